@@ -1,0 +1,175 @@
+// What a back end provides. Callers have checked shapes, dtypes, indices and overlap, and never
+// pass an empty matrix. A kernel takes all its scratch memory before it writes anything.
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "kernels/allocator.h"
+#include "kernels/formula_table.h"
+#include "kernels/view.h"
+
+namespace lumat {
+
+// An elementwise input. Element (i, j) is data[i·row_step + j·col_step], where a step of 0
+// broadcasts and col_step is 0 or 1; or `constant`, if data is null.
+struct Operand {
+  const void* data;
+  Index row_step;
+  Index col_step;
+  double constant;
+};
+
+struct MapArguments {
+  static constexpr int kMaxInputs = 4;
+  static constexpr int kMaxParameters = 2;
+  Operand inputs[kMaxInputs];
+  double parameters[kMaxParameters];
+
+  // Whether a result with so many columns may be computed as one long row. Unused inputs are
+  // zeroed.
+  bool read_as_one_row(Index cols) const {
+    for (const Operand& input : inputs) {
+      if (input.row_step != input.col_step * cols) return false;
+    }
+    return true;
+  }
+};
+
+enum class Reduction : std::uint8_t {
+  sum,
+  sum_of_magnitudes,
+  sum_of_squares,
+  squared_deviations,  // from the mean
+  max,
+  min,
+  argmax,
+  argmin,
+  logsumexp,
+};
+
+// Where a reduction's results go: into a row or column of any dtype, after a division and perhaps a
+// square root, which turn sums into means, norms and deviations.
+struct Results {
+  void* data;
+  Index step;
+  DType dtype;
+  double divisor;
+  bool take_root;
+};
+
+enum class SoftmaxForm : std::uint8_t { plain, logarithm };
+enum class Distribution : std::uint8_t { uniform, normal };
+enum class Order : std::uint8_t { ascending, descending };
+enum class NormalizeMode : std::uint8_t { mean, meanvar, minmax };
+
+// Random numbers are a function of these and the element's position alone.
+struct RandomKey {
+  std::uint64_t seed;
+  std::uint64_t draw;
+};
+
+// The statistics of `count` rows, as a double matrix laid out as in summary.h.
+struct Summaries {
+  Strided<double> table;
+  double count;
+};
+
+struct Product {
+  double alpha;
+  double beta;
+  bool transpose_a;
+  bool transpose_b;
+  bool allow_tf32;
+};
+
+// The kernels of one device for one element type. Indices are gap-free int arrays that count
+// from 1. Only kernels marked "in place" accept an `out` that is one of their inputs.
+struct Kernels {
+  // For every dtype.
+  void (*map[kFormulas.size()])(View out, const MapArguments&);  // in place
+  void (*convert[kDTypeCount])(View out, View in);               // by the dtype of out
+  void (*arange)(View row, double first);
+  void (*transpose)(View out, View in);
+  void (*take_rows)(View out, View in, const Index* rows);
+  void (*pick)(View out, View in, const Index* cols);
+  void (*expand_frames)(View out, View in, Index context);
+  void (*rearrange_frames)(View out, View in, Index step);
+
+  // For float and double.
+  void (*random)(View gap_free_out, Distribution, RandomKey);
+  void (*reduce_rows)(Results, View in, Reduction);
+  void (*reduce_cols)(Results, View in, Reduction);
+  void (*softmax)(View out, View in, SoftmaxForm);        // in place
+  void (*softmax_grad)(View out, View err, View output);  // in place
+  void (*cumsum)(View out, View in);                      // in place
+  void (*multiply)(View out, View a, View b, Product);
+  // Adds the rows of `in` to the statistics.
+  void (*summarize)(Summaries, View in);
+  // The rows of `out` become the centre, gain and offset of the formula `rescale`.
+  void (*scaling)(View out, Summaries, NormalizeMode, double degrees_of_freedom);
+  // The first values.cols elements of each row in stable order, with NaN as the largest.
+  void (*sort)(View values, View indices, View in, Order);
+  // The first position at which `sorted` is not less; it has one row, or one for each row of `in`.
+  void (*search)(View positions, View sorted, View in);
+  // Row g of `out` sums the rows that `order` lists from position starts[g] up to starts[g + 1].
+  void (*sum_groups)(View out, View in, const Index* order, const Index* starts);
+
+  // For double.
+  void (*merge_summaries)(Summaries into, Summaries from);
+};
+
+// Fills a slot with a kernel that takes typed views.
+template <auto kKernel, class... Arguments>
+void bind(void (*&slot)(Arguments...)) {
+  slot = [](Arguments... arguments) { kKernel(arguments...); };
+}
+
+class KernelTable {
+ public:
+  const Kernels& operator[](DType dtype) const { return by_dtype_[static_cast<int>(dtype)]; }
+
+  // Calls install.operator()<T>(kernels) for float and double.
+  template <class Install>
+  void for_reals(Install install) {
+#define LUMAT_INSTANTIATE(T) install.template operator()<T>(of<T>());
+    LUMAT_REAL_TYPES(LUMAT_INSTANTIATE)
+#undef LUMAT_INSTANTIATE
+  }
+
+  template <class Install>
+  void for_every_dtype(Install install) {
+    for_reals(install);
+    install.template operator()<Index>(of<Index>());
+  }
+
+  template <class T>
+  Kernels& of() {
+    return by_dtype_[static_cast<int>(kDTypeOf<T>)];
+  }
+
+ private:
+  std::array<Kernels, kDTypeCount> by_dtype_{};
+};
+
+// One device. Work is queued in order; only download and synchronize wait for it.
+class Backend {
+ public:
+  // Directs this thread's kernel calls to this device, and their scratch requests to the pool.
+  virtual const KernelTable& enter(Allocator& pool) = 0;
+  virtual void* allocate(Index bytes) = 0;  // null when memory has run out
+  virtual void deallocate(void* block) noexcept = 0;
+  virtual void upload(void* to, const void* from_host, Index bytes) = 0;
+  virtual void download(void* to_host, const void* from, Index bytes) = 0;
+  virtual void synchronize() = 0;
+
+ protected:
+  ~Backend() = default;
+};
+
+// The one symbol of the CUDA library: a back end for each GPU, or an Error that says why there is
+// none. Back ends last as long as the process, since CUDA may not be called while it exits.
+using OpenGpus = std::span<Backend* const>();
+inline constexpr const char* kOpenGpusSymbol = "lumat_open_gpus";
+
+}  // namespace lumat

@@ -1,0 +1,86 @@
+// Every elementwise formula, once for all devices. V is one number on a GPU and a vector of them on
+// the CPU. A back end includes this file where it has defined LUMAT_FORMULA and, for its V,
+// arithmetic, comparisons and the namespace `math`.
+
+namespace formulas {
+
+using math::abs;
+using math::exp;
+using math::log;
+using math::pow;
+using math::select;
+using math::sqrt;
+using math::tanh;
+
+LUMAT_FORMULA identity(V a) { return a; }
+LUMAT_FORMULA plus(V a, V b) { return a + b; }
+LUMAT_FORMULA minus(V a, V b) { return a - b; }
+LUMAT_FORMULA scale(V a, V factor) { return a * factor; }
+LUMAT_FORMULA weighted_sum(V a, V b, V alpha, V beta) { return alpha * a + beta * b; }
+LUMAT_FORMULA square(V a) { return a * a; }
+LUMAT_FORMULA mul_elem(V a, V b) { return a * b; }
+LUMAT_FORMULA div_elem(V a, V b) { return a / b; }
+LUMAT_FORMULA rescale(V a, V centre, V gain, V offset) { return (a - centre) * gain + offset; }
+
+// A comparison with NaN is false, so each of these picks its branches to let NaN through.
+LUMAT_FORMULA maximum(V a, V b) { return select(math::is_nan(a), a, select(a > b, a, b)); }
+LUMAT_FORMULA minimum(V a, V b) { return select(math::is_nan(a), a, select(a < b, a, b)); }
+LUMAT_FORMULA clamp(V a, V lo, V hi) { return select(a < lo, lo, select(a > hi, hi, a)); }
+LUMAT_FORMULA relu(V a) { return select(a < V(0), V(0), a); }
+
+LUMAT_FORMULA where(V cond, V a, V b) { return select(cond == V(0), b, a); }
+LUMAT_FORMULA eq(V a, V b) { return select(a == b, V(1), V(0)); }
+LUMAT_FORMULA ne(V a, V b) { return select(a == b, V(0), V(1)); }
+LUMAT_FORMULA lt(V a, V b) { return select(a < b, V(1), V(0)); }
+LUMAT_FORMULA le(V a, V b) { return select(a <= b, V(1), V(0)); }
+LUMAT_FORMULA gt(V a, V b) { return lt(b, a); }
+LUMAT_FORMULA ge(V a, V b) { return le(b, a); }
+LUMAT_FORMULA is_bad_index(V a, V limit) { return ne(clamp(math::floor(a), V(1), limit), a); }
+
+// exp(-|a|) cannot overflow, and keeps the tiny results of very negative inputs.
+LUMAT_FORMULA sigmoid(V a) {
+  const V small = exp(-abs(a));
+  return select(a < V(0), small, V(1)) / (V(1) + small);
+}
+
+// Below -40 both forms of GELU are 0 in any dtype; stopping there keeps -inf from giving NaN.
+LUMAT_FORMULA above_gelu_floor(V a) { return select(a < V(-40), V(-40), a); }
+
+// a·Φ(a), through erfc so that the negative tail does not cancel.
+LUMAT_FORMULA gelu(V a) {
+  const V x = above_gelu_floor(a);
+  return V(0.5) * x * math::erfc(x * V(-0.70710678118654752));
+}
+
+// a·(1 + tanh(u))/2 = a·sigmoid(2u), with u = sqrt(2/π)·(a + 0.044715·a³).
+LUMAT_FORMULA gelu_tanh(V a) {
+  const V x = above_gelu_floor(a);
+  return x * sigmoid(V(1.5957691216057307) * x * (V(1) + V(0.044715) * x * x));
+}
+
+LUMAT_FORMULA sigmoid_grad(V err, V output) { return err * output * (V(1) - output); }
+LUMAT_FORMULA tanh_grad(V err, V output) { return err * (V(1) - output) * (V(1) + output); }
+LUMAT_FORMULA relu_grad(V err, V output) { return select(output <= V(0), V(0), err); }
+LUMAT_FORMULA log_grad(V err, V input) { return err / input; }
+
+// A type for each row of the table, to instantiate kernels with.
+#define LUMAT_FORMULA_TYPE(name, inputs, parameters, domain)                 \
+  struct name##_formula {                                                    \
+    static constexpr int kInputs = count_names(inputs);                      \
+    static constexpr int kParameters = count_names(parameters);              \
+    LUMAT_FORMULA of(V first, auto... rest) { return name(first, rest...); } \
+  };
+LUMAT_FORMULAS(LUMAT_FORMULA_TYPE)
+#undef LUMAT_FORMULA_TYPE
+
+// Calls action.operator()<F>(formula) for each formula that is defined for elements of type T.
+template <class T, class Action>
+void for_each(Action action) {
+#define LUMAT_VISIT(name, inputs, parameters, domain)                           \
+  if constexpr (std::is_floating_point_v<T> || Domain::domain != Domain::reals) \
+    action.template operator()<name##_formula>(Formula::name);
+  LUMAT_FORMULAS(LUMAT_VISIT)
+#undef LUMAT_VISIT
+}
+
+}  // namespace formulas

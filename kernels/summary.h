@@ -1,0 +1,117 @@
+// The statistics of one column, and what normalize derives from them.
+#pragma once
+
+#include "kernels/reducers.h"
+
+namespace lumat {
+
+// The rows of Summaries::table, which has one column for each column of data.
+enum SummaryRow : std::uint8_t { kPivotRow, kSumRow, kSquaresRow, kMinRow, kMaxRow, kSummaryRows };
+
+// The rows of a scaling, in the order of the inputs of the formula `rescale`.
+enum ScalingRow : std::uint8_t { kCentreRow, kGainRow, kOffsetRow, kScalingRows };
+
+template <class T>
+struct Summary {
+  Moments moments;
+  T min;
+  T max;
+};
+
+namespace reducers {
+
+template <class T>
+struct Summarize {
+  using State = Summary<T>;
+  using Spread = SquaredDeviations<T>;
+  using Min = Extreme<T, End::min>;
+  using Max = Extreme<T, End::max>;
+
+  LUMAT_ANY_DEVICE static State identity() {
+    return {Spread::identity(), Min::identity(), Max::identity()};
+  }
+  LUMAT_ANY_DEVICE static State merge(State a, State b) {
+    return {Spread::merge(a.moments, b.moments), Min::merge(a.min, b.min),
+            Max::merge(a.max, b.max)};
+  }
+  template <int N>
+  LUMAT_ANY_DEVICE static void add(State& state, const T (&x)[N], Index first, Index step) {
+    Spread::add(state.moments, x, first, step);
+    Min::add(state.min, x, first, step);
+    Max::add(state.max, x, first, step);
+  }
+};
+
+}  // namespace reducers
+
+LUMAT_ANY_DEVICE Summary<double> load_summary(Summaries from, Index col) {
+  const Strided<double> table = from.table;
+  return {
+      {from.count, table.at(kPivotRow, col), table.at(kSumRow, col), table.at(kSquaresRow, col)},
+      table.at(kMinRow, col),
+      table.at(kMaxRow, col)};
+}
+
+LUMAT_ANY_DEVICE void store_summary(Strided<double> table, Index col, Summary<double> summary) {
+  table.at(kPivotRow, col) = summary.moments.pivot;
+  table.at(kSumRow, col) = summary.moments.sum;
+  table.at(kSquaresRow, col) = summary.moments.squares;
+  table.at(kMinRow, col) = summary.min;
+  table.at(kMaxRow, col) = summary.max;
+}
+
+// The table of empty statistics is uninitialized, and is not read.
+template <class T>
+LUMAT_ANY_DEVICE void extend_summary(Summaries into, Index col, Summary<T> addition) {
+  Summary<double> summary{addition.moments, addition.min, addition.max};
+  if (into.count > 0)
+    summary = reducers::Summarize<double>::merge(load_summary(into, col), summary);
+  store_summary(into.table, col, summary);
+}
+
+template <class T>
+struct Scaling {
+  T centre;
+  T gain;
+  T offset;
+};
+
+// The mean does not fit a T, so the centre is the nearest T and the offset carries the rest.
+template <class T>
+LUMAT_ANY_DEVICE Scaling<T> scaling_by(Summary<double> summary, double spread) {
+  const double pivot = summary.moments.pivot;
+  const double mean_offset = summary.moments.mean_offset();
+  const double gain = summary.min == summary.max ? 1 : 1 / spread;
+  const T centre = static_cast<T>(pivot + mean_offset);
+  return {centre, static_cast<T>(gain), static_cast<T>((centre - pivot - mean_offset) * gain)};
+}
+
+template <class T>
+LUMAT_ANY_DEVICE Scaling<T> minmax_scaling(Summary<double> summary) {
+  const double below = summary.moments.pivot - summary.min + summary.moments.mean_offset();
+  const double above = summary.max - summary.moments.pivot - summary.moments.mean_offset();
+  const double spread = below > above ? below : above;
+  const Scaling<T> nearest = scaling_by<T>(summary, spread);
+  const auto scaled = [&](double x) {
+    return std::fma(static_cast<T>(x) - nearest.centre, nearest.gain, nearest.offset);
+  };
+  // Rounding must not carry the extremes out of [-1, 1].
+  constexpr double kMargin = 1 + (sizeof(T) == 4 ? 0x1p-22 : 0x1p-51);
+  const bool overshoots = scaled(summary.min) < -1 || scaled(summary.max) > 1;
+  return overshoots ? scaling_by<T>(summary, spread * kMargin) : nearest;
+}
+
+template <class T>
+LUMAT_ANY_DEVICE void store_scaling(Out<T> out, Index col, Summary<double> summary,
+                                    NormalizeMode mode, double degrees) {
+  const double deviation = std::sqrt(summary.moments.squared_deviations() / degrees);
+  const Scaling<T> scaling =
+      mode == NormalizeMode::minmax
+          ? minmax_scaling<T>(summary)
+          : scaling_by<T>(summary, mode == NormalizeMode::meanvar ? deviation : 1);
+  out.at(kCentreRow, col) = scaling.centre;
+  out.at(kGainRow, col) = scaling.gain;
+  out.at(kOffsetRow, col) = scaling.offset;
+}
+
+}  // namespace lumat

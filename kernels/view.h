@@ -1,0 +1,81 @@
+// The plain, non-owning descriptions of matrices that kernels compute on.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#ifdef __CUDACC__
+#define LUMAT_BOTH_SIDES __host__ __device__
+#define LUMAT_UNROLL _Pragma("unroll")
+#else
+#define LUMAT_BOTH_SIDES
+#define LUMAT_UNROLL _Pragma("GCC unroll 32")
+#endif
+#define LUMAT_ANY_DEVICE LUMAT_BOTH_SIDES inline __attribute__((always_inline))
+
+// The element types that every generic kernel is instantiated for.
+#define LUMAT_REAL_TYPES(X) X(float) X(double)
+
+namespace lumat {
+
+using Index = std::int64_t;
+
+enum class DType : std::uint8_t { float32, float64, int64 };
+inline constexpr int kDTypeCount = 3;
+
+template <class T>
+inline constexpr DType kDTypeOf = std::is_same_v<T, float>    ? DType::float32
+                                  : std::is_same_v<T, double> ? DType::float64
+                                                              : DType::int64;
+
+constexpr Index element_size(DType dtype) { return dtype == DType::float32 ? 4 : 8; }
+
+// Calls action.operator()<T>() with the C++ type that dtype stands for.
+template <class Action>
+decltype(auto) with_element_type(DType dtype, Action&& action) {
+#define LUMAT_TRY_TYPE(T) \
+  if (dtype == kDTypeOf<T>) return action.template operator()<T>();
+  LUMAT_REAL_TYPES(LUMAT_TRY_TYPE)
+#undef LUMAT_TRY_TYPE
+  return action.template operator()<Index>();
+}
+
+LUMAT_ANY_DEVICE constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
+LUMAT_ANY_DEVICE constexpr Index round_up(Index a, Index b) { return ceil_div(a, b) * b; }
+
+// Row-major elements, with `stride` elements from the start of one row to the next.
+template <class T>
+struct Strided {
+  T* data;
+  Index rows;
+  Index cols;
+  Index stride;
+
+  LUMAT_ANY_DEVICE T* row(Index i) const { return data + i * stride; }
+  LUMAT_ANY_DEVICE T& at(Index i, Index j) const { return data[i * stride + j]; }
+  LUMAT_ANY_DEVICE Index size() const { return rows * cols; }
+  LUMAT_ANY_DEVICE bool gap_free() const { return rows <= 1 || stride == cols; }
+  LUMAT_ANY_DEVICE Strided as_one_row() const { return {data, 1, size(), size()}; }
+};
+
+template <class T>
+using In = Strided<const T>;
+template <class T>
+using Out = Strided<T>;
+
+// A Strided whose element type is known at run time.
+struct View {
+  void* data;
+  Index rows;
+  Index cols;
+  Index stride;
+  DType dtype;
+
+  template <class T>
+  operator Strided<T>() const {
+    return {static_cast<T*>(data), rows, cols, stride};
+  }
+};
+
+}  // namespace lumat
