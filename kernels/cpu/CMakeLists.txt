@@ -1,0 +1,26 @@
+add_library(
+  lumat_cpu OBJECT
+  backend.cpp
+  column_reductions.cpp
+  cumsum.cpp
+  map.cpp
+  product.cpp
+  random.cpp
+  rearrange.cpp
+  row_reductions.cpp
+  softmax.cpp
+  sort.cpp
+  threads.cpp)
+target_include_directories(lumat_cpu SYSTEM PRIVATE ${CBLAS_INCLUDE_DIR} ${RANDOM123_INCLUDE_DIR})
+target_link_libraries(lumat_cpu PRIVATE hwy::hwy hwy::hwy_contrib OpenMP::OpenMP_CXX
+                                        ${CBLAS_LIBRARY})
+# Neither flag changes a result; they let loops with roots and selections vectorize.
+target_compile_options(lumat_cpu PRIVATE -fno-math-errno -fno-trapping-math -ffp-contract=fast)
+
+# Each instruction set costs build time, so these are all: AVX-512, AVX2, SSE4, NEON and the
+# fallback. Sanitizers make the build so much slower that they get one besides the fallback.
+set(targets HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR)
+if(NOT LUMAT_SANITIZE)
+  string(APPEND targets |HWY_AVX3|HWY_SSE4)
+endif()
+target_compile_definitions(lumat_cpu PRIVATE "HWY_DISABLED_TARGETS=(~(${targets}))")

@@ -1,0 +1,84 @@
+#include "kernels/cpu/backend.h"
+
+#include <hwy/targets.h>
+#include <sys/mman.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+
+#include "kernels/cpu/threads.h"
+#include "kernels/error.h"
+
+namespace lumat::cpu {
+namespace {
+
+constexpr Index kCacheLine = 64;
+constexpr Index kHugePage = Index{2} << 20;
+
+// Highway gives better instruction sets lower bits.
+std::int64_t best_of(std::int64_t targets) { return targets & -targets; }
+std::int64_t usable_targets() { return hwy::SupportedTargets() & HWY_TARGETS; }
+
+void honour_requested_instruction_set() {
+  const char* requested = std::getenv("LUMAT_SIMD");
+  if (requested == nullptr || *requested == '\0') return;
+  std::string names;
+  for (std::int64_t left = usable_targets(); left != 0; left -= best_of(left)) {
+    const char* name = hwy::TargetName(best_of(left));
+    if (std::strcmp(name, requested) == 0) return hwy::DisableTargets(best_of(left) - 1);
+    names += join(names.empty() ? "" : ", ", name);
+  }
+  fail("LUMAT_SIMD is \"", requested, "\", but this machine runs only ", names);
+}
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend() {
+    honour_requested_instruction_set();
+    prepare_threads_for_fork();
+    for (const auto install : {install_map, install_rearrange, install_random,
+                               install_row_reductions, install_column_reductions, install_softmax,
+                               install_cumsum, install_sort, install_product}) {
+      install(table_);
+    }
+  }
+
+  const KernelTable& enter(Allocator& pool) override {
+    pool_.store(&pool, std::memory_order_relaxed);
+    return table_;
+  }
+
+  // Huge pages make the first touch of a large block several times cheaper.
+  void* allocate(Index bytes) override {
+    const Index alignment = bytes >= kHugePage ? kHugePage : kCacheLine;
+    void* block = nullptr;
+    if (posix_memalign(&block, alignment, bytes) != 0) return nullptr;
+    if (alignment == kHugePage) madvise(block, bytes, MADV_HUGEPAGE);
+    return block;
+  }
+
+  void deallocate(void* block) noexcept override { std::free(block); }
+  void upload(void* to, const void* from, Index bytes) override { std::memcpy(to, from, bytes); }
+  void download(void* to, const void* from, Index bytes) override { std::memcpy(to, from, bytes); }
+  void synchronize() override {}
+
+  Allocator& pool() const { return *pool_.load(std::memory_order_relaxed); }
+
+ private:
+  KernelTable table_;
+  std::atomic<Allocator*> pool_ = nullptr;
+};
+
+CpuBackend& instance() {
+  static CpuBackend the_backend;
+  return the_backend;
+}
+
+}  // namespace
+
+Backend& backend() { return instance(); }
+Allocator& scratch_pool() { return instance().pool(); }
+std::string instruction_set() { return hwy::TargetName(best_of(usable_targets())); }
+
+}  // namespace lumat::cpu

@@ -1,0 +1,29 @@
+// The CPU as a device.
+#pragma once
+
+#include <string>
+
+#include "kernels/backend.h"
+
+namespace lumat::cpu {
+
+Backend& backend();
+
+// The name of the instruction set that the kernels use, such as "AVX2".
+std::string instruction_set();
+
+// Where kernels take scratch memory.
+Allocator& scratch_pool();
+
+// Each file of kernels enters those for the best instruction set at hand.
+void install_map(KernelTable& table);
+void install_rearrange(KernelTable& table);
+void install_random(KernelTable& table);
+void install_row_reductions(KernelTable& table);
+void install_column_reductions(KernelTable& table);
+void install_softmax(KernelTable& table);
+void install_cumsum(KernelTable& table);
+void install_sort(KernelTable& table);
+void install_product(KernelTable& table);
+
+}  // namespace lumat::cpu
