@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.25)
+project(lumat VERSION 0.1.0 LANGUAGES CXX)
+
+set(LUMAT_CUDA auto CACHE STRING "The CUDA back end: auto, on, off, or host for the test stand-in")
+set_property(CACHE LUMAT_CUDA PROPERTY STRINGS auto on off host)
+option(LUMAT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+set(LUMAT_LUA_DIR share/lua/5.1 CACHE STRING "Where Lua modules are installed")
+set(LUMAT_LIB_DIR lib/lua/5.1 CACHE STRING "Where native modules are installed")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+set(CMAKE_INSTALL_MESSAGE NEVER)
+
+include(cmake/dependencies.cmake)
+include(cmake/choose_cuda.cmake)
+
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
+# Closing a Lua state must not unload code that OpenMP's and CUDA's threads still run.
+add_link_options(LINKER:-z,nodelete)
+if(LUMAT_SANITIZE)
+  add_compile_options(-O1 -g1 -fsanitize=address,alignment,bounds,float-cast-overflow,shift
+                      -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+add_subdirectory(kernels/cpu)
+add_subdirectory(matrix)
+if(NOT LUMAT_CUDA_CHOICE STREQUAL off)
+  add_subdirectory(kernels/cuda)
+endif()
+if(LUMAT_CUDA_CHOICE STREQUAL host)
+  add_subdirectory(spec/cuda_on_host)
+endif()
+
+install(DIRECTORY lua/lumat DESTINATION ${LUMAT_LUA_DIR})

@@ -1,0 +1,9 @@
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(ZLIB REQUIRED)
+find_package(hwy 1.0 REQUIRED CONFIG)
+find_path(LUAJIT_INCLUDE_DIR luajit.h PATH_SUFFIXES luajit-2.1 REQUIRED)
+find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
+
+# OpenBLAS's OpenMP build shares lumat's threads. Debian keeps it in a folder of its own.
+find_library(CBLAS_LIBRARY NAMES openblas cblas PATH_SUFFIXES openblas-openmp REQUIRED)
+find_path(CBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas-openmp openblas REQUIRED)

@@ -1,0 +1,65 @@
+#include "matrix/binding/call.h"
+
+#include "matrix/binding/collector.h"
+
+namespace lumat::binding {
+namespace {
+
+// An operator's error is under its event's name, without the underscores.
+std::string error_message(const Function& function, const char* problem) {
+  const std::string_view name = function.name;
+  return join("lumat.", name.substr(name.starts_with("__") ? 2 : 0), ": ", problem);
+}
+
+int run(Call& call) {
+  const int most = call.function().max_arguments;
+  if (most != Function::kAnyCount && call.count() > most) {
+    const int surplus = call.count() - most;
+    fail("got ", surplus, surplus == 1 ? " argument" : " arguments", " too many, starting with ",
+         describe(call.lua(), call.session(), most + 1));
+  }
+  const RandomKey random = call.session().random;
+  try {
+    return call.function().body(call);
+  } catch (const OutOfMemory&) {
+    call.session().random = random;
+  }
+  lua_settop(call.lua(), call.count());
+  collect_for_retry(call.lua());
+  return call.function().body(call);
+}
+
+// Lua's own errors pass through here as foreign exceptions, so there is no catch (...).
+int dispatch(lua_State* lua) {
+  auto& session = *static_cast<Session*>(lua_touserdata(lua, lua_upvalueindex(1)));
+  const auto& function = *static_cast<const Function*>(lua_touserdata(lua, lua_upvalueindex(2)));
+  collect_if_due(lua, session);
+  Call call(lua, session, function, lua_gettop(lua));
+  std::string message;
+  try {
+    return run(call);
+  } catch (const std::bad_alloc&) {
+    message = error_message(function, "out of memory");
+  } catch (const std::exception& error) {
+    message = error_message(function, error.what());
+  }
+  luaL_where(lua, 1);
+  call.push(message);
+  lua_concat(lua, 2);
+  return lua_error(lua);
+}
+
+}  // namespace
+
+void enter_function(lua_State* lua, Table table, const Function& function) {
+  lua_pushvalue(lua, 1);
+  lua_pushlightuserdata(lua, const_cast<Function*>(&function));
+  lua_pushcclosure(lua, dispatch, 2);
+  lua_setfield(lua, static_cast<int>(table), function.name);
+}
+
+void enter_functions(lua_State* lua, Table table, std::span<const Function> functions) {
+  for (const Function& function : functions) enter_function(lua, table, function);
+}
+
+}  // namespace lumat::binding

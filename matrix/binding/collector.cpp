@@ -1,0 +1,36 @@
+#include "matrix/binding/collector.h"
+
+#include <algorithm>
+
+namespace lumat::binding {
+namespace {
+
+// Little enough that dropped blocks come back while they are still in cache.
+constexpr Index kLeastGrowth = Index{4} << 20;
+// A collection takes time in proportion to the Lua heap, so a large heap is collected less often.
+constexpr Index kGrowthPerHeapByte = 16;
+
+bool is_running(lua_State* lua) { return lua_gc(lua, LUA_GCISRUNNING, 0) != 0; }
+
+}  // namespace
+
+void collect_if_due(lua_State* lua, Session& session) {
+  const Index pressure = memory_pressure();
+  session.lowest_pressure = std::min(session.lowest_pressure, pressure);
+  const Index growth = pressure - session.lowest_pressure;
+  if (growth < kLeastGrowth) return;
+  const Index heap_bytes = Index{lua_gc(lua, LUA_GCCOUNT, 0)} * 1024;
+  if (growth < kGrowthPerHeapByte * heap_bytes || !is_running(lua)) return;
+  lua_gc(lua, LUA_GCCOLLECT, 0);
+  session.lowest_pressure = memory_pressure();
+}
+
+void collect_for_retry(lua_State* lua) {
+  const bool was_running = is_running(lua);
+  // What a finalized object held is released only by the next cycle.
+  lua_gc(lua, LUA_GCCOLLECT, 0);
+  lua_gc(lua, LUA_GCCOLLECT, 0);
+  if (!was_running) lua_gc(lua, LUA_GCSTOP, 0);
+}
+
+}  // namespace lumat::binding

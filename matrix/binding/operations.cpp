@@ -1,0 +1,200 @@
+// The declaration of every operation.
+#include "matrix/binding/forms.h"
+#include "matrix/ops/along_rows.h"
+#include "matrix/ops/indices.h"
+#include "matrix/ops/order.h"
+#include "matrix/ops/product.h"
+#include "matrix/ops/rearrange.h"
+#include "matrix/ops/reduce.h"
+
+namespace lumat::binding {
+namespace {
+
+using ops::Axis;
+using ops::Statistic;
+using Operations = std::vector<Operation>;
+
+// For the usual operation, whose one result is the matrix that compute(operands) returns.
+template <class Compute>
+Operation returning(std::string name, std::string_view inputs, std::string_view parameters,
+                    Compute compute, Kind kind = Kind::plain) {
+  return {std::move(name), inputs, parameters, kind,
+          [compute](const Operands& x) { return x.result(compute(x)); }};
+}
+
+Operation reduction(std::string name, Axis axis, Statistic statistic) {
+  const bool has_ddof = statistic == Statistic::var || statistic == Statistic::std;
+  return returning(std::move(name), "a", has_ddof ? "ddof" : "", [=](const Operands& x) {
+    const double ddof = has_ddof ? x.parameter(0).number_or(1) : 1;
+    return ops::reduce(x.out(), x.matrix(), axis, statistic, ddof);
+  });
+}
+
+Operations reductions() {
+  using Named = std::pair<const char*, Statistic>;
+  using enum Statistic;
+  Operations all{reduction("allsum", Axis::all, sum), reduction("allmean", Axis::all, mean),
+                 reduction("logsumexp", Axis::each_row, logsumexp)};
+  for (const auto& [name, statistic] : {Named{"sum", sum},
+                                        {"mean", mean},
+                                        {"max", max},
+                                        {"min", min},
+                                        {"var", var},
+                                        {"std", Statistic::std},
+                                        {"norm", norm},
+                                        {"argmax", argmax},
+                                        {"argmin", argmin}}) {
+    all.push_back(reduction(join("row", name), Axis::each_row, statistic));
+    all.push_back(reduction(join("col", name), Axis::each_col, statistic));
+  }
+  for (const Named& named : {Named{"sum", sum},
+                             {"abssum", abssum},
+                             {"mean", mean},
+                             {"max", max},
+                             {"min", min},
+                             {"norm", norm}}) {
+    all.emplace_back(named.first, "a", "", Kind::without_out, [named](const Operands& x) {
+      return x.call().push(ops::reduce_to_number(x.matrix(), named.second));
+    });
+  }
+  return all;
+}
+
+Operation from_formula(Formula formula) {
+  const FormulaInfo& row = info(formula);
+  const int parameter_count = count_names(row.parameters);
+  const auto compute = [=](const Operands& x) {
+    ops::Parameters parameters{};
+    for (int k = 0; k < parameter_count; ++k) parameters[k] = x.parameter(k).number();
+    return ops::map(x.out(), formula, x.inputs(), parameters);
+  };
+  return returning(row.name, row.inputs, row.parameters, compute, Kind::elementwise);
+}
+
+Matrix add(const Operands& x) {
+  const double alpha = x.parameter(0).number_or(1);
+  return ops::add(x.out(), x.input(0), x.input(1), alpha, x.parameter(1).number_or(1));
+}
+
+Matrix where(const Operands& x) { return ops::where(x.out(), x.input(0), x.input(1), x.input(2)); }
+Matrix pow(const Operands& x) { return ops::pow(x.out(), x.matrix(), x.parameter(0).number()); }
+
+Matrix clamp(const Operands& x) {
+  const double lo = x.parameter(0).number();
+  return ops::clamp(x.out(), x.matrix(), lo, x.parameter(1).number());
+}
+
+Operations elementwise() {
+#define LUMAT_DECLARE(name, inputs, parameters, domain) from_formula(Formula::name),
+  return {returning("add", "a, b", "alpha, beta", add, Kind::elementwise),
+          returning("where", "cond, a, b", "", where, Kind::elementwise),
+          returning("pow", "a", "p", pow), returning("clamp", "a", "lo, hi", clamp),
+          LUMAT_PUBLIC_FORMULAS(LUMAT_DECLARE)};
+#undef LUMAT_DECLARE
+}
+
+template <SoftmaxForm kForm>
+Matrix softmax(const Operands& x) {
+  return ops::softmax(x.out(), x.matrix(), kForm);
+}
+
+template <auto kOperation>
+Matrix of_one(const Operands& x) {
+  return kOperation(x.out(), x.matrix());
+}
+
+template <auto kOperation>
+Matrix of_two(const Operands& x) {
+  return kOperation(x.out(), x.matrix(0), x.matrix(1));
+}
+
+template <auto kOperation>
+Matrix with_size(const Operands& x) {
+  return kOperation(x.out(), x.matrix(), x.parameter(0).size());
+}
+
+template <auto kOperation>
+Matrix with_indices(const Operands& x) {
+  return kOperation(x.out(), x.matrix(), x.parameter(0).indices());
+}
+
+Matrix sum_rows_by(const Operands& x) {
+  const Matrix idx = x.parameter(0).indices();
+  return ops::sum_rows_by(x.out(), x.matrix(), idx, x.parameter(1).size());
+}
+
+Matrix rowsample(const Operands& x) {
+  return ops::rowsample(x.out(), x.matrix(), x.call().session().random);
+}
+
+Matrix mul(const Operands& x) {
+  static constexpr std::array<std::string_view, 2> kTransposes{"N", "T"};
+  const auto transposed = [](const Argument& flag) {
+    return flag.given() && flag.choice(kTransposes) == 1;
+  };
+  return ops::mul(
+      x.out(), x.matrix(0), x.matrix(1),
+      {x.parameter(0).number_or(1), x.parameter(1).number_or(0), transposed(x.parameter(2)),
+       transposed(x.parameter(3)), x.call().session().allow_tf32});
+}
+
+int push_sorted(const Operands& x, ops::Sorted sorted) {
+  return x.call().push(std::move(sorted.values), std::move(sorted.indices));
+}
+
+int rowsort(const Operands& x) {
+  const Argument descending = Options(x.parameter(0), {"descending"})["descending"];
+  const bool reverses = descending.given() && descending.boolean();
+  return push_sorted(x, ops::rowsort(x.matrix(), reverses ? Order::descending : Order::ascending));
+}
+
+int rowtopk(const Operands& x) {
+  return push_sorted(x, ops::rowtopk(x.matrix(), x.parameter(0).size()));
+}
+
+int normalize(const Operands& x) {
+  static constexpr std::array<std::string_view, 3> kModes{"mean", "meanvar", "minmax"};
+  const Options options(x.parameter(0), {"mode", "ddof", "stats"});
+  const NormalizeMode mode = options["mode"].given()
+                                 ? static_cast<NormalizeMode>(options["mode"].choice(kModes))
+                                 : NormalizeMode::meanvar;
+  const double ddof = options["ddof"].number_or(1);
+  const Argument given = options["stats"];
+  ops::Stats stats = given.given() ? given.stats() : ops::Stats(x.matrix());
+  x.result(ops::normalize(x.out(), x.matrix(), stats, mode, ddof));
+  return 1 + (given.given() ? x.call().push(given) : x.call().push(std::move(stats)));
+}
+
+int colstats(const Operands& x) { return x.call().push(ops::Stats(x.matrix())); }
+
+Operations all_operations() {
+  Operations all{
+      returning("softmax", "a", "", softmax<SoftmaxForm::plain>),
+      returning("logsoftmax", "a", "", softmax<SoftmaxForm::logarithm>),
+      returning("softmax_grad", "err, output", "", of_two<ops::softmax_grad>),
+      returning("rowcumsum", "a", "", of_one<ops::rowcumsum>),
+      returning("rowsample", "probabilities", "", rowsample),
+      {"rowsort", "a", "opts", Kind::without_out, rowsort},
+      {"rowtopk", "a", "k", Kind::without_out, rowtopk},
+      returning("searchsorted", "sorted_row, a", "", of_two<ops::searchsorted>),
+      {"normalize", "x", "opts", Kind::plain, normalize},
+      {"colstats", "x", "", Kind::without_out, colstats},
+      returning("mul", "a, b", "alpha, beta, ta, tb", mul),
+      returning("trans", "a", "", of_one<ops::trans>),
+      returning("take_rows", "a", "idx", with_indices<ops::take_rows>, Kind::indexed),
+      returning("pick", "a", "idx", with_indices<ops::pick>, Kind::indexed),
+      returning("sum_rows_by", "a", "idx, n", sum_rows_by, Kind::indexed),
+      returning("expand_frm", "a", "context", with_size<ops::expand_frm>),
+      returning("rearrange_frm", "a", "step", with_size<ops::rearrange_frm>),
+  };
+  for (const Operations& family : {reductions(), elementwise()}) {
+    all.insert(all.end(), family.begin(), family.end());
+  }
+  return all;
+}
+
+}  // namespace
+
+void enter_operations(lua_State* lua) { enter_forms(lua, all_operations); }
+
+}  // namespace lumat::binding

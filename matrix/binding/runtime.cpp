@@ -1,0 +1,95 @@
+// Devices, defaults, threads and memory.
+#include "kernels/cpu/backend.h"
+#include "kernels/cpu/threads.h"
+#include "matrix/binding/call.h"
+
+namespace lumat::binding {
+namespace {
+
+constexpr Index kMostThreads = 1024;
+constexpr Index kLargestSeed = Index{1} << 53;
+
+int devices(Call& call) {
+  const std::vector<Device*> all = Device::all();
+  lua_newtable(call.lua());
+  int count = 0;
+  for (const Device* device : all) {
+    call.push(device->name());
+    lua_rawseti(call.lua(), -2, ++count);
+  }
+  return 1;
+}
+
+int set_default(Call& call) {
+  Session& session = call.session();
+  const Options options(call.argument(1, "opts"), {"dtype", "device"});
+  const Placement placement = options.placement_or({session.default_dtype, session.chosen_device});
+  session.default_dtype = placement.dtype;
+  session.chosen_device = placement.device;
+  return 0;
+}
+
+int seed(Call& call) {
+  const Index seed = call.argument(1, "the seed").whole(-kLargestSeed, kLargestSeed);
+  call.session().random = {static_cast<std::uint64_t>(seed), 0};
+  return 0;
+}
+
+int set_threads(Call& call) {
+  cpu::set_thread_count(static_cast<int>(call.argument(1, "n").whole(1, kMostThreads)));
+  return 0;
+}
+
+int set_tf32(Call& call) {
+  call.session().allow_tf32 = call.argument(1, "the setting").boolean();
+  return 0;
+}
+
+int sync(Call&) {
+  for (Device* device : Device::opened()) device->backend().synchronize();
+  return 0;
+}
+
+int empty_cache(Call&) {
+  for (Device* device : Device::opened()) device->pool().empty_cache();
+  return 0;
+}
+
+int memory(Call& call) {
+  const Argument name = call.argument(1, "device");
+  const MemoryUse use =
+      (name.given() ? name.device() : call.session().default_device()).pool().use();
+  lua_newtable(call.lua());
+  const auto set = [&](const char* key, Index bytes) {
+    call.push(bytes);
+    lua_setfield(call.lua(), -2, key);
+  };
+  set("in_use", use.in_use);
+  set("cached", use.cached);
+  set("peak", use.peak);
+  return 1;
+}
+
+int simd(Call& call) {
+  Device::cpu();  // applies LUMAT_SIMD
+  return call.push(cpu::instruction_set());
+}
+
+constexpr Function kRuntime[] = {
+    {"devices", 0, devices},
+    {"set_default", 1, set_default},
+    {"seed", 1, seed},
+    {"set_threads", 1, set_threads},
+    {"threads", 0, [](Call& call) { return call.push(cpu::thread_count()); }},
+    {"simd", 0, simd},
+    {"set_tf32", 1, set_tf32},
+    {"sync", 0, sync},
+    {"empty_cache", 0, empty_cache},
+    {"memory", 1, memory},
+};
+
+}  // namespace
+
+void enter_runtime(lua_State* lua) { enter_functions(lua, Table::module, kRuntime); }
+
+}  // namespace lumat::binding

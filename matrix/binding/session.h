@@ -1,0 +1,56 @@
+// What lumat keeps for one Lua state, and the two userdata types.
+#pragma once
+
+#include <lua.hpp>
+#include <optional>
+
+#include "matrix/ops/normalize.h"
+
+namespace lumat::binding {
+
+struct Metatable {
+  int reference;        // in the registry
+  const void* address;  // for a quick type check
+};
+
+// Lives in a userdata that every function has as an upvalue, and needs no finalizer.
+struct Session {
+  Metatable matrix_type{};
+  Metatable stats_type{};
+  DType default_dtype = DType::float32;
+  Device* chosen_device = nullptr;  // null until LUMAT_DEVICE has been read
+  RandomKey random{};
+  bool allow_tf32 = false;
+  Index lowest_pressure = 0;  // since the last collection
+
+  Device& default_device();
+
+  template <class T>
+  const Metatable& type_of() const {
+    return std::is_same_v<T, Matrix> ? matrix_type : stats_type;
+  }
+};
+
+// A userdata's contents. It is empty after free() or the finalizer, when Lua may still reach it.
+template <class T>
+using Box = std::optional<T>;
+
+// Null if the value is not a T's userdata.
+template <class T>
+Box<T>* to_box(lua_State* lua, const Session& session, int position) {
+  if (lua_type(lua, position) != LUA_TUSERDATA || lua_getmetatable(lua, position) == 0) {
+    return nullptr;
+  }
+  const bool matches = lua_topointer(lua, -1) == session.type_of<T>().address;
+  lua_pop(lua, 1);
+  return matches ? static_cast<Box<T>*>(lua_touserdata(lua, position)) : nullptr;
+}
+
+template <class T>
+void push_box(lua_State* lua, const Session& session, T value) {
+  new (lua_newuserdata(lua, sizeof(Box<T>))) Box<T>(std::move(value));
+  lua_rawgeti(lua, LUA_REGISTRYINDEX, session.type_of<T>().reference);
+  lua_setmetatable(lua, -2);
+}
+
+}  // namespace lumat::binding

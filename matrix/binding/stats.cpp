@@ -1,0 +1,52 @@
+// The statistics object.
+#include "matrix/binding/call.h"
+
+namespace lumat::binding {
+namespace {
+
+ops::Stats& self(const Call& call) { return call.argument(1, "self").stats(); }
+
+int update(Call& call) {
+  self(call).update(call.argument(2, "x").matrix());
+  return call.push_self();
+}
+
+int merge(Call& call) {
+  self(call).merge(call.argument(2, "other").stats());
+  return call.push_self();
+}
+
+int var(Call& call) { return call.push(self(call).var(call.argument(2, "ddof").number_or(1))); }
+
+int tostring(Call& call) {
+  return call.push(
+      join("statistics of ", self(call).count(), " rows of ", self(call).cols(), " columns"));
+}
+
+int new_stats(Call& call) {
+  return call.push(ops::Stats(call.argument(1, "ncol").size(), call.session().default_device()));
+}
+
+constexpr Function kMethods[] = {
+    {"count", 1, [](Call& call) { return call.push(self(call).count()); }},
+    {"ncol", 1, [](Call& call) { return call.push(self(call).cols()); }},
+    {"mean", 1, [](Call& call) { return call.push(self(call).mean()); }},
+    {"var", 2, var},
+    {"min", 1, [](Call& call) { return call.push(self(call).min()); }},
+    {"max", 1, [](Call& call) { return call.push(self(call).max()); }},
+    {"update", 2, update},
+    {"merge", 2, merge},
+};
+
+constexpr Function kToString{"__tostring", 1, tostring};
+constexpr Function kNew{"stats", 1, new_stats};
+
+}  // namespace
+
+void enter_stats(lua_State* lua) {
+  enter_functions(lua, Table::stats_methods, kMethods);
+  enter_function(lua, Table::stats_metatable, kToString);
+  enter_function(lua, Table::module, kNew);
+}
+
+}  // namespace lumat::binding

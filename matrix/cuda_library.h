@@ -1,0 +1,14 @@
+// The CUDA back end is a library of its own, so that lumat loads at once and without a driver.
+#pragma once
+
+#include "kernels/backend.h"
+
+namespace lumat {
+
+// Whether this build's "GPUs" are the host stand-in, which device "auto" never picks.
+extern const bool kCudaIsStandIn;
+
+// A back end for each GPU, or an Error that says why there is none.
+std::span<Backend* const> load_cuda_backends();
+
+}  // namespace lumat

@@ -1,0 +1,123 @@
+#include "matrix/device.h"
+
+#include <pthread.h>
+
+#include <charconv>
+
+#include "kernels/cpu/backend.h"
+#include "kernels/error.h"
+#include "matrix/cuda_library.h"
+
+namespace lumat {
+namespace {
+
+// A GPU fills memory some 32 times as fast as a CPU, and should wait for the collector no longer.
+constexpr int kGpuPressureShift = 5;
+
+struct Gpus {
+  std::vector<Device*> devices;
+  std::string why_none;
+};
+
+std::atomic<bool> gpus_opened = false;
+std::atomic<bool> forked_after_gpus_opened = false;
+
+const Gpus* open_gpus() {
+  auto* opened = new Gpus;
+  try {
+    for (Backend* backend : load_cuda_backends()) {
+      opened->devices.push_back(new Device(*backend, join("cuda:", opened->devices.size())));
+    }
+    gpus_opened = true;
+  } catch (const Error& error) {
+    opened->why_none = error.what();
+  }
+  return opened;
+}
+
+const Gpus& gpus() {
+  static const Gpus* const opened = open_gpus();
+  return *opened;
+}
+
+Device* open_cpu() {
+  auto* cpu = new Device(cpu::backend(), "cpu");
+  // Another thread may be inside the pool when this one forks.
+  pthread_atfork([] { Device::cpu().pool().mutex().lock(); },
+                 [] { Device::cpu().pool().mutex().unlock(); },
+                 [] {
+                   Device::cpu().pool().mutex().unlock();
+                   forked_after_gpus_opened = gpus_opened.load();
+                 });
+  return cpu;
+}
+
+std::size_t gpu_number(std::string_view name) {
+  if (name == "cuda") return 0;
+  constexpr std::string_view kPrefix = "cuda:";
+  if (name.starts_with(kPrefix)) {
+    std::size_t number = 0;
+    const auto [end, error] = std::from_chars(name.begin() + kPrefix.size(), name.end(), number);
+    if (error == std::errc() && end == name.end()) return number;
+  }
+  fail(R"(device must be "cpu", "cuda", "cuda:N" or "auto", got ")", name, "\"");
+}
+
+}  // namespace
+
+Device::Device(Backend& backend, const std::string& name)
+    : backend_(backend),
+      name_(name),
+      is_cpu_(name == "cpu"),
+      pool_(backend, name, is_cpu_ ? 0 : kGpuPressureShift) {}
+
+Device& Device::cpu() {
+  static Device* const device = open_cpu();
+  return *device;
+}
+
+Device& Device::named(std::string_view name) {
+  if (name == "cpu") return cpu();
+  if (name == "auto") {
+    const std::vector<Device*> devices = kCudaIsStandIn ? std::vector<Device*>() : all();
+    return devices.size() > 1 ? *devices[1] : cpu();
+  }
+  const std::size_t number = gpu_number(name);
+  const Gpus& found = gpus();
+  if (found.devices.empty()) fail("device \"", name, "\" is not available: ", found.why_none);
+  if (number >= found.devices.size()) {
+    fail("device \"", name, "\" does not exist: the last GPU is ", found.devices.back()->name());
+  }
+  return *found.devices[number];
+}
+
+std::vector<Device*> Device::all() {
+  gpus();
+  return opened();
+}
+
+std::vector<Device*> Device::opened() {
+  std::vector<Device*> devices{&cpu()};
+  if (gpus_opened && !forked_after_gpus_opened) {
+    devices.insert(devices.end(), gpus().devices.begin(), gpus().devices.end());
+  }
+  return devices;
+}
+
+void Device::check_usable() const {
+  if (is_cpu_ || !forked_after_gpus_opened) return;
+  fail(name_, " cannot be used in a process that was forked after its parent had opened the GPU; ",
+       "fork first, and use the GPU only in the children");
+}
+
+Pool& Device::pool() {
+  check_usable();
+  return pool_;
+}
+
+Backend& Device::backend() {
+  check_usable();
+  return backend_;
+}
+
+}  // namespace lumat

@@ -1,0 +1,85 @@
+#include "matrix/matrix.h"
+
+#include <algorithm>
+
+namespace lumat {
+namespace {
+
+class Storage {
+ public:
+  Storage(Device& device, Index bytes)
+      : device_(device), bytes_(bytes), block_(device.pool().acquire(bytes)) {}
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+  ~Storage() { device_.release(block_, bytes_); }
+
+  void* block() const { return block_; }
+
+ private:
+  Device& device_;
+  Index bytes_;
+  void* block_;
+};
+
+std::uintptr_t first_byte(const Matrix& matrix) {
+  return reinterpret_cast<std::uintptr_t>(matrix.data());
+}
+
+std::uintptr_t end_byte(const Matrix& matrix) {
+  const Index elements = (matrix.rows() - 1) * matrix.stride() + matrix.cols();
+  return first_byte(matrix) + elements * element_size(matrix.dtype());
+}
+
+}  // namespace
+
+std::string to_text(Shape shape) { return join(shape.rows, "x", shape.cols); }
+std::string to_text(DType dtype) { return std::string(kDTypeNames[static_cast<int>(dtype)]); }
+
+Index size_product(Index a, Index b) {
+  Index product = 0;
+  if (__builtin_mul_overflow(a, b, &product) || std::max({a, b, product}) > kMaxSize) {
+    fail(Shape{a, b}, " is too large: a matrix has at most 2^48 rows, columns and elements");
+  }
+  return product;
+}
+
+Matrix::Matrix(Shape shape, Placement placement) : device_(placement.device) {
+  const Index bytes = size_product(shape.rows, shape.cols) * element_size(placement.dtype);
+  auto storage = std::make_shared<Storage>(*device_, bytes);
+  view_ = {storage->block(), shape.rows, shape.cols, shape.cols, placement.dtype};
+  storage_ = std::move(storage);
+}
+
+Matrix::Matrix(View view, Device& device, std::shared_ptr<void> owner)
+    : storage_(std::move(owner)), device_(&device), view_(view) {}
+
+Matrix Matrix::block(Index row, Index col, Shape shape) const {
+  const bool has_elements = shape.rows > 0 && shape.cols > 0;
+  const Index offset = has_elements ? (row * stride() + col) * element_size(dtype()) : 0;
+  return {{data<char>() + offset, shape.rows, shape.cols, stride(), dtype()}, *device_, storage_};
+}
+
+Matrix Matrix::diagonal() const {
+  return {{data(), std::min(rows(), cols()), 1, stride() + 1, dtype()}, *device_, storage_};
+}
+
+Matrix Matrix::reshaped(Shape shape) const {
+  if (size_product(shape.rows, shape.cols) != size()) {
+    fail("a ", this->shape(), " matrix cannot become ", shape, ": the element counts differ");
+  }
+  if (!gap_free())
+    fail("this ", this->shape(), " view has gaps between its rows; clone() it first");
+  return {{data(), shape.rows, shape.cols, shape.cols, dtype()}, *device_, storage_};
+}
+
+bool Matrix::same_view(const Matrix& other) const {
+  return data() == other.data() && shape() == other.shape() && placement() == other.placement() &&
+         (rows() <= 1 || stride() == other.stride());
+}
+
+bool Matrix::may_overlap(const Matrix& other) const {
+  if (empty() || other.empty() || device_ != other.device_) return false;
+  return first_byte(*this) < end_byte(other) && first_byte(other) < end_byte(*this);
+}
+
+}  // namespace lumat

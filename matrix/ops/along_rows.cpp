@@ -1,0 +1,65 @@
+#include "matrix/ops/along_rows.h"
+
+#include "matrix/ops/create.h"
+#include "matrix/ops/elementwise.h"
+#include "matrix/ops/reduce.h"
+
+namespace lumat::ops {
+namespace {
+
+// One wait for the device settles all rows: a row's least weight is turned into NaN by a bad total.
+void check_weights(const Matrix& weights, const Matrix& totals) {
+  const Matrix least = reduce(nullptr, weights, Axis::each_row, Statistic::min);
+  const Matrix one_if_usable = map(nullptr, Formula::div_elem, {totals, totals});
+  const Matrix verdicts = map(nullptr, Formula::mul_elem, {least, one_if_usable});
+  if (reduce_to_number(verdicts, Statistic::min) >= 0) return;
+  const auto row = static_cast<Index>(reduce_to_number(verdicts, Statistic::argmin));
+  fail("probabilities must be finite, 0 or more, and not all 0; row ", row, " has the minimum ",
+       element(least, row - 1, 0), " and the sum ", element(totals, row - 1, 0));
+}
+
+}  // namespace
+
+Matrix softmax(Target out, const Matrix& a, SoftmaxForm form) {
+  check_real(a.dtype());
+  return produce(out, a.shape(), a.placement(), in_place_of(a),
+                 [&](const Matrix& result) { a.kernels().softmax(result.view(), a.view(), form); });
+}
+
+Matrix softmax_grad(Target out, const Matrix& err, const Matrix& output) {
+  check_same_placement(err, output);
+  check_real(err.dtype());
+  if (err.shape() != output.shape()) {
+    fail("shapes differ: err is ", err.shape(), " and output is ", output.shape());
+  }
+  return produce(out, err.shape(), err.placement(), in_place_of(err, &output),
+                 [&](const Matrix& result) {
+                   err.kernels().softmax_grad(result.view(), err.view(), output.view());
+                 });
+}
+
+Matrix rowcumsum(Target out, const Matrix& a) {
+  check_real(a.dtype());
+  return produce(out, a.shape(), a.placement(), in_place_of(a),
+                 [&](const Matrix& result) { a.kernels().cumsum(result.view(), a.view()); });
+}
+
+Matrix rowsample(Target out, const Matrix& weights, RandomKey& key) {
+  check_real(weights.dtype());
+  if (weights.cols() == 0) fail("the matrix is ", weights.shape(), ", so there is nothing to draw");
+  const Shape shape{weights.rows(), 1};
+  return produce(out, shape, weights.placement_as(DType::int64), {}, [&](const Matrix& result) {
+    // In double, so that a small weight late in a long row still moves the running sum.
+    const Matrix precise = to(weights, weights.placement_as(DType::float64));
+    const Matrix running = rowcumsum(nullptr, precise);
+    const Matrix totals = running.col(running.cols() - 1);
+    check_weights(precise, totals);
+    // Marks lie above 0 and up to the total, so none falls on a weight of 0.
+    const Matrix marks = random(shape, precise.placement(), Distribution::uniform, key);
+    map(&marks, Formula::minus, {1.0, marks});
+    map(&marks, Formula::mul_elem, {marks, totals});
+    running.kernels().search(result.view(), running.view(), marks.view());
+  });
+}
+
+}  // namespace lumat::ops

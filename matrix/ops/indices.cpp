@@ -1,0 +1,88 @@
+#include "matrix/ops/indices.h"
+
+#include "matrix/ops/create.h"
+#include "matrix/ops/elementwise.h"
+#include "matrix/ops/order.h"
+#include "matrix/ops/reduce.h"
+
+namespace lumat::ops {
+namespace {
+
+void check_range(const Matrix& row, Index limit) {
+  const Matrix values = to(row, row.placement_as(DType::float64));
+  const Matrix bad = map(nullptr, Formula::is_bad_index, {values}, {static_cast<double>(limit)});
+  if (reduce_to_number(bad, Statistic::sum) == 0) return;
+  const auto position = static_cast<Index>(reduce_to_number(bad, Statistic::argmax));
+  const double value = element(values, 0, position - 1);
+  if (value != std::trunc(value)) {
+    fail("index ", value, " at position ", position, " is not a whole number");
+  }
+  fail("index ", value, " at position ", position, " is outside 1 to ", limit,
+       " (indices and labels count from 1)");
+}
+
+Matrix index_for_each_row(const Matrix& a, const Matrix& idx, Index limit) {
+  if (idx.size() != a.rows()) {
+    fail("needs one index for each row of the ", a.shape(), " matrix, got ", idx.size());
+  }
+  return checked_indices(idx, limit, a.device());
+}
+
+}  // namespace
+
+Matrix checked_indices(const Matrix& idx, Index limit, Device& device) {
+  if (idx.rows() > 1 && idx.cols() > 1)
+    fail("indices must be a row or a column, got ", idx.shape());
+  if (!idx.device().is_cpu() && &idx.device() != &device) {
+    fail("indices are on ", idx.device().name(), ", but the operation runs on ", device.name());
+  }
+  const Matrix row = without_gaps(idx).reshaped({1, idx.size()});
+  check_range(row, limit);
+  return to(to(row, row.placement_as(DType::int64)), {DType::int64, &device});
+}
+
+Matrix take_rows(Target out, const Matrix& a, const Matrix& idx) {
+  const Matrix rows = checked_indices(idx, a.rows(), a.device());
+  return produce(out, {rows.size(), a.cols()}, a.placement(), reading(a, &rows),
+                 [&](const Matrix& result) {
+                   a.kernels().take_rows(result.view(), a.view(), rows.data<Index>());
+                 });
+}
+
+Matrix pick(Target out, const Matrix& a, const Matrix& idx) {
+  const Matrix cols = index_for_each_row(a, idx, a.cols());
+  return produce(out, {a.rows(), 1}, a.placement(), reading(a, &cols), [&](const Matrix& result) {
+    a.kernels().pick(result.view(), a.view(), cols.data<Index>());
+  });
+}
+
+// Sorting the rows into groups, in place of atomic additions, fixes the order of each sum.
+Matrix sum_rows_by(Target out, const Matrix& a, const Matrix& idx, Index groups) {
+  check_real(a.dtype());
+  const Matrix group_of_row = index_for_each_row(a, idx, groups);
+  return produce(out, {groups, a.cols()}, a.placement(), reading(a), [&](const Matrix& result) {
+    if (a.empty()) return fill(result, 0);
+    const Placement doubles = a.placement_as(DType::float64);
+    const Sorted sorted = rowsort(to(group_of_row, doubles), Order::ascending);
+    const Matrix starts =
+        searchsorted(nullptr, sorted.values, arange(1, static_cast<double>(groups + 1), doubles));
+    a.kernels().sum_groups(result.view(), a.view(), sorted.indices.data<Index>(),
+                           starts.data<Index>());
+  });
+}
+
+Matrix onehot(const Matrix& idx, Index classes, Placement placement) {
+  const Matrix labels = checked_indices(idx, classes, *placement.device);
+  // Floats tell whole numbers apart only up to 2^24.
+  const bool floats_suffice = placement.dtype == DType::float32 && classes <= 1 << 24;
+  const Placement exact{floats_suffice ? DType::float32 : DType::float64, placement.device};
+  const Matrix flags({labels.size(), classes}, exact);
+  if (!flags.empty()) {
+    map(&flags, Formula::eq,
+        {to(labels, exact).reshaped({labels.size(), 1}),
+         arange(1, static_cast<double>(classes), exact)});
+  }
+  return to(flags, placement);
+}
+
+}  // namespace lumat::ops

@@ -1,0 +1,17 @@
+// Operations that take indices from the user. Kernels never see one that is out of range.
+#pragma once
+
+#include "matrix/ops/checks.h"
+
+namespace lumat::ops {
+
+// `idx` is a row or column of whole numbers from 1 to `limit`, of any dtype, on the CPU or on
+// `device`. Returns them as a gap-free int row on `device`.
+Matrix checked_indices(const Matrix& idx, Index limit, Device& device);
+
+Matrix take_rows(Target out, const Matrix& a, const Matrix& idx);
+Matrix pick(Target out, const Matrix& a, const Matrix& idx);
+Matrix sum_rows_by(Target out, const Matrix& a, const Matrix& idx, Index groups);
+Matrix onehot(const Matrix& idx, Index classes, Placement placement);
+
+}  // namespace lumat::ops

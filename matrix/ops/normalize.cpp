@@ -1,0 +1,82 @@
+#include "matrix/ops/normalize.h"
+
+#include "kernels/summary.h"
+#include "matrix/ops/create.h"
+#include "matrix/ops/elementwise.h"
+#include "matrix/ops/reduce.h"
+
+namespace lumat::ops {
+namespace {
+
+Summaries summaries(const Matrix& table, Index count) {
+  return {table.view(), static_cast<double>(count)};
+}
+
+void check_columns(const Stats& stats, const Matrix& data) {
+  check_real(data.dtype());
+  if (stats.cols() == data.cols()) return;
+  fail("the statistics are of ", stats.cols(), " columns, but the matrix is ", data.shape());
+}
+
+}  // namespace
+
+Stats::Stats(Index cols, Device& device)
+    : table_({kSummaryRows, cols}, {DType::float64, &device}) {}
+
+Stats::Stats(const Matrix& data) : Stats(data.cols(), data.device()) { update(data); }
+
+void Stats::update(const Matrix& data) {
+  check_columns(*this, data);
+  table_ = to(table_, data.placement_as(DType::float64));
+  if (!data.empty()) data.kernels().summarize(summaries(table_, count_), data.view());
+  count_ += data.rows();
+}
+
+void Stats::merge(const Stats& other) {
+  if (cols() != other.cols()) fail("column counts differ: ", cols(), " and ", other.cols());
+  const Index count = size_product(count_ + other.count_, 1);
+  if (other.count_ > 0 && cols() > 0) {
+    const Matrix addition = to(other.table_, table_.placement());
+    table_.kernels().merge_summaries(summaries(table_, count_), summaries(addition, other.count_));
+  }
+  count_ = count;
+}
+
+Matrix Stats::mean() const {
+  if (count_ == 0) return full({1, cols()}, table_.placement(), kNaN<double>);
+  const Matrix offset =
+      map(nullptr, Formula::div_elem, {table_.row(kSumRow), static_cast<double>(count_)});
+  return add(&offset, table_.row(kPivotRow), offset, 1, 1);
+}
+
+Matrix Stats::var(double ddof) const {
+  const double degrees = degrees_of_freedom(count_, ddof);
+  if (count_ == 0) return mean();
+  const Matrix result = map(nullptr, Formula::square, {table_.row(kSumRow)});
+  add(&result, table_.row(kSquaresRow), result, 1, -1 / static_cast<double>(count_));
+  map(&result, Formula::relu, {result});
+  return map(&result, Formula::div_elem, {result, degrees});
+}
+
+Matrix Stats::min() const { return extreme(kMinRow); }
+Matrix Stats::max() const { return extreme(kMaxRow); }
+
+Matrix Stats::extreme(Index row) const {
+  if (count_ == 0) fail("the statistics are empty, so there is no element to choose from");
+  return clone(table_.row(row));
+}
+
+Matrix normalize(Target out, const Matrix& x, const Stats& stats, NormalizeMode mode, double ddof) {
+  check_columns(stats, x);
+  const double degrees = degrees_of_freedom(stats.count(), ddof);
+  return produce(out, x.shape(), x.placement(), in_place_of(x), [&](const Matrix& result) {
+    if (stats.count() == 0) fail("the statistics are empty; give them data with stats:update(x)");
+    const Matrix table = to(stats.table(), x.placement_as(DType::float64));
+    const Matrix scaling({kScalingRows, x.cols()}, x.placement());
+    x.kernels().scaling(scaling.view(), summaries(table, stats.count()), mode, degrees);
+    map(&result, Formula::rescale,
+        {x, scaling.row(kCentreRow), scaling.row(kGainRow), scaling.row(kOffsetRow)});
+  });
+}
+
+}  // namespace lumat::ops

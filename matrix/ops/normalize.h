@@ -1,0 +1,38 @@
+// Column statistics, and scaling by them.
+#pragma once
+
+#include "matrix/ops/checks.h"
+
+namespace lumat::ops {
+
+// The statistics of each column of any number of rows. They move to the device of the latest data.
+class Stats {
+ public:
+  Stats(Index cols, Device& device);
+  // From a gap-free double table laid out as in kernels/summary.h.
+  Stats(Matrix table, Index count) : table_(std::move(table)), count_(count) {}
+  explicit Stats(const Matrix& data);
+
+  Index count() const { return count_; }
+  Index cols() const { return table_.cols(); }
+  // Uninitialized while the count is 0.
+  const Matrix& table() const { return table_; }
+
+  void update(const Matrix& data);
+  void merge(const Stats& other);
+
+  Matrix mean() const;
+  Matrix var(double ddof) const;
+  Matrix min() const;
+  Matrix max() const;
+
+ private:
+  Matrix extreme(Index row) const;
+
+  Matrix table_;
+  Index count_ = 0;
+};
+
+Matrix normalize(Target out, const Matrix& x, const Stats& stats, NormalizeMode mode, double ddof);
+
+}  // namespace lumat::ops

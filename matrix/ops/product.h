@@ -1,0 +1,10 @@
+#pragma once
+
+#include "matrix/ops/checks.h"
+
+namespace lumat::ops {
+
+// alpha·a·b + beta·out, which does not read `out` if beta is 0.
+Matrix mul(Target out, const Matrix& a, const Matrix& b, Product product);
+
+}  // namespace lumat::ops
