@@ -47,7 +47,7 @@ end
 
 function Grid.of(matrix)
   local nrow, ncol = matrix:shape()
-  local one_row = matrix:to({ device = "cpu" }):clone():reshape(1, nrow * ncol)
+  local one_row = nrow == 1 and matrix or matrix:clone():reshape(1, nrow * ncol)
   return Grid.from_list(nrow, ncol, one_row:totable()[1]):as(matrix:dtype())
 end
 

@@ -20,7 +20,7 @@ local layouts = {
   odd_stride = { name = "a view with an odd stride", margin = 16, stride = odd_stride },
   off_by_1 = { name = "a view misaligned by 1", margin = 17, stride = aligned_rows },
   off_by_2 = { name = "a gap-free view misaligned by 2", margin = 18, stride = without_gaps },
-  off_by_3 = { name = "a view with an odd stride misaligned by 3", margin = 19, stride = odd_stride },
+  off_by_3 = { name = "an odd-strided view misaligned by 3", margin = 19, stride = odd_stride },
 }
 
 -- The layouts of the inputs, in turn, and of out. Each operand gets to be the only misaligned one.

@@ -31,7 +31,10 @@ function Problem.new(case, opts, inputs)
   if type(parameters) == "function" then
     parameters = { parameters(unpack(inputs)) }
   end
-  return setmetatable({ case = case, opts = opts, inputs = inputs, parameters = parameters }, Problem)
+  return setmetatable(
+    { case = case, opts = opts, inputs = inputs, parameters = parameters },
+    Problem
+  )
 end
 
 function Problem.sampled(case, opts, shape)
@@ -67,7 +70,10 @@ function Problem:assert_no(fault, circumstances)
     for k, input in ipairs(self.inputs) do
       shapes[k] = input.is_number and "a number" or ("%dx%d"):format(input.nrow, input.ncol)
     end
-    error(("%s of %s, %s: %s"):format(self.case.name, table.concat(shapes, ", "), circumstances, fault), 0)
+    error(
+      ("%s of %s, %s: %s"):format(self.case.name, table.concat(shapes, ", "), circumstances, fault),
+      0
+    )
   end
 end
 

@@ -96,9 +96,10 @@ local searchsorted = {
       return math.random(ncol)
     end)
     table.sort(edges.values)
-    return edges, Grid.new(nrow, ncol, function()
-      return math.random(0, 2 * ncol + 2) / 2
-    end)
+    return edges,
+      Grid.new(nrow, ncol, function()
+        return math.random(0, 2 * ncol + 2) / 2
+      end)
   end,
   expect = function(edges, a)
     return Grid.new(a.nrow, a.ncol, function(i, j)

@@ -46,7 +46,8 @@ local rows = {
     parameters = { -0.5, 1.25 } },
 
   { "add", { signed, signed }, arithmetic.plus, shapes = shapes.elementwise },
-  { "add", { signed, signed }, weighted_sum, ulps = 2, parameters = { 0.75, -3 }, variant = "weighted" },
+  { "add", { signed, signed }, weighted_sum, ulps = 2, parameters = { 0.75, -3 },
+    variant = "weighted" },
   { "mul_elem", { signed, signed }, arithmetic.times },
   { "div_elem", { signed, positive }, arithmetic.over },
   { "maximum", { signed, signed }, function(a, b) return reference.max({ a, b }) end },

@@ -77,7 +77,7 @@ local function add_case(name, axis, statistic_name)
 end
 
 for _, prefix in ipairs({ "row", "col" }) do
-  for _, name in ipairs({ "sum", "mean", "norm", "var", "std", "max", "min", "argmax", "argmin" }) do
+  for name in ("sum mean norm var std max min argmax argmin"):gmatch("%S+") do
     add_case(prefix .. name, axes[prefix], name)
   end
   for _, name in ipairs({ "var", "std" }) do
