@@ -1,0 +1,180 @@
+---@meta
+--- The types of the native module, for lua-language-server. Nothing requires this file.
+
+---@alias lumat.DType "float"|"double"|"int"
+---@alias lumat.Device "cpu"|"cuda"|"auto"|string
+---@alias lumat.Input lumat.Matrix|number
+---@alias lumat.Indices lumat.Matrix|integer[]
+
+---@class lumat.Placement
+---@field dtype? lumat.DType
+---@field device? lumat.Device
+
+---@class lumat.LoadOptions: lumat.Placement
+---@field format? "idx"
+
+---@class lumat.NormalizeOptions
+---@field mode? "mean"|"meanvar"|"minmax"
+---@field ddof? number
+---@field stats? lumat.Stats
+
+---@class lumat.MemoryUse
+---@field in_use integer
+---@field cached integer
+---@field peak integer
+
+-- One signature serves the three forms of an operation. The out form has one more matrix in front,
+-- which moves the other arguments along.
+
+---@alias lumat.Operation fun(first: lumat.Input, ...: any): lumat.Matrix
+---@alias lumat.Unary fun(a_or_out: lumat.Matrix, a?: lumat.Matrix): lumat.Matrix
+---@alias lumat.Binary fun(a_or_out: lumat.Input, ...: lumat.Input): lumat.Matrix
+---@alias lumat.WithNumbers fun(a_or_out: lumat.Matrix, ...: lumat.Input?): lumat.Matrix
+---@alias lumat.WithIndices fun(a_or_out: lumat.Matrix, ...: lumat.Indices|integer): lumat.Matrix
+---@alias lumat.Normalize fun(...: lumat.Matrix|lumat.NormalizeOptions): lumat.Matrix, lumat.Stats
+---@alias lumat.ToNumber fun(a: lumat.Matrix): number
+---@alias lumat.Sized fun(nrow: integer, ncol: integer, opts?: lumat.Placement): lumat.Matrix
+
+--- What the module and a matrix have in common. An operation needs a line here only for a
+--- signature more exact than lumat.Operation.
+---@class lumat.Operations
+---@field [string] lumat.Operation
+---@field rowsum lumat.Unary
+---@field rowmean lumat.Unary
+---@field rowmax lumat.Unary
+---@field rowmin lumat.Unary
+---@field rownorm lumat.Unary
+---@field rowargmax lumat.Unary
+---@field rowargmin lumat.Unary
+---@field rowvar lumat.WithNumbers
+---@field rowstd lumat.WithNumbers
+---@field colsum lumat.Unary
+---@field colmean lumat.Unary
+---@field colmax lumat.Unary
+---@field colmin lumat.Unary
+---@field colnorm lumat.Unary
+---@field colargmax lumat.Unary
+---@field colargmin lumat.Unary
+---@field colvar lumat.WithNumbers
+---@field colstd lumat.WithNumbers
+---@field allsum lumat.Unary
+---@field allmean lumat.Unary
+---@field sum lumat.ToNumber
+---@field abssum lumat.ToNumber
+---@field mean lumat.ToNumber
+---@field max lumat.ToNumber
+---@field min lumat.ToNumber
+---@field norm lumat.ToNumber
+---@field softmax lumat.Unary
+---@field logsoftmax lumat.Unary
+---@field logsumexp lumat.Unary
+---@field rowcumsum lumat.Unary
+---@field rowsample lumat.Unary
+---@field rowsort fun(a: lumat.Matrix, opts?: { descending: boolean? }): lumat.Matrix, lumat.Matrix
+---@field rowtopk fun(a: lumat.Matrix, k: integer): lumat.Matrix, lumat.Matrix
+---@field searchsorted lumat.Binary
+---@field normalize lumat.Normalize
+---@field colstats fun(x: lumat.Matrix): lumat.Stats
+---@field mul fun(a_or_out: lumat.Matrix, ...: lumat.Input|"N"|"T"|nil): lumat.Matrix
+---@field trans lumat.Unary
+---@field exp lumat.Unary
+---@field log lumat.Unary
+---@field sqrt lumat.Unary
+---@field abs lumat.Unary
+---@field sigmoid lumat.Unary
+---@field tanh lumat.Unary
+---@field relu lumat.Unary
+---@field gelu lumat.Unary
+---@field gelu_tanh lumat.Unary
+---@field pow lumat.WithNumbers
+---@field clamp lumat.WithNumbers
+---@field add lumat.Operation
+---@field where lumat.Operation
+---@field mul_elem lumat.Binary
+---@field div_elem lumat.Binary
+---@field maximum lumat.Binary
+---@field minimum lumat.Binary
+---@field eq lumat.Binary
+---@field ne lumat.Binary
+---@field lt lumat.Binary
+---@field le lumat.Binary
+---@field gt lumat.Binary
+---@field ge lumat.Binary
+---@field sigmoid_grad lumat.Binary
+---@field tanh_grad lumat.Binary
+---@field relu_grad lumat.Binary
+---@field softmax_grad lumat.Binary
+---@field log_grad lumat.Binary
+---@field take_rows lumat.WithIndices
+---@field pick lumat.WithIndices
+---@field sum_rows_by lumat.WithIndices
+---@field expand_frm lumat.WithNumbers
+---@field rearrange_frm lumat.WithNumbers
+
+---@class lumat: lumat.Operations
+---@field _VERSION string
+---@field matrix fun(rows: number[][]|number[], opts?: lumat.Placement): lumat.Matrix
+---@field empty lumat.Sized
+---@field zeros lumat.Sized
+---@field ones lumat.Sized
+---@field rand lumat.Sized
+---@field randn lumat.Sized
+---@field full fun(nrow: integer, ncol: integer, v: number, opts?: lumat.Placement): lumat.Matrix
+---@field eye fun(n: integer, opts?: lumat.Placement): lumat.Matrix
+---@field arange fun(first: number, last: number, opts?: lumat.Placement): lumat.Matrix
+---@field randperm fun(n: integer, opts?: lumat.Placement): lumat.Matrix
+---@field onehot fun(idx: lumat.Indices, n: integer, opts?: lumat.Placement): lumat.Matrix
+---@field concat_rows fun(list: lumat.Matrix[]): lumat.Matrix
+---@field concat_cols fun(list: lumat.Matrix[]): lumat.Matrix
+---@field load fun(path: string, opts?: lumat.LoadOptions): lumat.Matrix
+---@field is_matrix fun(value: any): boolean
+---@field stats fun(ncol: integer): lumat.Stats
+---@field devices fun(): string[]
+---@field set_default fun(opts: lumat.Placement)
+---@field seed fun(seed: integer)
+---@field set_threads fun(n: integer)
+---@field threads fun(): integer
+---@field simd fun(): string
+---@field set_tf32 fun(allowed: boolean)
+---@field sync fun()
+---@field memory fun(device?: lumat.Device): lumat.MemoryUse
+---@field empty_cache fun()
+
+---@class lumat.Matrix: lumat.Operations
+---@field [integer] number[] m[i][j], to read and to write
+---@field nrow fun(self: lumat.Matrix): integer
+---@field ncol fun(self: lumat.Matrix): integer
+---@field shape fun(self: lumat.Matrix): integer, integer
+---@field dtype fun(self: lumat.Matrix): lumat.DType
+---@field device fun(self: lumat.Matrix): string
+---@field get fun(self: lumat.Matrix, i: integer, j: integer): number
+---@field set fun(self: lumat.Matrix, i: integer, j: integer, value: number): lumat.Matrix
+---@field item fun(self: lumat.Matrix): number
+---@field totable fun(self: lumat.Matrix): number[][]
+---@field row fun(self: lumat.Matrix, i: integer): lumat.Matrix
+---@field col fun(self: lumat.Matrix, j: integer): lumat.Matrix
+---@field rows fun(self: lumat.Matrix, first: integer, last?: integer): lumat.Matrix
+---@field cols fun(self: lumat.Matrix, first: integer, last?: integer): lumat.Matrix
+---@field reshape fun(self: lumat.Matrix, nrow: integer, ncol: integer): lumat.Matrix
+---@field create fun(self: lumat.Matrix): lumat.Matrix
+---@field clone fun(self: lumat.Matrix): lumat.Matrix
+---@field fill fun(self: lumat.Matrix, value: number): lumat.Matrix
+---@field copy fun(self: lumat.Matrix, src: lumat.Matrix): lumat.Matrix
+---@field to fun(self: lumat.Matrix, opts: lumat.Placement): lumat.Matrix
+---@field free fun(self: lumat.Matrix)
+---@operator add(lumat.Input): lumat.Matrix
+---@operator sub(lumat.Input): lumat.Matrix
+---@operator mul(lumat.Input): lumat.Matrix
+---@operator div(lumat.Input): lumat.Matrix
+---@operator pow(number): lumat.Matrix
+---@operator unm: lumat.Matrix
+
+---@class lumat.Stats
+---@field count fun(self: lumat.Stats): integer
+---@field ncol fun(self: lumat.Stats): integer
+---@field mean fun(self: lumat.Stats): lumat.Matrix
+---@field var fun(self: lumat.Stats, ddof?: number): lumat.Matrix
+---@field min fun(self: lumat.Stats): lumat.Matrix
+---@field max fun(self: lumat.Stats): lumat.Matrix
+---@field update fun(self: lumat.Stats, x: lumat.Matrix): lumat.Stats
+---@field merge fun(self: lumat.Stats, other: lumat.Stats): lumat.Stats
