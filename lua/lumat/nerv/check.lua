@@ -1,0 +1,146 @@
+--- Argument checks in nerv's terms, and errors that name the nerv call.
+local lumat = require "lumat"
+local object = require "lumat.nerv.object"
+
+local check = {}
+
+--- Raises an error in the shape of lumat's own, for check.named to rename.
+---@param format string
+---@param ... any
+function check.fail(format, ...)
+  error("lumat.nerv: " .. format:format(...), 0)
+end
+
+---@param call string
+---@param ok boolean
+---@param ... any the results, or the error
+---@return any ...
+local function results_or_error(call, ok, ...)
+  if ok then
+    return ...
+  end
+  local problem = ...
+  local reason = type(problem) == "string" and problem:match("lumat%.[%w_]+: (.*)")
+  if not reason then
+    error(problem, 0) -- from the script's own function, given to generate
+  end
+  reason = reason:gsub("^out is", "the receiver is"):gsub("; %a+ %a+ with m:to.*", "")
+  error(call .. ": " .. reason, 2)
+end
+
+--- Makes the errors of `body` name `call` and the script's line.
+---@generic F: function
+---@param call string
+---@param body F
+---@return F
+function check.named(call, body)
+  return function(...)
+    return results_or_error(call, pcall(body, ...))
+  end
+end
+
+---@param value any
+---@return string
+function check.describe(value)
+  if object.is_matrix(value) then
+    return ("a %dx%d %s"):format(value:nrow(), value:ncol(), value.__typename)
+  elseif lumat.is_matrix(value) then
+    return "a lumat matrix"
+  elseif type(value) == "string" then
+    return ("%q"):format(value)
+  end
+  return type(value) == "table" and "a table" or tostring(value)
+end
+
+---@param value any
+---@param name string
+---@return lumat.Matrix
+function check.matrix(value, name)
+  if not object.is_matrix(value) then
+    check.fail("%s must be a nerv matrix, got %s", name, check.describe(value))
+  end
+  return value.matrix
+end
+
+--- Classes must match even without a GPU, or the script would fail on the first machine with one.
+---@param self nerv.Matrix
+---@param value any
+---@param name string
+---@return lumat.Matrix
+function check.same_class(self, value, name)
+  if not object.is_matrix(value) or value.class ~= self.class then
+    check.fail("%s must be a %s, got %s", name, self.class.__typename, check.describe(value))
+  end
+  return value.matrix
+end
+
+--- Where lumat would broadcast, nerv wants an exact shape: by default the receiver's.
+---@param self nerv.Matrix
+---@param value any
+---@param name string
+---@param nrow? integer
+---@param ncol? integer
+---@return lumat.Matrix
+function check.operand(self, value, name, nrow, ncol)
+  local matrix = check.same_class(self, value, name)
+  nrow, ncol = nrow or self.matrix:nrow(), ncol or self.matrix:ncol()
+  if matrix:nrow() ~= nrow or matrix:ncol() ~= ncol then
+    check.fail("%s must be %dx%d, got %dx%d", name, nrow, ncol, matrix:shape())
+  end
+  return matrix
+end
+
+---@param value any
+---@return boolean
+local function is_count(value)
+  return type(value) == "number" and value >= 0 and value % 1 == 0
+end
+
+---@param value any
+---@param name string
+---@return integer
+function check.count(value, name)
+  if not is_count(value) then
+    check.fail("%s must be a whole number from 0, got %s", name, check.describe(value))
+  end
+  return value
+end
+
+---@param index any counted from 0
+---@param count integer
+---@param noun string
+---@return integer position counted from 1
+function check.index(index, count, noun)
+  if not (is_count(index) and index < count) then
+    check.fail("no %s %s among %d (counted from 0)", noun, check.describe(index), count)
+  end
+  return index + 1
+end
+
+---@param indices lumat.Matrix a row or a column, counted from 0
+---@param count integer
+---@param noun string
+---@return integer[] positions counted from 1
+function check.indices(indices, count, noun)
+  local positions = (indices:nrow() == 1 and indices or indices:trans()):totable()[1]
+  for k, index in ipairs(positions) do
+    positions[k] = check.index(index, count, noun)
+  end
+  return positions
+end
+
+--- The `count` rows or columns that start at `begin`, as lumat's first and last.
+---@param begin integer counted from 0
+---@param count integer
+---@param size integer
+---@param noun string
+---@return integer first
+---@return integer last
+function check.range(begin, count, size, noun)
+  if count < 0 or begin + count > size then
+    check.fail("%s [%d, %d) are not a range within [0, %d)", noun, begin, begin + count, size)
+  end
+  return begin + 1, begin + count
+end
+
+return check
