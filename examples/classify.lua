@@ -1,21 +1,15 @@
 --- Softmax regression on Fashion-MNIST, with the gradient written out by hand.
-local argparse = require "argparse"
+package.path = arg[0]:gsub("[^/]*$", "?.lua;", 1) .. package.path
+local command = require "command"
 local lumat = require "lumat"
 
 local CLASSES = 10
 local BATCH_SIZE = 200
 local FIRST_RATE = 0.05
 
-local parser = argparse("classify.lua", "Trains a linear classifier on Fashion-MNIST.")
+local parser = command.parser("classify.lua", "Trains a linear classifier on Fashion-MNIST.")
 parser:option("--data", "The folder of the four IDX files.", "/usr/share/datasets/fashion-mnist")
-parser:option("--device", "cpu, cuda, cuda:N or auto.", "auto")
-parser:option("--epochs", "Passes over the training images.", "10", function(text)
-  local epochs = tonumber(text)
-  if epochs and epochs >= 1 and epochs % 1 == 0 then
-    return epochs
-  end
-  return nil, "--epochs must be a whole number from 1, got " .. text
-end)
+command.add_whole(parser, "--epochs", "Passes over the training images.", 10)
 local args = parser:parse()
 
 ---@param name string
@@ -77,13 +71,8 @@ local function main()
     end
     local progress = "epoch %2d of %d: training accuracy %.2f%%"
     print(progress:format(epoch, args.epochs, accuracy(model, images, labels)))
-    io.stdout:flush()
   end
   print(("test accuracy: %.2f%%"):format(accuracy(model, test_images, test_labels)))
 end
 
-local ok, problem = pcall(main)
-if not ok then
-  io.stderr:write(tostring(problem), "\n")
-  os.exit(1)
-end
+command.run(main)

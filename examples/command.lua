@@ -1,0 +1,65 @@
+--- What the examples share as commands: their options, and how they end on an error.
+local argparse = require "argparse"
+
+local command = {}
+
+--- An argparse parser that has --device.
+---@param name string
+---@param description string
+---@return table
+function command.parser(name, description)
+  local parser = argparse(name, description)
+  parser:option("--device", "cpu, cuda, cuda:N or auto.", "auto")
+  return parser
+end
+
+---@param parser table
+---@param flag string
+---@param description string
+---@param default number
+---@param rule string
+---@param follows_rule fun(value: number): boolean
+local function add_number(parser, flag, description, default, rule, follows_rule)
+  parser:option(flag, description, tostring(default), function(text)
+    local value = tonumber(text)
+    if value and follows_rule(value) then
+      return value
+    end
+    return nil, ("%s must be %s, got %s"):format(flag, rule, text)
+  end)
+end
+
+---@param parser table
+---@param flag string
+---@param description string
+---@param default integer
+---@param least? integer 1 unless given
+function command.add_whole(parser, flag, description, default, least)
+  least = least or 1
+  add_number(parser, flag, description, default, "a whole number from " .. least, function(value)
+    return value >= least and value % 1 == 0
+  end)
+end
+
+---@param parser table
+---@param flag string
+---@param description string
+---@param default number
+function command.add_positive(parser, flag, description, default)
+  add_number(parser, flag, description, default, "a number above 0", function(value)
+    return value > 0 and value < math.huge
+  end)
+end
+
+--- Runs `main`. An error becomes a message without a traceback, and the exit status 1.
+---@param main function
+function command.run(main)
+  io.stdout:setvbuf("line")
+  local ok, problem = pcall(main)
+  if not ok then
+    io.stderr:write(tostring(problem), "\n")
+    os.exit(1)
+  end
+end
+
+return command
