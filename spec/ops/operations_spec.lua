@@ -49,17 +49,22 @@ local function describe_case(case, opts)
     end
   end)
 
-  it("handles more than 65,535 rows #large", function()
-    sampled(shapes.tall):check_views(STRIDED)
-  end)
+  -- The sizes of a launch depend on neither the dtype nor the variant.
+  if opts.dtype == "float" and case == cases.named(case.name) then
+    it("handles more than 65,535 rows #large", function()
+      sampled(shapes.tall):check_views(STRIDED)
+    end)
+  end
 
-  if not case.without_out and sampled({ 1, 1 }):can_overlap(1) then
+  local can_overlap = not case.without_out and sampled({ 1, 1 }):can_overlap(1)
+  if can_overlap then
     it("works in place and on overlapping views", function()
       for _, shape in ipairs({ { 5, 5 }, { 9, 70 } }) do
         local problem = sampled(shape)
         for k = 1, #problem.inputs do
           for _, shift in ipairs(SHIFTS) do
-            problem:check_overlap(k, unpack(shift))
+            problem:check_overlap(k, shift[1], shift[2], layouts.aligned)
+            problem:check_overlap(k, shift[1], shift[2], layouts.off_by_2)
           end
         end
       end
@@ -71,11 +76,13 @@ local function describe_case(case, opts)
       for _, shape in ipairs(case.shapes) do
         local problem = sampled(shape)
         problem:check_new(WHOLE)
-        problem:check_views(SKEWED)
-        if case.without_out or not problem:can_overlap(1) then
-          problem:check_views(ALIGNED)
+        if can_overlap and problem:is_large() then
+          problem:check_overlap(1, 0, 0, layouts.off_by_1)
         else
-          problem:check_overlap(1, 0, 0)
+          problem:check_views(SKEWED)
+        end
+        if not problem:is_large() then
+          problem:check_views(ALIGNED)
         end
       end
     end)

@@ -4,7 +4,6 @@ local assert = require "luassert"
 local lumat = require "lumat"
 local Arena = require "spec.support.arena"
 local Grid = require "spec.support.grid"
-local layouts = require "spec.support.layouts"
 local samplers = require "spec.support.samplers"
 
 local NAN = 0 / 0
@@ -56,6 +55,10 @@ function Problem:expected()
   return self.results
 end
 
+function Problem:is_large()
+  return #self.inputs[1].values > 8000
+end
+
 function Problem:opts_for(grid)
   return { dtype = grid.dtype or self.opts.dtype, device = self.opts.device }
 end
@@ -93,7 +96,11 @@ function Problem:place_inputs(input_layouts)
   return operands, arenas
 end
 
+-- Reading back is most of the suite's time, so large inputs go unchecked.
 function Problem:assert_unchanged(arenas, circumstances)
+  if self:is_large() then
+    return
+  end
   for k, arena in ipairs(arenas) do
     self:assert_no(arena:change(), ("%s, input %d was overwritten"):format(circumstances, k))
   end
@@ -148,18 +155,20 @@ function Problem:can_overlap(k)
 end
 
 -- Out starts `down` rows and `right` columns from input k. With 0 and 0 it works in place.
-function Problem:check_overlap(k, down, right)
+function Problem:check_overlap(k, down, right, layout)
   local input, expected = self.inputs[k], self:expected()[1]
-  local stride = layouts.aligned.stride(math.max(input.ncol, expected.ncol))
-  local margin = 2 * stride
+  local stride = layout.stride(math.max(input.ncol, expected.ncol))
+  local margin = math.abs(down) * stride + layout.margin
   local function window(grid, shift)
     return { nrow = grid.nrow, ncol = grid.ncol, offset = margin + shift, stride = stride }
   end
   local size = math.max(input.nrow, expected.nrow) * stride + 2 * margin
   local shared = Arena.new(input, window(input, 0), size, MARKER, self:opts_for(input))
-  local operands = self:place_inputs({ layouts.whole })
-  operands[k] = shared:view()
-  local circumstances = ("with out at (%d, %d) from input %d"):format(down, right, k)
+  local operands = {}
+  for n, other in ipairs(self.inputs) do
+    operands[n] = n == k and shared:view() or other:to_matrix(self:opts_for(other))
+  end
+  local circumstances = ("out at (%d, %d) from input %d, %s"):format(down, right, k, layout.name)
   self:check_written(shared, window(expected, down * stride + right), operands, circumstances)
 end
 

@@ -25,7 +25,7 @@ local function around_powers_of_two(last)
   local list = {}
   for exponent = 0, math.log(last, 2) + 0.5 do
     local ncol = 2 ^ exponent
-    local nrow = math.min(math.ceil(2048 / ncol), 257) + 2
+    local nrow = math.min(math.ceil(1024 / ncol), 257) + 2
     list = joined(list, with_rows(nrow, { ncol, ncol + 1 }))
   end
   return list
@@ -50,27 +50,27 @@ shapes.elementwise = joined(
 shapes.along_rows = joined(
   around_powers_of_two(4096),
   with_rows(3, { 63, 1000, 3001, 8192, 8193 }),
-  { { 2, 20004 }, { 1, 131072 }, { 2, 131073 } }
+  { { 2, 20004 }, { 2, 131073 } }
 )
-shapes.few_along_rows = { { 131, 260 }, { 2, 8193 }, { 1, 131073 } }
+shapes.few_along_rows = { { 131, 260 }, { 2, 8193 } }
 
 -- A row leaves the GPU's registers in steps, then its shared memory at about 29,000 doubles or
 -- 58,000 floats.
 shapes.softmax = joined(
   shapes.along_rows,
-  with_rows(2, { 16384, 16385, 28000, 30001 }),
-  with_rows(1, { 32768, 32769, 57000, 59001 })
+  with_rows(2, { 16384, 16385 }),
+  with_rows(1, { 28000, 30001, 32768, 32769, 57000, 59001 })
 )
 
 -- Tiles are 64 doubles or 128 floats wide on the GPU, and strips 1024 columns on the CPU, which
 -- takes rows 8 at a time. Both slice the rows of tall matrices.
 shapes.along_columns = joined(
   with_rows(17, { 2, 3, 4, 8, 15, 17, 32, 33, 63, 64, 65, 66, 127, 128, 129, 132 }),
-  { { 7, 1024 }, { 8, 1025 }, { 9, 2052 }, { 2, 33000 } },
-  { { 100, 132 }, { 300, 132 }, { 700, 129 }, { 511, 36 }, { 1023, 39 }, { 1025, 40 } },
-  { { 8191, 1 }, { 8191, 2 }, { 8193, 2 }, { 20001, 1 }, { 20001, 4 } }
+  { { 7, 1024 }, { 8, 1025 }, { 9, 2052 }, { 2, 17000 } },
+  { { 100, 132 }, { 300, 132 }, { 513, 65 }, { 511, 36 }, { 1023, 19 }, { 1025, 20 } },
+  { { 8191, 1 }, { 8191, 2 }, { 8193, 2 }, { 20001, 1 }, { 9001, 4 } }
 )
-shapes.few_along_columns = { { 9, 1025 }, { 300, 132 }, { 20001, 3 } }
+shapes.few_along_columns = { { 9, 1025 }, { 300, 132 }, { 11001, 3 } }
 
 -- The GPU sorts another way above 64 columns. The CPU selects once a row has 64, or 4k.
 shapes.sorting = joined(

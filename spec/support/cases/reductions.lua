@@ -32,7 +32,7 @@ local axes = {
     end,
   },
   all = {
-    few_shapes = { { 131, 260 } },
+    few_shapes = { { 131, 260 }, { 363, 363 } },
     is_empty = function(nrow, ncol)
       return nrow * ncol == 0
     end,
