@@ -76,7 +76,7 @@ local function describe_case(case, opts)
       for _, shape in ipairs(case.shapes) do
         local problem = sampled(shape)
         problem:check_new(WHOLE)
-        if can_overlap and problem:is_large() then
+        if can_overlap and problem:is_large() and problem:keeps_shape() then
           problem:check_overlap(1, 0, 0, layouts.off_by_1)
         else
           problem:check_views(SKEWED)

@@ -154,6 +154,11 @@ function Problem:can_overlap(k)
   return self:opts_for(self.inputs[k]).dtype == self:opts_for(self:expected()[1]).dtype
 end
 
+function Problem:keeps_shape()
+  local input, expected = self.inputs[1], self:expected()[1]
+  return input.nrow == expected.nrow and input.ncol == expected.ncol
+end
+
 -- Out starts `down` rows and `right` columns from input k. With 0 and 0 it works in place.
 function Problem:check_overlap(k, down, right, layout)
   local input, expected = self.inputs[k], self:expected()[1]
