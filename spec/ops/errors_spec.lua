@@ -101,7 +101,7 @@ suite.on_each_device("a bad call", function(device)
         function() return here + on_cpu end,
         function() return here * on_cpu end,
         function() on_cpu:exp(here) end,
-        function() on_cpu:take_rows(here) end,
+        function() lumat.take_rows(on_cpu, here) end,
       }
       for _, call in ipairs(calls) do
         suite.assert_fails(call, device, "cpu")
