@@ -24,7 +24,7 @@ suite.on_each_placement("normalize", function(opts)
 
   it("keeps minmax within -1 and 1", function()
     local y = random_data(7, 2000, opts):normalize({ mode = "minmax" })
-    assert.is_true(y:min() >= -1 and y:max() <= 1)
+    suite.assert_near(0, y:abs():max(), 1)
     suite.assert_matrix(1, y:abs():colmax(), 1e-6)
   end)
 

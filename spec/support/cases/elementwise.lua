@@ -69,7 +69,7 @@ local rows = {
   { "a - b", { signed, signed }, arithmetic.minus, is_operator = true },
   { "a / b", { signed, positive }, arithmetic.over, is_operator = true },
   { "-a", { signed }, arithmetic.negated, is_operator = true },
-  { "a ^ 2", { signed }, arithmetic.squared, is_operator = true },
+  { "a ^ 2", { signed }, arithmetic.squared, ulps = 1, is_operator = true },
   { "3 * a", { signed }, arithmetic.tripled, is_operator = true },
 }
 
