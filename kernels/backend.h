@@ -169,7 +169,7 @@ class Backend {
 
 // The one symbol of the CUDA library: a back end for each GPU, or an Error that says why there is
 // none. Back ends last as long as the process, since CUDA may not be called while it exits.
-using OpenGpus = std::span<Backend* const>();
+using OpenGpus = void(std::span<Backend* const>& gpus);
 inline constexpr const char* kOpenGpusSymbol = "lumat_open_gpus";
 
 }  // namespace lumat

@@ -44,6 +44,7 @@
   X(clamp, "a", "lo, hi", reals)                   \
   X(where, "cond, a, b", "", reals)                \
   X(rescale, "a, centre, gain, offset", "", reals) \
+  X(rescale_exp, "a, centre, gain", "", reals)     \
   X(is_bad_index, "a", "limit", reals)
 
 #define LUMAT_FORMULAS(X) LUMAT_PUBLIC_FORMULAS(X) LUMAT_INTERNAL_FORMULAS(X)

@@ -21,6 +21,7 @@ LUMAT_FORMULA square(V a) { return a * a; }
 LUMAT_FORMULA mul_elem(V a, V b) { return a * b; }
 LUMAT_FORMULA div_elem(V a, V b) { return a / b; }
 LUMAT_FORMULA rescale(V a, V centre, V gain, V offset) { return (a - centre) * gain + offset; }
+LUMAT_FORMULA rescale_exp(V a, V centre, V gain) { return exp(a - centre) * gain; }
 
 // A comparison with NaN is false, so each of these picks its branches to let NaN through.
 LUMAT_FORMULA maximum(V a, V b) { return select(math::is_nan(a), a, select(a > b, a, b)); }

@@ -92,12 +92,14 @@ LUMAT_ANY_DEVICE Scaling<T> minmax_scaling(Summary<double> summary) {
   const double above = summary.max - summary.moments.pivot - summary.moments.mean_offset();
   const double spread = below > above ? below : above;
   const Scaling<T> nearest = scaling_by<T>(summary, spread);
-  const auto scaled = [&](double x) {
-    return std::fma(static_cast<T>(x) - nearest.centre, nearest.gain, nearest.offset);
+  // Rounding must not carry the extremes out of [-1, 1], whether the device fuses the step or not.
+  const auto leaves_range = [&](double x) {
+    const T centred = static_cast<T>(x) - nearest.centre;
+    return std::abs(std::fma(centred, nearest.gain, nearest.offset)) > 1 ||
+           std::abs(std::fma(centred, nearest.gain, T{0}) + nearest.offset) > 1;
   };
-  // Rounding must not carry the extremes out of [-1, 1].
   constexpr double kMargin = 1 + (sizeof(T) == 4 ? 0x1p-22 : 0x1p-51);
-  const bool overshoots = scaled(summary.min) < -1 || scaled(summary.max) > 1;
+  const bool overshoots = leaves_range(summary.min) || leaves_range(summary.max);
   return overshoots ? scaling_by<T>(summary, spread * kMargin) : nearest;
 }
 

@@ -8,9 +8,11 @@
 #ifdef __CUDACC__
 #define LUMAT_BOTH_SIDES __host__ __device__
 #define LUMAT_UNROLL _Pragma("unroll")
+#define LUMAT_UNROLL_BY_4 _Pragma("unroll 4")
 #else
 #define LUMAT_BOTH_SIDES
 #define LUMAT_UNROLL _Pragma("GCC unroll 32")
+#define LUMAT_UNROLL_BY_4
 #endif
 #define LUMAT_ANY_DEVICE LUMAT_BOTH_SIDES inline __attribute__((always_inline))
 
@@ -56,6 +58,9 @@ struct Strided {
   LUMAT_ANY_DEVICE T& at(Index i, Index j) const { return data[i * stride + j]; }
   LUMAT_ANY_DEVICE Index size() const { return rows * cols; }
   LUMAT_ANY_DEVICE bool gap_free() const { return rows <= 1 || stride == cols; }
+  LUMAT_ANY_DEVICE Strided some_rows(Index first, Index count) const {
+    return {row(first), count, cols, stride};
+  }
   LUMAT_ANY_DEVICE Strided as_one_row() const { return {data, 1, size(), size()}; }
 };
 

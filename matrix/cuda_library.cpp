@@ -32,7 +32,9 @@ std::span<Backend* const> load_cuda_backends() {
   void* library = dlopen(kLibraryPath.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* open_gpus = library == nullptr ? nullptr : dlsym(library, kOpenGpusSymbol);
   if (open_gpus == nullptr) fail("the CUDA back end does not load: ", dlerror());
-  return reinterpret_cast<OpenGpus*>(open_gpus)();
+  std::span<Backend* const> gpus;
+  reinterpret_cast<OpenGpus*>(open_gpus)(gpus);
+  return gpus;
 }
 
 }  // namespace lumat

@@ -23,6 +23,7 @@ std::atomic<bool> gpus_opened = false;
 std::atomic<bool> forked_after_gpus_opened = false;
 
 const Gpus* open_gpus() {
+  Device::cpu();  // which watches for forks
   auto* opened = new Gpus;
   try {
     for (Backend* backend : load_cuda_backends()) {
@@ -52,6 +53,23 @@ Device* open_cpu() {
   return cpu;
 }
 
+// Throws if the GPU is taken, full or too old.
+Device& started(Device& gpu) {
+  gpu.kernels(DType::float32);
+  return gpu;
+}
+
+Device& first_working_gpu_or_cpu() {
+  for (Device* gpu : gpus().devices) {
+    try {
+      return started(*gpu);
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return Device::cpu();
+}
+
 std::size_t gpu_number(std::string_view name) {
   if (name == "cuda") return 0;
   constexpr std::string_view kPrefix = "cuda:";
@@ -78,17 +96,14 @@ Device& Device::cpu() {
 
 Device& Device::named(std::string_view name) {
   if (name == "cpu") return cpu();
-  if (name == "auto") {
-    const std::vector<Device*> devices = kCudaIsStandIn ? std::vector<Device*>() : all();
-    return devices.size() > 1 ? *devices[1] : cpu();
-  }
+  if (name == "auto") return kCudaIsStandIn ? cpu() : first_working_gpu_or_cpu();
   const std::size_t number = gpu_number(name);
   const Gpus& found = gpus();
   if (found.devices.empty()) fail("device \"", name, "\" is not available: ", found.why_none);
   if (number >= found.devices.size()) {
     fail("device \"", name, "\" does not exist: the last GPU is ", found.devices.back()->name());
   }
-  return *found.devices[number];
+  return started(*found.devices[number]);
 }
 
 std::vector<Device*> Device::all() {

@@ -17,7 +17,7 @@ class Device {
   static Device& cpu();
   // "cpu", "cuda", "cuda:N" or "auto".
   static Device& named(std::string_view name);
-  // The CPU, then every GPU that works.
+  // The CPU, then every GPU.
   static std::vector<Device*> all();
   // The same, but without loading CUDA if nothing has asked for a GPU yet.
   static std::vector<Device*> opened();

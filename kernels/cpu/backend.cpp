@@ -16,17 +16,22 @@ namespace {
 constexpr Index kCacheLine = 64;
 constexpr Index kHugePage = Index{2} << 20;
 
-// Highway gives better instruction sets lower bits.
-std::int64_t best_of(std::int64_t targets) { return targets & -targets; }
-std::int64_t usable_targets() { return hwy::SupportedTargets() & HWY_TARGETS; }
+// The best first: Highway gives better instruction sets lower bits.
+std::vector<std::int64_t> usable_targets() {
+  std::vector<std::int64_t> targets;
+  for (std::int64_t left = hwy::SupportedTargets() & HWY_TARGETS; left != 0; left &= left - 1) {
+    targets.push_back(left & -left);
+  }
+  return targets;
+}
 
 void honour_requested_instruction_set() {
   const char* requested = std::getenv("LUMAT_SIMD");
   if (requested == nullptr || *requested == '\0') return;
   std::string names;
-  for (std::int64_t left = usable_targets(); left != 0; left -= best_of(left)) {
-    const char* name = hwy::TargetName(best_of(left));
-    if (std::strcmp(name, requested) == 0) return hwy::DisableTargets(best_of(left) - 1);
+  for (const std::int64_t target : usable_targets()) {
+    const char* name = hwy::TargetName(target);
+    if (strcasecmp(name, requested) == 0) return hwy::DisableTargets(target - 1);
     names += join(names.empty() ? "" : ", ", name);
   }
   fail("LUMAT_SIMD is \"", requested, "\", but this machine runs only ", names);
@@ -79,6 +84,11 @@ CpuBackend& instance() {
 
 Backend& backend() { return instance(); }
 Allocator& scratch_pool() { return instance().pool(); }
-std::string instruction_set() { return hwy::TargetName(best_of(usable_targets())); }
+std::vector<std::string> instruction_sets() {
+  instance();  // applies LUMAT_SIMD
+  std::vector<std::string> names;
+  for (const std::int64_t target : usable_targets()) names.emplace_back(hwy::TargetName(target));
+  return names;
+}
 
 }  // namespace lumat::cpu

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "kernels/backend.h"
 
@@ -9,8 +10,8 @@ namespace lumat::cpu {
 
 Backend& backend();
 
-// The name of the instruction set that the kernels use, such as "AVX2".
-std::string instruction_set();
+// The instruction set that the kernels use, such as "AVX2", then the lesser ones that they could.
+std::vector<std::string> instruction_sets();
 
 // Where kernels take scratch memory.
 Allocator& scratch_pool();

@@ -18,12 +18,12 @@ template <class T, class Take>
 HWY_INLINE void scan_row(const T* row, Index count, Vec<T> filler, Take take) {
   constexpr Index kN = kLanes<T>;
   Index col = 0;
-  for (; col + 4 * kN <= count; col += 4 * kN) {
+  for (; col < (count & -(4 * kN)); col += 4 * kN) {
     const T* at = row + col;
     const Vec<T> x[] = {load(at), load(at + kN), load(at + 2 * kN), load(at + 3 * kN)};
     take(x);
   }
-  for (; col + kN <= count; col += kN) {
+  for (; col < (count & -kN); col += kN) {
     const Vec<T> x[] = {load(row + col)};
     take(x);
   }
@@ -94,11 +94,23 @@ HWY_INLINE Total<T> reduce_span(reducers::Sum<T, kTerm>, const T* row, Index cou
 }
 
 template <class T>
-HWY_INLINE Moments reduce_span(reducers::SquaredDeviations<T>, const T* row, Index count, Index) {
+HWY_INLINE Moments moments_about_first(const T* row, Index count) {
   const Vec<T> pivot(row[0]);
   Lanes<reducers::SquaredDeviations<T>> lanes(pivot);
   scan_row(row, count, pivot, [&](const auto& x) LUMAT_INLINE { lanes.add(x, 0); });
   return {static_cast<double>(count), row[0], sum_of_lanes(lanes.sum), sum_of_lanes(lanes.squares)};
+}
+
+// An outlier as the pivot costs precision in proportion to the count, so the pivot is renewed.
+template <class T>
+HWY_INLINE Moments reduce_span(reducers::SquaredDeviations<T>, const T* row, Index count, Index) {
+  constexpr Index kPerPivot = sizeof(T) == 4 ? kTaskElements : 512;
+  Moments moments{};
+  for (Index col = 0; col < count; col += kPerPivot) {
+    const Moments block = moments_about_first(row + col, std::min(kPerPivot, count - col));
+    moments = col == 0 ? block : combine(moments, block);
+  }
+  return moments;
 }
 
 template <class T, End kEnd>

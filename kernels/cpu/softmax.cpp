@@ -22,7 +22,7 @@ void softmax_tile(Out<T> out, In<T> in) {
   constexpr bool kPlain = kForm == SoftmaxForm::plain;
   alignas(64) T shifted[kTileElements + kN];
   alignas(64) T exponentials[kTileElements + kN];
-  alignas(64) T sums[kTileRows];
+  alignas(64) T sums[kTileRows] = {};
   const Index cols = in.cols;
 
   for (Index i = 0; i < in.rows; ++i) {
@@ -123,8 +123,7 @@ void softmax_in_form(Out<T> out, In<T> in) {
     const Index tile_rows = std::min(kTileRows, kTileElements / in.cols);
     for (Index i = first; i < end; i += tile_rows) {
       const Index rows = std::min(tile_rows, end - i);
-      softmax_tile<T, kForm>({out.row(i), rows, in.cols, out.stride},
-                             {in.row(i), rows, in.cols, in.stride});
+      softmax_tile<T, kForm>(out.some_rows(i, rows), in.some_rows(i, rows));
     }
   });
 }

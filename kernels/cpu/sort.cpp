@@ -30,14 +30,25 @@ HWY_INLINE Entry<T> make_entry(const T* row, Index col, Order order) {
 HWY_INLINE Index position_of(std::uint64_t entry) { return static_cast<std::uint32_t>(entry); }
 HWY_INLINE Index position_of(hwy::uint128_t entry) { return static_cast<Index>(entry.lo); }
 
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+// Highway's sort has no 128-bit keys without vectors.
+struct Sorter {
+  template <class Item>
+  void operator()(Item* entries, Index count, hwy::SortAscending) const {
+    std::sort(entries, entries + count);
+  }
+};
+#else
+using Sorter = hwy::Sorter;
+#endif
+
 // How many entries gather before the best `keep` of them are sorted out.
 Index gathering_size(Index keep) { return std::max<Index>(2 * keep, 32); }
 
 // Sorts a row's `keep` largest entries to the front. Most vectors hold nothing above the least of
 // the best so far, and cost one comparison.
 template <class T>
-void select_largest(Entry<T>* entries, const T* row, Index cols, Index keep,
-                    const hwy::Sorter& sorter) {
+void select_largest(Entry<T>* entries, const T* row, Index cols, Index keep, const Sorter& sorter) {
   const Index enough = gathering_size(keep);
   Index count = 0;
   for (; count < enough; ++count) entries[count] = make_entry(row, count, Order::descending);
@@ -67,7 +78,7 @@ void sort(Out<T> values, Out<Index> indices, In<T> in, Order order) {
       in.size() * kOrderCost < 2 * kTaskElements ? 1 : std::min<Index>(in.rows, thread_count());
   const Buffer<Entry<T>> buffer(scratch_pool(), workers * room);
   for_tasks(workers, [&](Index worker) {
-    const hwy::Sorter sorter;
+    const Sorter sorter{};
     Entry<T>* entries = buffer.data() + worker * room;
     for (Index i = in.rows * worker / workers; i < in.rows * (worker + 1) / workers; ++i) {
       const T* row = in.row(i);

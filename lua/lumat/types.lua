@@ -134,7 +134,7 @@
 ---@field seed fun(seed: integer)
 ---@field set_threads fun(n: integer)
 ---@field threads fun(): integer
----@field simd fun(): string
+---@field simd fun(): string, ...: string
 ---@field set_tf32 fun(allowed: boolean)
 ---@field sync fun()
 ---@field memory fun(device?: lumat.Device): lumat.MemoryUse

@@ -71,8 +71,9 @@ int memory(Call& call) {
 }
 
 int simd(Call& call) {
-  Device::cpu();  // applies LUMAT_SIMD
-  return call.push(cpu::instruction_set());
+  int count = 0;
+  for (const std::string& name : cpu::instruction_sets()) count += call.push(name);
+  return count;
 }
 
 constexpr Function kRuntime[] = {
