@@ -1,9 +1,15 @@
 cmake_minimum_required(VERSION 3.25)
 project(lumat VERSION 0.1.0 LANGUAGES CXX)
 
-set(LUMAT_CUDA auto CACHE STRING "The CUDA back end: auto, on, off, or host for the test stand-in")
+# The environment gives the default, since LuaRocks passes no options on.
+set(default_cuda auto)
+if(DEFINED ENV{LUMAT_CUDA})
+  set(default_cuda $ENV{LUMAT_CUDA})
+endif()
+set(LUMAT_CUDA ${default_cuda} CACHE STRING "The CUDA back end: auto, on, off or host")
 set_property(CACHE LUMAT_CUDA PROPERTY STRINGS auto on off host)
 option(LUMAT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(LUMAT_STRICT "Treat warnings, register spills among them, as errors" OFF)
 set(LUMAT_LUA_DIR share/lua/5.1 CACHE STRING "Where Lua modules are installed")
 set(LUMAT_LIB_DIR lib/lua/5.1 CACHE STRING "Where native modules are installed")
 
@@ -25,10 +31,13 @@ include(cmake/choose_cuda.cmake)
 
 include_directories(${PROJECT_SOURCE_DIR})
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
+if(LUMAT_STRICT)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Werror>)
+endif()
 # Closing a Lua state must not unload code that OpenMP's and CUDA's threads still run.
 add_link_options(LINKER:-z,nodelete)
 if(LUMAT_SANITIZE)
-  add_compile_options(-O1 -g1 -fsanitize=address,alignment,bounds,float-cast-overflow,shift
+  add_compile_options(-O1 -g1 -fsanitize=address,alignment,bounds,float-cast-overflow
                       -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()

@@ -24,5 +24,8 @@ if(LUMAT_CUDA_CHOICE STREQUAL on)
     set(CMAKE_CUDA_ARCHITECTURES "75-real;80-real;90" CACHE STRING "CUDA architectures")
   endif()
   enable_language(CUDA)
+  # Debian 12's CMake, 3.25.1, is one release too old to know these.
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 endif()
 message(STATUS "lumat: CUDA back end: ${LUMAT_CUDA_CHOICE}")

@@ -1,0 +1,64 @@
+// A GPU as a device. All work goes to CUDA's default stream, which keeps it in order with what host
+// programs and FFI users do to the same memory.
+#pragma once
+
+#include <cublas_v2.h>
+#include <cuda_runtime.h>
+
+#include <atomic>
+#include <mutex>
+
+#include "kernels/backend.h"
+
+namespace lumat::cuda {
+
+class Gpu final : public Backend {
+ public:
+  Gpu(int number, const KernelTable& table) : number_(number), table_(table) {}
+
+  const KernelTable& enter(Allocator& pool) override;
+  void* allocate(Index bytes) override;
+  void deallocate(void* block) noexcept override;
+  void upload(void* to, const void* from_host, Index bytes) override;
+  void download(void* to_host, const void* from, Index bytes) override;
+  void synchronize() override;
+
+  const KernelTable& table() const { return table_; }
+  // The bytes of shared memory that a block can have.
+  int shared_memory_limit() const { return shared_memory_limit_; }
+
+  // Made at the first product, and used by one thread at a time.
+  struct Blas {
+    std::mutex mutex;
+    cublasHandle_t handle = nullptr;
+  } blas;
+
+ private:
+  void make_current();
+
+  int number_;
+  const KernelTable& table_;
+  std::atomic<int> shared_memory_limit_ = 0;  // 0 until the GPU has been started
+};
+
+// What this thread has entered.
+Gpu& current_gpu();
+Allocator& scratch_pool();
+
+// Throws unless the status is success.
+void check(cudaError_t status, const char* action);
+
+// Fails if this build has no code that the current GPU can run.
+void check_kernels_load();
+
+void install_map(KernelTable& table);
+void install_rearrange(KernelTable& table);
+void install_random(KernelTable& table);
+void install_row_reductions(KernelTable& table);
+void install_column_reductions(KernelTable& table);
+void install_softmax(KernelTable& table);
+void install_cumsum(KernelTable& table);
+void install_sort(KernelTable& table);
+void install_product(KernelTable& table);
+
+}  // namespace lumat::cuda

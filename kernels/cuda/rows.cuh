@@ -1,0 +1,130 @@
+// Reductions along rows. A group takes a row, or one segment of it if the rows are few and long;
+// a second kernel then merges the segments in a fixed order.
+#pragma once
+
+#include "kernels/cuda/group.cuh"
+#include "kernels/cuda/pack.cuh"
+#include "kernels/reducers.h"
+
+namespace lumat::cuda {
+
+inline constexpr int kPacksInFlight = 4;
+
+struct Segment {
+  Index row;
+  Index number;  // within the row
+  Index first;
+  int count;  // 0 for a group beyond the last row
+};
+
+struct RowSplit {
+  Index rows;
+  Index cols;
+  Index segments;  // in each row
+  int length;
+
+  RowSplit(Index row_count, Index col_count) : rows(row_count), cols(col_count) {
+    constexpr Index kShortest = 8192;
+    // Bounds the rounding that gathers in one thread.
+    constexpr Index kLongest = 1 << 17;
+    const Index wanted = rows < kEnoughBlocks / 2 ? ceil_div(kEnoughBlocks, rows) : 1;
+    const Index even_share = round_up(ceil_div(cols, wanted), kShortest / 2);
+    length = static_cast<int>(std::min(cols, std::clamp(even_share, kShortest, kLongest)));
+    segments = ceil_div(cols, length);
+  }
+
+  __device__ Segment of_this_group() const {
+    const Index group = group_number();
+    const Index row = segments == 1 ? group : group / segments;
+    if (row >= rows) return {};
+    const Index number = group - row * segments;
+    const Index left = cols - number * length;
+    return {row, number, number * length, left < length ? static_cast<int>(left) : length};
+  }
+};
+
+// The state of this thread's share of a segment.
+template <class Reducer, class T>
+__device__ typename Reducer::State reduce_share(In<T> in, Segment segment) {
+  using Wide = Pack<T, kFullWidth<T>>;
+  const T* start = in.row(segment.row) + segment.first;
+  const RowLayout<T, kFullWidth<T>> layout(start, segment.count);
+  const int lanes = group_size();
+
+  auto state = Reducer::identity();
+  for (int first = lane_in_group(); first < layout.packs; first += kPacksInFlight * lanes) {
+    Wide packs[kPacksInFlight];
+    LUMAT_UNROLL
+    for (int k = 0; k < kPacksInFlight; ++k) {
+      const int pack = first + k * lanes;
+      if (pack < layout.packs) packs[k] = Wide::load(start + layout.pack_column(pack));
+    }
+    LUMAT_UNROLL
+    for (int k = 0; k < kPacksInFlight; ++k) {
+      const int pack = first + k * lanes;
+      if (pack < layout.packs) {
+        Reducer::add(state, packs[k].values, segment.first + layout.pack_column(pack), 1);
+      }
+    }
+  }
+  for (int edge = lane_in_group(); edge < layout.edges; edge += lanes) {
+    const T element[] = {start[layout.edge_column(edge)]};
+    Reducer::add(state, element, segment.first + layout.edge_column(edge), 1);
+  }
+  return state;
+}
+
+// Leaves each segment's state in `partials`, or each row's in the sink if that is null.
+template <class Reducer, class T, class Sink>
+__global__ void __launch_bounds__(kBlockThreads)
+    reduce_segments_kernel(In<T> in, RowSplit split, typename Reducer::State* partials, Sink sink) {
+  const Segment segment = split.of_this_group();
+  const auto state = merge_group<Reducer>(reduce_share<Reducer>(in, segment));
+  if (segment.count == 0 || lane_in_group() != 0) return;
+  if (partials != nullptr) {
+    partials[group_number()] = state;
+  } else {
+    sink.put(segment.row, 0, state);
+  }
+}
+
+// The merge of the first `count` states, in every thread of the group.
+template <class Reducer>
+__device__ typename Reducer::State merge_states(const typename Reducer::State* states,
+                                                Index count) {
+  auto state = Reducer::identity();
+  for (Index k = lane_in_group(); k < count; k += group_size()) {
+    state = Reducer::merge(state, states[k]);
+  }
+  return merge_group<Reducer>(state);
+}
+
+template <class Reducer, class Sink>
+__global__ void __launch_bounds__(kBlockThreads)
+    merge_segments_kernel(RowSplit split, const typename Reducer::State* partials, Sink sink) {
+  const bool has_row = group_number() < split.rows;
+  const Index row = has_row ? group_number() : 0;
+  const auto state = merge_states<Reducer>(partials + row * split.segments, split.segments);
+  if (has_row && lane_in_group() == 0) sink.put(row, 0, state);
+}
+
+template <class Reducer, class T, class Sink>
+void reduce_segments(In<T> in, RowSplit split, typename Reducer::State* partials, Sink sink) {
+  const Index per_thread = Index{kPacksInFlight} * kFullWidth<T>;
+  const int lanes = power_of_two_for(ceil_div(split.length, per_thread), 1, kBlockThreads);
+  launch(reduce_segments_kernel<Reducer, T, Sink>, groups_of(lanes, in.rows * split.segments), in,
+         split, partials, sink);
+}
+
+template <class Reducer, class T, class Sink>
+void reduce_each_row(In<T> in, Sink sink) {
+  const RowSplit split(in.rows, in.cols);
+  if (split.segments == 1) return reduce_segments<Reducer>(in, split, nullptr, sink);
+  const Buffer<typename Reducer::State> partials(scratch_pool(), in.rows * split.segments);
+  reduce_segments<Reducer>(in, split, partials.data(), sink);
+  const int lanes = power_of_two_for(split.segments, 1, kBlockThreads);
+  launch(merge_segments_kernel<Reducer, Sink>, groups_of(lanes, in.rows), split, partials.data(),
+         sink);
+}
+
+}  // namespace lumat::cuda

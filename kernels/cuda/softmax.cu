@@ -1,0 +1,231 @@
+// softmax(x) = exp(x - max) / Σ exp(x - max) along each row, its logarithm and its gradient.
+// A row is read once if it fits in a block's registers or shared memory, and twice otherwise.
+#include "kernels/cuda/rows.cuh"
+
+namespace lumat::cuda {
+namespace {
+
+// NaN need not reach the maximum, since it reaches the sum.
+template <class T>
+struct Peak {
+  __device__ static T identity() { return -kInfinity<T>; }
+  __device__ static T merge(T a, T b) { return std::fmax(a, b); }
+
+  template <int kWidth>
+  __device__ static T of(Pack<T, kWidth> pack) {
+    T peak = pack.values[0];
+    LUMAT_UNROLL
+    for (int i = 1; i < kWidth; ++i) peak = merge(peak, pack.values[i]);
+    return peak;
+  }
+};
+
+template <class T>
+struct Plus {
+  __device__ static T identity() { return 0; }
+  __device__ static T merge(T a, T b) { return a + b; }
+};
+
+// Turns x into exp(x - peak), or for the logarithm into x - peak. Returns the sum of exponentials.
+template <class T, int kWidth>
+__device__ T exponentiate(Pack<T, kWidth>& pack, T peak, SoftmaxForm form) {
+  T sum = 0;
+  LUMAT_UNROLL
+  for (T& x : pack.values) {
+    const T exponential = std::exp(x - peak);
+    x = form == SoftmaxForm::plain ? exponential : x - peak;
+    sum += exponential;
+  }
+  return sum;
+}
+
+// Both forms end with x·gain + offset.
+template <class T>
+struct Finish {
+  T gain;
+  T offset;
+
+  __device__ Finish(T sum, SoftmaxForm form)
+      : gain(form == SoftmaxForm::plain ? 1 / sum : 1),
+        offset(form == SoftmaxForm::plain ? 0 : -std::log(sum)) {}
+
+  template <int kWidth>
+  __device__ void store(Pack<T, kWidth> pack, T* to) const {
+    LUMAT_UNROLL
+    for (T& x : pack.values) x = x * gain + offset;
+    store_anywhere(pack, to);
+  }
+};
+
+// A thread's share of a row, in registers.
+template <class T, int kWidth, int kPacks>
+struct InRegisters {
+  static constexpr int kPackWidth = kWidth;
+  Pack<T, kWidth> packs[kPacks];
+
+  // Calls visit(pack, number) for this thread's packs among the first `count`.
+  template <class Visit>
+  __device__ void for_each(int count, Visit visit) {
+    LUMAT_UNROLL
+    for (int k = 0; k < kPacks; ++k) {
+      const int number = lane_in_group() + k * group_size();
+      if (number < count) visit(packs[k], number);
+    }
+  }
+};
+
+// The same in shared memory. Each thread touches only its own packs, so no barrier is needed.
+template <class T>
+struct InSharedMemory {
+  static constexpr int kPackWidth = kFullWidth<T>;
+
+  template <class Visit>
+  __device__ void for_each(int count, Visit visit) {
+    auto* packs = shared_array<Pack<T, kPackWidth>>(kGroupScratchBytes);
+    LUMAT_UNROLL_BY_4
+    for (int number = lane_in_group(); number < count; number += kMaxBlockThreads) {
+      visit(packs[number], number);
+    }
+  }
+};
+
+// Each thread keeps at most one edge element, so a group must have as many lanes as a row has
+// edges.
+template <class T, class Held>
+__global__ void __launch_bounds__(kMaxBlockThreads)
+    softmax_kernel(Out<T> out, In<T> in, SoftmaxForm form) {
+  using Wide = Pack<T, Held::kPackWidth>;
+  const bool has_row = group_number() < in.rows;
+  const T* from = in.row(has_row ? group_number() : 0);
+  T* to = out.row(has_row ? group_number() : 0);
+  const RowLayout<T, Held::kPackWidth> layout(from, has_row ? static_cast<int>(in.cols) : 0);
+  const bool has_edge = lane_in_group() < layout.edges;
+  const int edge_column = layout.edge_column(lane_in_group());
+
+  Held held;
+  held.for_each(layout.packs, [&](Wide& pack, int number) {
+    pack = Wide::load(from + layout.pack_column(number));
+  });
+  Pack<T, 1> edge{has_edge ? from[edge_column] : -kInfinity<T>};
+
+  T peak = Peak<T>::of(edge);
+  held.for_each(layout.packs, [&](Wide& pack, int) { peak = std::fmax(peak, Peak<T>::of(pack)); });
+  peak = merge_group<Peak<T>>(peak);
+
+  T sum = has_edge ? exponentiate(edge, peak, form) : 0;
+  held.for_each(layout.packs, [&](Wide& pack, int) { sum += exponentiate(pack, peak, form); });
+  const Finish<T> finish(merge_group<Plus<T>>(sum), form);
+
+  held.for_each(layout.packs, [&](Wide& pack, int number) {
+    finish.store(pack, to + layout.pack_column(number));
+  });
+  if (has_edge) finish.store(edge, to + edge_column);
+}
+
+template <int kWidth, int kPacks, class T>
+void softmax_in_registers(Out<T> out, In<T> in, SoftmaxForm form) {
+  const Index needed = ceil_div(in.cols / kWidth, kPacks);
+  const int lanes = needed > kWarp ? static_cast<int>(round_up(needed, kWarp))
+                                   : power_of_two_for(needed, 2 * kWidth - 1, kWarp);
+  launch(softmax_kernel<T, InRegisters<T, kWidth, kPacks>>, groups_of(lanes, in.rows), out, in,
+         form);
+}
+
+// Leaves the shift, gain and offset of each row side by side.
+template <class T>
+struct FinishSink {
+  static constexpr Index kPerRow = 3;
+  T* rows;
+  SoftmaxForm form;
+
+  __device__ void put(Index row, Index, ExpSum sum) const {
+    const Finish<T> finish(static_cast<T>(softmax_divisor(sum)), form);
+    rows[row * kPerRow] = static_cast<T>(sum.shift);
+    rows[row * kPerRow + 1] = finish.gain;
+    rows[row * kPerRow + 2] = finish.offset;
+  }
+};
+
+template <class T>
+void softmax_in_two_passes(Out<T> out, In<T> in, SoftmaxForm form) {
+  constexpr Index kPerRow = FinishSink<T>::kPerRow;
+  const Buffer<T> rows(scratch_pool(), in.rows * kPerRow);
+  reduce_each_row<reducers::LogSumExp<T>>(in, FinishSink<T>{rows.data(), form});
+
+  const bool plain = form == SoftmaxForm::plain;
+  MapArguments arguments{{{in.data, in.stride, 1, 0}}};
+  for (int k = 0; k < kPerRow; ++k) arguments.inputs[k + 1] = {rows.data() + k, kPerRow, 0, 0};
+  const Formula formula = plain ? Formula::rescale_exp : Formula::rescale;
+  current_gpu().table()[kDTypeOf<T>].map[static_cast<int>(formula)](
+      {out.data, out.rows, out.cols, out.stride, kDTypeOf<T>}, arguments);
+}
+
+template <class T>
+void softmax(Out<T> out, In<T> in, SoftmaxForm form) {
+  constexpr int kWidth = kFullWidth<T>;
+  constexpr Index kNarrow = 64;
+  const Index packs = in.cols / kWidth;
+  if (in.cols <= kNarrow) return softmax_in_registers<1, 8>(out, in, form);
+  // Up to half a full block, so that two fit a multiprocessor and one loads while the other
+  // computes.
+  if (packs <= 4 * kMaxBlockThreads / 2) return softmax_in_registers<kWidth, 4>(out, in, form);
+  // Beside double's exponential, a full block has no registers for so many packs.
+  if constexpr (std::is_same_v<T, float>) {
+    if (packs <= 8 * kMaxBlockThreads) return softmax_in_registers<kWidth, 8>(out, in, form);
+  }
+
+  const Index shared_bytes = kGroupScratchBytes + packs * Index{sizeof(Pack<T, kWidth>)};
+  if (shared_bytes > current_gpu().shared_memory_limit())
+    return softmax_in_two_passes(out, in, form);
+  launch(softmax_kernel<T, InSharedMemory<T>>, {in.rows, kMaxBlockThreads, 1, shared_bytes}, out,
+         in, form);
+}
+
+// y·(err - Σ err·y). The second pass finds the row in cache.
+template <class T>
+__global__ void __launch_bounds__(kBlockThreads)
+    softmax_grad_kernel(Out<T> out, In<T> errors, In<T> outputs) {
+  constexpr int kBatch = 4;
+  const bool has_row = group_number() < out.rows;
+  const Index row = has_row ? group_number() : 0;
+  const Index cols = has_row ? out.cols : 0;
+  const auto for_each_batch = [&](auto visit) {
+    for (Index first = lane_in_group(); first < cols; first += kBatch * group_size()) {
+      T err[kBatch] = {};
+      T y[kBatch] = {};
+      LUMAT_UNROLL
+      for (int k = 0; k < kBatch; ++k) {
+        const Index col = first + k * group_size();
+        if (col >= cols) continue;
+        err[k] = errors.at(row, col);
+        y[k] = outputs.at(row, col);
+      }
+      LUMAT_UNROLL
+      for (int k = 0; k < kBatch; ++k) visit(first + k * group_size(), err[k], y[k]);
+    }
+  };
+
+  Total<T> dot{};
+  for_each_batch([&](Index, T err, T y) { dot.add(err * y); });
+  const T expected = static_cast<T>(merge_group<reducers::Sum<T>>(dot).value());
+  for_each_batch([&](Index col, T err, T y) {
+    if (col < cols) out.at(row, col) = y * (err - expected);
+  });
+}
+
+template <class T>
+void softmax_grad(Out<T> out, In<T> errors, In<T> outputs) {
+  const int lanes = power_of_two_for(ceil_div(out.cols, 8), 1, kBlockThreads);
+  launch(softmax_grad_kernel<T>, groups_of(lanes, out.rows), out, errors, outputs);
+}
+
+}  // namespace
+
+void install_softmax(KernelTable& table) {
+  table.for_reals([&]<class T>(Kernels& kernels) {
+    bind<softmax<T>>(kernels.softmax);
+    bind<softmax_grad<T>>(kernels.softmax_grad);
+  });
+}
+
+}  // namespace lumat::cuda
