@@ -1,0 +1,183 @@
+"""Times lumat beside its peers, after checking everyone's results, and prints Markdown tables.
+
+Each library runs in a process of its own, which is stopped while another is timed: idle OpenMP
+threads spin, and would take cores from the next contestant. A request is a line of tab-separated
+words, and so is its answer:
+
+    load PATH DTYPE ROWS COLS             takes the matrix from an IDX file
+    forms OPERATION                       the names of the ways to do it
+    sample OPERATION FORM POSITION...     those elements of the result, counted from 0 along rows
+    time OPERATION FORM COUNT             the seconds per call, after one call to warm up
+"""
+
+import argparse
+import signal
+import statistics
+import struct
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import operations
+
+HERE = Path(__file__).parent
+BATCH_SECONDS = 0.03
+# A peer's form that is this much slower than another's cannot be the best, and is timed no more.
+HOPELESS = 3
+
+
+class Contestant:
+    def __init__(self, name: str, device: str) -> None:
+        self.name = name
+        lua = ["luajit", HERE / "contestant.lua"]
+        command = lua if name == "lumat" else [sys.executable, HERE / "contestant.py", name]
+        self.process = subprocess.Popen(
+            [*command, device], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
+        self.version = " ".join(self.answer())
+
+    def answer(self) -> list[str]:
+        line = self.process.stdout.readline()
+        if not line:
+            sys.exit(f"{self.name} has ended")
+        self.process.send_signal(signal.SIGSTOP)
+        return [word for word in line.rstrip("\n").split("\t") if word]
+
+    def ask(self, *words: object) -> list[str]:
+        self.process.send_signal(signal.SIGCONT)
+        print(*words, sep="\t", file=self.process.stdin, flush=True)
+        return self.answer()
+
+
+@dataclass
+class Entry:
+    """One contestant's one way of doing an operation."""
+
+    contestant: Contestant
+    operation: str
+    form: str
+    times: list[float] = field(default_factory=list)
+
+    def time(self, count: int) -> float:
+        return float(self.contestant.ask("time", self.operation, self.form, count)[0])
+
+    def median(self) -> float:
+        return statistics.median(self.times)
+
+    def is_peer(self) -> bool:
+        return self.contestant.name not in ("lumat", "plain")
+
+
+def entries_for(contestants: list[Contestant], operation: str) -> list[Entry]:
+    return [Entry(c, operation, form) for c in contestants for form in c.ask("forms", operation)]
+
+
+def check(entries: list[Entry], x: np.ndarray, random: np.random.Generator) -> None:
+    """Compares the corners and a random grid of each result with the reference."""
+    operation = entries[0].operation
+    rows, cols = operations.result_shape(operation, *x.shape)
+    i, j = (np.unique([0, size - 1, *random.integers(size, size=14)]) for size in (rows, cols))
+    wanted = operations.expected(operation, x, i, j).ravel()
+    scale = np.abs(wanted) + (0 if operation == "softmax" else 1)
+    for entry in entries:
+        answer = entry.contestant.ask("sample", operation, entry.form, *(i[:, None] * cols + j).flat)
+        error = np.max(np.abs(np.array(answer, float) - wanted) / scale)
+        # The peers promise no accuracy; they only have to be doing the same job.
+        if not error <= (2e-2 if entry.is_peer() else 1e-5):
+            sys.exit(f"{entry.contestant.name} {entry.form} is off by {error:.3g} for {operation}")
+
+
+def race(entries: list[Entry], rounds: int) -> None:
+    first_times = [entry.time(1) for entry in entries]
+    first_times = [
+        entry.time(int(BATCH_SECONDS / 10 / first) + 1) if first < BATCH_SECONDS else first
+        for entry, first in zip(entries, first_times, strict=True)
+    ]
+    runners = list(zip(entries, first_times, strict=True))
+    best = min((first for entry, first in runners if entry.is_peer()), default=0)
+    runners = [(e, first) for e, first in runners if not e.is_peer() or first < HOPELESS * best]
+    for _ in range(rounds):
+        for entry, first in runners:
+            entry.times.append(entry.time(int(BATCH_SECONDS / first) + 1))
+        runners.reverse()
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1e6:.3g} µs" if seconds < 0.9995e-3 else f"{seconds * 1e3:.3g} ms"
+
+
+def compare(contestants: list[Contestant], x: np.ndarray, operation: str, rounds: int) -> float:
+    """Prints a row of the table, and returns how many times as fast as the best peer lumat is."""
+    entries = entries_for(contestants, operation)
+    check(entries, x, np.random.default_rng(2))
+    is_reduction = operation.startswith(("row", "col"))
+    (yardstick,) = entries_for(contestants, "read" if is_reduction else "copy")
+    race([*entries, yardstick], rounds)
+    ours = entries[0].median()
+    peer = min((entry for entry in entries[1:] if entry.times), key=Entry.median)
+    print(
+        f"| {operation} | {x.shape[0]}×{x.shape[1]} | {duration(ours)} | {duration(peer.median())}"
+        f" | {peer.contestant.name} `{peer.form}` | {peer.median() / ours:.2f}"
+        f" | {ours / yardstick.median():.2f} × {yardstick.form} |",
+        flush=True,
+    )
+    return peer.median() / ours
+
+
+def share_matrix(contestants: list[Contestant], shape: tuple[int, int], dtype: str) -> np.ndarray:
+    x = np.random.default_rng(1).standard_normal(shape, "f4" if dtype == "float" else "f8")
+    x += 1  # so that sums do not cancel
+    with tempfile.NamedTemporaryFile(suffix=".idx") as file:
+        file.write(struct.pack(">HBBII", 0, 0x0D if dtype == "float" else 0x0E, 2, *shape))
+        x.byteswap().tofile(file)
+        file.flush()
+        for contestant in contestants:
+            contestant.ask("load", file.name, dtype, *shape)
+    return x
+
+
+def parse_arguments() -> argparse.Namespace:
+    def shape(text: str) -> tuple[int, int]:
+        rows, cols = text.split("x")
+        return int(rows), int(cols)
+
+    every = operations.CORE + operations.FURTHER
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--dtype", choices=["float", "double"], default="float")
+    parser.add_argument("--operations", nargs="+", choices=every, default=every, metavar="NAME")
+    parser.add_argument("--shapes", nargs="+", type=shape, metavar="ROWSxCOLS")
+    parser.add_argument("--large", action="store_true", help="use the shapes of 1 GB and more")
+    parser.add_argument("--rounds", type=int, default=9)
+    return parser.parse_args()
+
+
+def main() -> None:
+    args = parse_arguments()
+    speedups: dict[str, list[float]] = {operation: [] for operation in args.operations}
+    with ExitStack() as stack:
+        contestants = []
+        for name in ["lumat", "PyTorch", "NumPy" if args.device == "cpu" else "CuPy", "plain"]:
+            contestants.append(Contestant(name, args.device))
+            stack.callback(contestants[-1].process.kill)
+        versions = ", ".join(f"{c.name} {c.version}" for c in contestants if c.version)
+        print(f"{args.dtype} on {args.device}: {versions}\n")
+        print("| Operation | Shape | lumat | Best peer | Its form | Speed-up | lumat's time |")
+        print("|---|---|--:|--:|---|--:|--:|")
+        for shape in args.shapes or (operations.LARGE_SHAPES if args.large else operations.SHAPES):
+            x = share_matrix(contestants, shape, args.dtype)
+            for operation in args.operations:
+                speedups[operation].append(compare(contestants, x, operation, args.rounds))
+    print()
+    for title, group in ("core", operations.CORE), ("further", operations.FURTHER):
+        if ratios := [ratio for operation in group for ratio in speedups.get(operation, [])]:
+            mean = statistics.geometric_mean(ratios)
+            print(f"Geometric mean, {title} operations: {mean:.2f}×; lowest: {min(ratios):.2f}×")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,95 @@
+--- lumat's side of the benchmark. compare.py describes the requests that it answers.
+local ffi = require "ffi"
+local lumat = require "lumat"
+
+-- operations.py has the same two.
+local TOP_K, ROW_STEP = 5, 7919
+
+ffi.cdef [[int clock_gettime(int clock, long* seconds_and_nanoseconds);]]
+local CLOCK_MONOTONIC = 1
+local clock = ffi.new("long[2]") --[[@as integer[] ]]
+
+---@return number
+local function seconds()
+  lumat.sync()
+  ffi.C.clock_gettime(CLOCK_MONOTONIC, clock)
+  return tonumber(clock[0]) + tonumber(clock[1]) * 1e-9
+end
+
+---@param x lumat.Matrix
+---@return table<string, fun(): lumat.Matrix>
+local function operations_on(x)
+  local y, row = x:clone(), x:row(1):clone()
+  local shuffled = {}
+  for i = 1, x:nrow() do
+    shuffled[i] = (i - 1) * ROW_STEP % x:nrow() + 1
+  end
+  local rows = lumat.matrix(shuffled, { dtype = "int" })
+  local k, population = math.min(TOP_K, x:ncol()), { ddof = 0 }
+  -- stylua: ignore
+  return {
+    rowsum = function() return x:rowsum() end,
+    colsum = function() return x:colsum() end,
+    rowmax = function() return x:rowmax() end,
+    colmax = function() return x:colmax() end,
+    softmax = function() return x:softmax() end,
+    normalize = function() return (x:normalize(population)) end,
+    add = function() return x + y end,
+    add_row = function() return x + row end,
+    sigmoid = function() return x:sigmoid() end,
+    gelu = function() return x:gelu() end,
+    take_rows = function() return x:take_rows(rows) end,
+    trans = function() return x:trans() end,
+    rowtopk = function() return (x:rowtopk(k)) end,
+  }
+end
+
+local operations = {}
+
+---@type table<string, fun(words: string[]): (string|number)[]>
+local requests = {}
+
+function requests.load(words)
+  operations = {}
+  collectgarbage()
+  lumat.empty_cache()
+  operations = operations_on(lumat.load(words[1]))
+  return {}
+end
+
+function requests.forms(words)
+  return { operations[words[1]] and words[1] }
+end
+
+function requests.sample(words)
+  local result, values = operations[words[1]](), {}
+  local flat = result:reshape(1, result:nrow() * result:ncol())
+  for k = 3, #words do
+    values[k - 2] = flat:get(1, tonumber(words[k]) + 1)
+  end
+  return values
+end
+
+-- Collecting the dropped results is part of the time, as freeing them is for the peers.
+function requests.time(words)
+  local call, count = operations[words[1]], tonumber(words[3])
+  call()
+  collectgarbage()
+  local start = seconds()
+  for _ = 1, count do
+    call()
+  end
+  collectgarbage()
+  return { (seconds() - start) / count }
+end
+
+lumat.set_default { device = arg[1] }
+io.stdout:setvbuf("line")
+print(("%s (%s, %d threads)"):format(lumat._VERSION, lumat.simd(), lumat.threads()))
+for line in io.lines() do
+  local words = {}
+  for word in line:gmatch("[^\t]+") do
+    words[#words + 1] = word
+  end
+  print(table.concat(requests[table.remove(words, 1)](words), "\t"))
+end

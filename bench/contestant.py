@@ -1,0 +1,45 @@
+"""One peer in a process of its own. compare.py describes the requests that it answers."""
+
+import sys
+import time
+
+import numpy as np
+from peers import PEERS, Forms
+
+
+def load(path: str, dtype: str, rows: str, cols: str) -> np.ndarray:
+    element = np.dtype(np.float32 if dtype == "float" else np.float64)
+    stored = np.fromfile(path, element.newbyteorder(">"), offset=12)
+    return stored.astype(element).reshape(int(rows), int(cols))
+
+
+def main(name: str, device: str) -> None:
+    peer = PEERS[name](device)
+    forms: Forms = {}
+    print(peer.version, flush=True)
+    for line in sys.stdin:
+        request, *words = line.rstrip("\n").split("\t")
+        answer = []
+        if request == "load":
+            forms = {}  # frees the last matrix first
+            forms = peer.forms_for(load(*words))
+        elif request == "forms":
+            answer = list(forms.get(words[0], []))
+        elif request == "sample":
+            result = forms[words[0]][words[1]]().reshape(-1)
+            answer = [float(result[int(position)]) for position in words[2:]]
+            del result
+        elif request == "time":
+            call, count = forms[words[0]][words[1]], int(words[2])
+            call()
+            peer.wait()
+            start = time.perf_counter()
+            for _ in range(count):
+                call()
+            peer.wait()
+            answer = [(time.perf_counter() - start) / count]
+        print(*answer, sep="\t", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
