@@ -119,6 +119,15 @@ std::vector<Device*> Device::opened() {
   return devices;
 }
 
+void Device::empty_caches() {
+  for (Device* device : opened()) device->pool().empty_cache();
+}
+
+// In a forked child, a GPU's pool may be locked for ever by a thread that was left behind.
+void Device::release(void* block, Index bytes) noexcept {
+  if (is_cpu_ || !forked_after_gpus_opened) pool_.release(block, bytes);
+}
+
 void Device::check_usable() const {
   if (is_cpu_ || !forked_after_gpus_opened) return;
   fail(name_, " cannot be used in a process that was forked after its parent had opened the GPU; ",

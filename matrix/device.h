@@ -22,6 +22,8 @@ class Device {
   // The same, but without loading CUDA if nothing has asked for a GPU yet.
   static std::vector<Device*> opened();
 
+  static void empty_caches();
+
   const std::string& name() const { return name_; }
   bool is_cpu() const { return is_cpu_; }
 
@@ -30,7 +32,7 @@ class Device {
   Backend& backend();
   const Kernels& kernels(DType dtype) { return backend().enter(pool_)[dtype]; }
 
-  void release(void* block, Index bytes) noexcept { pool_.release(block, bytes); }
+  void release(void* block, Index bytes) noexcept;
 
  private:
   void check_usable() const;

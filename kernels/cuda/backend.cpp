@@ -80,10 +80,14 @@ void Gpu::deallocate(void* block) noexcept {
   cudaFree(block);
 }
 
-// CUDA has read pageable memory by the time that this returns.
+// The caller may change the source as soon as this returns. An asynchronous copy has read ordinary
+// memory by then, but not the pinned memory that a host program may have wrapped.
 void Gpu::upload(void* to, const void* from_host, Index bytes) {
   make_current();
+  cudaPointerAttributes source{};
+  check(cudaPointerGetAttributes(&source, from_host), "copying to the GPU");
   check(cudaMemcpyAsync(to, from_host, bytes, cudaMemcpyHostToDevice), "copying to the GPU");
+  if (source.type != cudaMemoryTypeUnregistered) synchronize();
 }
 
 void Gpu::download(void* to_host, const void* from, Index bytes) {

@@ -73,7 +73,7 @@ template <class Reducer, class T, int kWidth, class Rows, class Sink>
 __global__ void __launch_bounds__(kBlockThreads)
     reduce_slices_kernel(In<T> in, Rows rows, ColumnSplit split, typename Reducer::State* partials,
                          Sink sink) {
-  constexpr int kBatch = kWidth == 1 ? 8 : 4;
+  constexpr int kBatch = kWidth == kFullWidth<T> ? 4 : 8;
   const Index col = split.x() * kWidth;
   const Index set = split.set();
   const Index start = rows.start(set);
@@ -120,6 +120,10 @@ __global__ void __launch_bounds__(kBlockThreads)
   if (threadIdx.y == 0 && col < partials.cols) sink.put(split.set(), col, state);
 }
 
+// Four such states to a thread would take the registers of the threads that hide its waits.
+template <class State>
+inline constexpr bool kIsBulky = sizeof(State) >= 32;
+
 // Equal tiles of at most `widest` items, and as many threads down as fit and have work.
 template <class State>
 LaunchShape tiles_of(Index items, Index widest, Index depth) {
@@ -134,8 +138,7 @@ template <class Reducer, int kWidth, class T, class Rows, class Sink>
 void reduce_columns_by(In<T> in, Rows rows, Sink sink) {
   using State = typename Reducer::State;
   constexpr Index kTileBytes = 512;
-  constexpr Index kLeastRowsPerThread = 16;
-  constexpr Index kMergeTile = 8;
+  constexpr Index kLeastRowsPerThread = kIsBulky<State> ? 32 : 16;
 
   LaunchShape shape =
       tiles_of<State>(in.cols / kWidth, kTileBytes / sizeof(Pack<T, kWidth>), ceil_div(in.rows, 4));
@@ -150,7 +153,8 @@ void reduce_columns_by(In<T> in, Rows rows, Sink sink) {
          sink);
   if (slices == 1) return;
 
-  shape = tiles_of<State>(in.cols, kMergeTile, slices);
+  // Few columns come with many slices, so each gets a block of its own.
+  shape = tiles_of<State>(in.cols, std::clamp<Index>(in.cols / 128, 1, 8), slices);
   const ColumnSplit split{static_cast<unsigned>(shape.blocks), 1};
   shape.blocks *= rows.count;
   launch(merge_slices_kernel<Reducer, Sink>, shape,
@@ -159,7 +163,8 @@ void reduce_columns_by(In<T> in, Rows rows, Sink sink) {
 
 template <class Reducer, class T, class Rows, class Sink>
 void reduce_columns(In<T> in, Rows rows, Sink sink) {
-  if (is_packed(in)) return reduce_columns_by<Reducer, kFullWidth<T>>(in, rows, sink);
+  constexpr int kWidth = kIsBulky<typename Reducer::State> ? 2 : kFullWidth<T>;
+  if (is_packed(in)) return reduce_columns_by<Reducer, kWidth>(in, rows, sink);
   reduce_columns_by<Reducer, 1>(in, rows, sink);
 }
 

@@ -1,6 +1,8 @@
 // Loads and stores of 16 bytes, which need addresses that are multiples of 16.
 #pragma once
 
+#include <cstring>
+
 #include "kernels/cuda/launch.cuh"
 
 namespace lumat::cuda {
@@ -13,7 +15,16 @@ struct alignas(sizeof(T) * kWidth) Pack {
   T values[kWidth];
 
   __device__ static Pack load(const T* from) { return *reinterpret_cast<const Pack*>(from); }
-  __device__ void store(T* to) const { *reinterpret_cast<Pack*>(to) = *this; }
+  // nvcc splits a plain assignment of 16 bytes into one store for each value.
+  __device__ void store(T* to) const {
+    if constexpr (sizeof(Pack) == sizeof(uint4)) {
+      uint4 words;
+      memcpy(&words, values, sizeof words);
+      __stwb(reinterpret_cast<uint4*>(to), words);
+    } else {
+      *reinterpret_cast<Pack*>(to) = *this;
+    }
+  }
 
   __device__ static Pack filled_with(T value) {
     Pack pack;

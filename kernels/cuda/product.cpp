@@ -8,7 +8,10 @@ namespace {
 void check_blas(cublasStatus_t status) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
   cudaGetLastError();
-  if (status == CUBLAS_STATUS_ALLOC_FAILED) throw OutOfMemory("out of GPU memory in cuBLAS");
+  // cuBLAS also says that it is not initialized when it had no memory to start with.
+  if (status == CUBLAS_STATUS_ALLOC_FAILED || status == CUBLAS_STATUS_NOT_INITIALIZED) {
+    throw OutOfMemory(join("cuBLAS is probably out of memory: ", cublasGetStatusString(status)));
+  }
   fail("cuBLAS failed: ", cublasGetStatusString(status));
 }
 

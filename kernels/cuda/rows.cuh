@@ -52,21 +52,25 @@ __device__ typename Reducer::State reduce_share(In<T> in, Segment segment) {
   const int lanes = group_size();
 
   auto state = Reducer::identity();
-  for (int first = lane_in_group(); first < layout.packs; first += kPacksInFlight * lanes) {
-    Wide packs[kPacksInFlight];
-    LUMAT_UNROLL
-    for (int k = 0; k < kPacksInFlight; ++k) {
-      const int pack = first + k * lanes;
-      if (pack < layout.packs) packs[k] = Wide::load(start + layout.pack_column(pack));
-    }
-    LUMAT_UNROLL
-    for (int k = 0; k < kPacksInFlight; ++k) {
-      const int pack = first + k * lanes;
-      if (pack < layout.packs) {
-        Reducer::add(state, packs[k].values, segment.first + layout.pack_column(pack), 1);
+  int pack = lane_in_group();
+  // Guards between the loads would keep the compiler from issuing them together.
+  const auto add_packs = [&]<int kCount>() {
+    for (; pack + (kCount - 1) * lanes < layout.packs; pack += kCount * lanes) {
+      Wide packs[kCount];
+      LUMAT_UNROLL
+      for (int k = 0; k < kCount; ++k) {
+        packs[k] = Wide::load(start + layout.pack_column(pack + k * lanes));
+      }
+      LUMAT_UNROLL
+      for (int k = 0; k < kCount; ++k) {
+        Reducer::add(state, packs[k].values, segment.first + layout.pack_column(pack + k * lanes),
+                     1);
       }
     }
-  }
+  };
+  add_packs.template operator()<kPacksInFlight>();
+  add_packs.template operator()<2>();
+  add_packs.template operator()<1>();
   for (int edge = lane_in_group(); edge < layout.edges; edge += lanes) {
     const T element[] = {start[layout.edge_column(edge)]};
     Reducer::add(state, element, segment.first + layout.edge_column(edge), 1);

@@ -10,6 +10,7 @@ namespace {
 
 constexpr Index kWidestRanked = 64;
 constexpr Index kMostSelected = 64;
+constexpr Index kWidestSelectedRow = 1 << 16;
 
 // An element's key and position. No two are equal, which makes any sort a stable one.
 template <class T>
@@ -162,7 +163,8 @@ template <class T>
 void sort(Out<T> values, Out<Index> indices, In<T> in, Order order) {
   const Sorting<T> whole{values, indices, in, order};
   if (in.cols <= kWidestRanked) return each_element<1>(in.rows, in.cols, RankStep<T>{whole});
-  if (values.cols <= kMostSelected) {
+  // One block to a row would leave most of the GPU idle if the rows are few and very long.
+  if (values.cols <= kMostSelected && in.cols <= in.rows * kWidestSelectedRow) {
     const int lanes = power_of_two_for(in.cols / 32, 8, kBlockThreads);
     return launch(select_kernel<T>, groups_of(lanes, in.rows), whole);
   }

@@ -26,6 +26,8 @@ int run(Call& call) {
   }
   lua_settop(call.lua(), call.count());
   collect_for_retry(call.lua());
+  // Libraries such as cuBLAS take their memory from the system, not from the pools.
+  Device::empty_caches();
   return call.function().body(call);
 }
 

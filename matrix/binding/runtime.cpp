@@ -51,7 +51,7 @@ int sync(Call&) {
 }
 
 int empty_cache(Call&) {
-  for (Device* device : Device::opened()) device->pool().empty_cache();
+  Device::empty_caches();
   return 0;
 }
 

@@ -5,6 +5,8 @@ target_include_directories(cuda_on_host PUBLIC include)
 target_link_libraries(cuda_on_host PRIVATE ${BOOST_CONTEXT_LIBRARY})
 # A load that a kernel's own bounds check guards looks uninitialized to GCC.
 target_compile_options(cuda_on_host PUBLIC -Wno-maybe-uninitialized)
+# Kernels read the same memory as elements and as packs, which nvcc allows.
+target_compile_options(cuda_on_host PUBLIC -fno-strict-aliasing)
 if(LUMAT_SANITIZE)
   # AddressSanitizer does not know the fibers' stacks. The scheduler is most of the run time, and
   # is not what is being tested.

@@ -48,8 +48,8 @@ void multiply(Size m, Size n, Size k, const void* alpha, Factor a, Factor b, con
 }  // namespace
 
 const char* cublasGetStatusString(cublasStatus_t status) {
-  constexpr const char* kTexts[] = {"success", "allocation failed", "invalid value",
-                                    "not supported"};
+  constexpr const char* kTexts[] = {"success", "not initialized", "allocation failed",
+                                    "invalid value", "not supported"};
   return kTexts[status];
 }
 

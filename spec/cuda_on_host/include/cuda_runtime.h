@@ -24,6 +24,10 @@ struct dim3 {
 };
 extern dim3 threadIdx, blockIdx, blockDim, gridDim;
 
+struct alignas(16) uint4 {
+  unsigned x, y, z, w;
+};
+
 enum cudaError_t {
   cudaSuccess,
   cudaErrorInvalidValue,
@@ -34,6 +38,10 @@ enum cudaError_t {
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
 enum cudaDeviceAttr { cudaDevAttrMaxSharedMemoryPerBlockOptin };
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
+enum cudaMemoryType { cudaMemoryTypeUnregistered, cudaMemoryTypeDevice };
+struct cudaPointerAttributes {
+  cudaMemoryType type;
+};
 struct cudaFuncAttributes {};
 struct cudaLaunchConfig_t {
   dim3 gridDim;
@@ -50,6 +58,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
 cudaError_t cudaDeviceSynchronize();
 cudaError_t cudaMalloc(void** block, std::size_t bytes);
 cudaError_t cudaFree(void* block);
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* address);
 cudaError_t cudaMemcpy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind);
 cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind);
 
@@ -108,6 +117,8 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
   return cuda_on_host::launch(*config, reinterpret_cast<const void*>(kernel), words,
                               [&] { kernel(arguments...); });
 }
+
+inline void __stwb(uint4* to, uint4 words) { *to = words; }
 
 inline void __syncthreads(int line = __builtin_LINE()) { cuda_on_host::barrier(line); }
 
