@@ -1,6 +1,6 @@
 --- The methods that describe a nerv matrix, and read and write its elements.
 local check = require "lumat.nerv.check"
-local core = require "lumat.core"
+local core = require "lumat.native"
 local lumat = require "lumat"
 local object = require "lumat.nerv.object"
 
