@@ -84,7 +84,9 @@ def check(entries: list[Entry], x: np.ndarray, random: np.random.Generator) -> N
     wanted = operations.expected(operation, x, i, j).ravel()
     scale = np.abs(wanted) + (0 if operation == "softmax" else 1)
     for entry in entries:
-        answer = entry.contestant.ask("sample", operation, entry.form, *(i[:, None] * cols + j).flat)
+        answer = entry.contestant.ask(
+            "sample", operation, entry.form, *(i[:, None] * cols + j).flat
+        )
         error = np.max(np.abs(np.array(answer, float) - wanted) / scale)
         # The peers promise no accuracy; they only have to be doing the same job.
         if not error <= (2e-2 if entry.is_peer() else 1e-5):

@@ -46,7 +46,7 @@ end
 
 local operations = {}
 
----@type table<string, fun(words: string[]): (string|number)[]>
+---@type table<string, fun(words: string[]): table>
 local requests = {}
 
 function requests.load(words)

@@ -14,8 +14,10 @@ add_library(
 target_include_directories(lumat_cpu SYSTEM PRIVATE ${CBLAS_INCLUDE_DIR} ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(lumat_cpu PRIVATE hwy::hwy hwy::hwy_contrib OpenMP::OpenMP_CXX
                                         ${CBLAS_LIBRARY})
-# Neither flag changes a result; they let loops with roots and selections vectorize.
-target_compile_options(lumat_cpu PRIVATE -fno-math-errno -fno-trapping-math -ffp-contract=fast)
+# These change no result; they let loops with roots and selections vectorize.
+target_compile_options(lumat_cpu PRIVATE -fno-math-errno -fno-trapping-math)
+# Only mul_add fuses, so an element rounds the same in a loop's body as in its remainder.
+target_compile_options(lumat_cpu PRIVATE -ffp-contract=off)
 
 # Each instruction set costs build time, so these are all: AVX-512, AVX2, SSE4, NEON and the
 # fallback. Sanitizers make the build so much slower that they get one besides the fallback.

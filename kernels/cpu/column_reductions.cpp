@@ -143,16 +143,12 @@ void summarize(Summaries into, In<T> in) {
   });
 }
 
-// Threads get whole blocks, so that a column falls to the vector loop or to its remainder by the
-// shape alone.
 template <class Work>
 void for_each_summary(Index cols, Work work) {
-  constexpr Index kBlock = 64;
   constexpr Index kCostPerColumn = 16;
-  for_runs(ceil_div(cols, kBlock), kBlock * kCostPerColumn, [=](Index first, Index end) {
-    const Index end_col = std::min(end * kBlock, cols);
-#pragma GCC ivdep
-    for (Index col = first * kBlock; col < end_col; ++col) work(col);
+  for_runs(cols, kCostPerColumn, [=](Index first, Index end) {
+#pragma omp simd
+    for (Index col = first; col < end; ++col) work(col);
   });
 }
 
@@ -163,9 +159,17 @@ void merge_summaries(Summaries into, Summaries from) {
 
 template <class T>
 void scaling(Out<T> out, Summaries from, NormalizeMode mode, double degrees) {
-  for_each_summary(out.cols, [=](Index col) {
-    store_scaling(out, col, load_summary(from, col), mode, degrees);
-  });
+  // With the mode a constant, the loop vectorizes.
+  const auto in_mode = [&]<NormalizeMode kMode>() {
+    for_each_summary(out.cols, [=](Index col) {
+      store_scaling(out, col, load_summary(from, col), kMode, degrees);
+    });
+  };
+  switch (mode) {
+    case NormalizeMode::mean: return in_mode.template operator()<NormalizeMode::mean>();
+    case NormalizeMode::meanvar: return in_mode.template operator()<NormalizeMode::meanvar>();
+    case NormalizeMode::minmax: return in_mode.template operator()<NormalizeMode::minmax>();
+  }
 }
 
 template <class T>

@@ -77,12 +77,22 @@ using BitsTag = Tag<typename Constants<T>::Bits>;
 template <class T>
 inline constexpr T kRounder = T(3LL << (Constants<T>::kMantissaBits - 1)) + Constants<T>::kBias;
 
+// Horner's rule on the coefficients kFirst, kFirst + kStep, ...
+template <std::size_t kFirst, std::size_t kStep, class T, std::size_t kCount>
+HWY_INLINE Vec<T> horner(Vec<T> x, const std::array<double, kCount>& coefficients) {
+  const Vec<T> lowest(coefficients[kFirst]);
+  if constexpr (kFirst + kStep < kCount) {
+    return mul_add(horner<kFirst + kStep, kStep>(x, coefficients), x, lowest);
+  } else {
+    return lowest;
+  }
+}
+
+// A long chain of dependent steps idles the processor, so even and odd powers go side by side.
 template <class T, std::size_t kCount>
 HWY_INLINE Vec<T> polynomial(Vec<T> x, const std::array<double, kCount>& coefficients) {
-  Vec<T> sum(coefficients[kCount - 1]);
-  LUMAT_UNROLL
-  for (std::size_t i = 2; i <= kCount; ++i) sum = mul_add(sum, x, Vec<T>(coefficients[kCount - i]));
-  return sum;
+  if constexpr (kCount <= 4) return horner<0, 1>(x, coefficients);
+  return mul_add(horner<1, 2>(x * x, coefficients), x, horner<0, 2>(x * x, coefficients));
 }
 
 template <class T>

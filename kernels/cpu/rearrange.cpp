@@ -71,8 +71,10 @@ void transpose(Out<T> out, In<T> in) {
   });
 }
 
+// The C library's copy is the faster one once its call is paid for.
 template <class T>
 HWY_INLINE void copy_row(T* to, const T* from, Index count) {
+  if (count >= 32 * kLanes<T>) return static_cast<void>(std::memcpy(to, from, count * sizeof(T)));
   fill_row(to, count, [&](auto at) LUMAT_INLINE { return at(from); });
 }
 
@@ -81,7 +83,7 @@ void take_rows(Out<T> out, In<T> in, const Index* rows) {
   constexpr Index kLookAhead = 8;
   for_blocks(out.rows, out.cols, [=](Index first, Index col, Index count, Index cols) {
     for (Index i = first; i < first + count; ++i) {
-      __builtin_prefetch(in.row(rows[std::min(i + kLookAhead, out.rows - 1)] - 1) + col);
+      if (i + kLookAhead < out.rows) __builtin_prefetch(in.row(rows[i + kLookAhead] - 1) + col);
       copy_row(out.row(i) + col, in.row(rows[i] - 1) + col, cols);
     }
   });

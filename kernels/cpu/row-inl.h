@@ -160,9 +160,10 @@ template <class Reducer, class T, class Take>
 void reduce_long_rows(In<T> in, Take take) {
   const Index pieces = ceil_div(in.cols, kTaskElements);
   const Buffer<typename Reducer::State> states(scratch_pool(), in.rows * pieces);
-  for_blocks(in.rows, in.cols, [&](Index row, Index col, Index, Index count) {
-    states.data()[row * pieces + col / kTaskElements] =
-        reduce_span(Reducer(), in.row(row) + col, count, col);
+  for_tasks(in.rows * pieces, [&](Index task) {
+    const Index col = task % pieces * kTaskElements;
+    const Index count = std::min(kTaskElements, in.cols - col);
+    states.data()[task] = reduce_span(Reducer(), in.row(task / pieces) + col, count, col);
   });
   for (Index row = 0; row < in.rows; ++row) {
     const auto* first = states.data() + row * pieces;

@@ -195,9 +195,13 @@ struct PartAtStart {
 template <class T, class Value>
 HWY_INLINE void fill_row(T* out, Index count, Value value) {
   constexpr Index kN = kLanes<T>;
-  if (count < kN) return store_first(value(PartAtStart{count}), out, count);
+  // A long row starts with part of a vector, so that no later store straddles cache lines.
+  const Index to_boundary = -reinterpret_cast<std::uintptr_t>(out) / sizeof(T) % kN;
+  Index col = count < kN ? count : (count < 32 * kN ? 0 : to_boundary);
+  if (col > 0) store_first(value(PartAtStart{col}), out, col);
+  if (count < kN) return;
   const Vec<T> last = value(WholeAt{count - kN});
-  for (Index col = 0; col < count - kN; col += kN) store(value(WholeAt{col}), out + col);
+  for (; col < count - kN; col += kN) store(value(WholeAt{col}), out + col);
   store(last, out + count - kN);
 }
 

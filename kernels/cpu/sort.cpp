@@ -30,63 +30,93 @@ HWY_INLINE Entry<T> make_entry(const T* row, Index col, Order order) {
 HWY_INLINE Index position_of(std::uint64_t entry) { return static_cast<std::uint32_t>(entry); }
 HWY_INLINE Index position_of(hwy::uint128_t entry) { return static_cast<Index>(entry.lo); }
 
-#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
-// Highway's sort has no 128-bit keys without vectors.
-struct Sorter {
-  template <class Item>
-  void operator()(Item* entries, Index count, hwy::SortAscending) const {
-    std::sort(entries, entries + count);
-  }
-};
-#else
-using Sorter = hwy::Sorter;
-#endif
+// Highway's sort takes a microsecond to start, and has no 128-bit keys without vectors.
+template <class Item>
+void sort_entries(Item* entries, Index count) {
+  constexpr bool kHasVectors = HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128;
+  if (!kHasVectors || count <= 64) return std::sort(entries, entries + count);
+  const hwy::Sorter sorter;
+  sorter(entries, count, hwy::SortAscending());
+}
 
-// How many entries gather before the best `keep` of them are sorted out.
-Index gathering_size(Index keep) { return std::max<Index>(2 * keep, 32); }
-
-// Sorts a row's `keep` largest entries to the front. Most vectors hold nothing above the least of
-// the best so far, and cost one comparison.
-template <class T>
-void select_largest(Entry<T>* entries, const T* row, Index cols, Index keep, const Sorter& sorter) {
-  const Index enough = gathering_size(keep);
-  Index count = 0;
-  for (; count < enough; ++count) entries[count] = make_entry(row, count, Order::descending);
-  for (Index col = enough;;) {
-    sorter(entries, count, hwy::SortAscending());
-    const T least = row[position_of(entries[keep - 1])];
-    if (col >= cols || std::isnan(least)) return;
-    for (count = keep; col < cols && count < enough; col += kLanes<T>) {
-      const Index left = cols - col;
-      const Vec<T> x = left >= kLanes<T> ? load(row + col) : load_first(row + col, left);
-      std::uint64_t above = 0;
-      hn::StoreMaskBits(Tag<T>(), hn::Not(x <= Vec<T>(least)), reinterpret_cast<uint8_t*>(&above));
-      for (; above != 0; above &= above - 1) {
-        const Index lane = __builtin_ctzll(above);
-        if (lane < left) entries[count++] = make_entry(row, col + lane, Order::descending);
-      }
+// Calls take(col) from `first` on for the elements that exceed `bar`, which `take` may raise. Most
+// vectors hold none, and cost one comparison.
+template <class T, class Take>
+HWY_INLINE void for_each_above(const T* row, Index first, Index cols, const T& bar, Take take) {
+  for (Index col = first; col < cols && !std::isnan(bar); col += kLanes<T>) {
+    const Index left = cols - col;
+    const Vec<T> x = left >= kLanes<T> ? load(row + col) : load_first(row + col, left);
+    std::uint64_t above = 0;
+    hn::StoreMaskBits(Tag<T>(), hn::Not(x <= Vec<T>(bar)), reinterpret_cast<std::uint8_t*>(&above));
+    for (; above != 0; above &= above - 1) {
+      const Index lane = __builtin_ctzll(above);
+      if (lane < left) take(col + lane);
     }
   }
+}
+
+// Up to this many largest entries are kept in order as the row goes by.
+constexpr Index kFew = 16;
+
+template <class T>
+void select_few(Entry<T>* best, const T* row, Index cols, Index keep) {
+  // Passes an entry down the list without a branch, and returns what falls off its end.
+  const auto insert = [&](Index col, Index count) {
+    Entry<T> entry = make_entry(row, col, Order::descending);
+    for (Index i = 0; i < count; ++i) {
+      const Entry<T> held = best[i];
+      const bool replaces = entry < held;
+      best[i] = replaces ? entry : held;
+      entry = replaces ? held : entry;
+    }
+    return entry;
+  };
+  for (Index col = 0; col < keep; ++col) best[col] = insert(col, col);
+  T least = row[position_of(best[keep - 1])];
+  for_each_above(row, keep, cols, least, [&](Index col) {
+    insert(col, keep);
+    least = row[position_of(best[keep - 1])];
+  });
+}
+
+// More of them gather until there are this many times too many, and are then sorted and cut.
+constexpr Index kSurplus = 4;
+
+template <class T>
+void select_many(Entry<T>* entries, const T* row, Index cols, Index keep) {
+  Index count = 0;
+  T least = 0;
+  const auto take = [&](Index col) {
+    entries[count++] = make_entry(row, col, Order::descending);
+    if (count < kSurplus * keep) return;
+    sort_entries(entries, count);
+    count = keep;
+    least = row[position_of(entries[keep - 1])];
+  };
+  for (Index col = 0; col < kSurplus * keep; ++col) take(col);
+  for_each_above(row, kSurplus * keep, cols, least, take);
+  sort_entries(entries, count);
 }
 
 template <class T>
 void sort(Out<T> values, Out<Index> indices, In<T> in, Order order) {
   const Index keep = values.cols;
-  const bool selects = order == Order::descending && 2 * gathering_size(keep) <= in.cols;
-  const Index room = round_up(selects ? gathering_size(keep) + kLanes<T> : in.cols, 16);
+  const Index needed = order == Order::descending ? std::min(kSurplus * keep, in.cols) : in.cols;
+  const Index room = round_up(needed, 16);
   const Index workers =
       in.size() * kOrderCost < 2 * kTaskElements ? 1 : std::min<Index>(in.rows, thread_count());
   const Buffer<Entry<T>> buffer(scratch_pool(), workers * room);
   for_tasks(workers, [&](Index worker) {
-    const Sorter sorter{};
     Entry<T>* entries = buffer.data() + worker * room;
     for (Index i = in.rows * worker / workers; i < in.rows * (worker + 1) / workers; ++i) {
       const T* row = in.row(i);
-      if (selects) {
-        select_largest(entries, row, in.cols, keep, sorter);
+      if (order == Order::descending && keep <= kFew) {
+        select_few(entries, row, in.cols, keep);
+      } else if (needed < in.cols) {
+        select_many(entries, row, in.cols, keep);
       } else {
         for (Index j = 0; j < in.cols; ++j) entries[j] = make_entry(row, j, order);
-        sorter(entries, in.cols, hwy::SortAscending());
+        sort_entries(entries, in.cols);
       }
       for (Index j = 0; j < keep; ++j) {
         values.at(i, j) = row[position_of(entries[j])];

@@ -1,5 +1,5 @@
-// Work is cut into tasks by the shape alone, never by the thread count, so that results have the
-// same bits however many threads run.
+// Threads. A reduction is cut into tasks by the shape alone, never by the thread count, so that its
+// result has the same bits however many threads run.
 #pragma once
 
 #include <algorithm>
@@ -45,16 +45,20 @@ void for_runs(Index count, Index cost, const Work& work) {
   for_task_runs(count, work);
 }
 
-// Calls work(row, col, rows, cols) on runs of whole rows, or on pieces of very long ones.
+// Calls work(row, col, rows, cols) on runs of whole rows, or on stretches of very long ones. Where
+// a stretch ends depends on the thread count, so no result may.
 template <class Work>
 void for_blocks(Index rows, Index cols, const Work& work) {
   if (cols < 2 * kTaskElements) {
     return for_runs(rows, cols, [&](Index first, Index end) { work(first, 0, end - first, cols); });
   }
-  const Index pieces = ceil_div(cols, kTaskElements);
-  for_tasks(rows * pieces, [&](Index task) {
-    const Index col = task % pieces * kTaskElements;
-    work(task / pieces, col, 1, std::min(kTaskElements, cols - col));
+  constexpr Index kPiece = 1024;
+  const Index pieces = ceil_div(cols, kPiece);
+  for_task_runs(rows * pieces, [&](Index first, Index end) {
+    for (Index row = first / pieces; row * pieces < end; ++row) {
+      const Index col = std::max<Index>(first - row * pieces, 0) * kPiece;
+      work(row, col, 1, std::min((end - row * pieces) * kPiece, cols) - col);
+    }
   });
 }
 

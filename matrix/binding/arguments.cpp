@@ -73,7 +73,7 @@ ops::Input Argument::matrix_or_number() const {
 }
 
 Matrix Argument::indices() const {
-  if (is_matrix()) return matrix();
+  if (type() == LUA_TUSERDATA) return matrix();
   if (type() != LUA_TTABLE) reject("a list or a matrix of indices");
   Matrix row({1, list_length()}, {DType::float64, &Device::cpu()});
   read_numbers(lua_, session_, position_, row, 0, name_);

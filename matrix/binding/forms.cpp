@@ -36,9 +36,9 @@ std::string argument_list(const Operation& operation, bool with_inputs) {
 
 bool method_has_out(const Call& call, const Operation& operation) {
   if (operation.inputs.size() > 1) return true;
-  if (operation.kind == Kind::without_out || !call.argument(2, "").is_matrix()) return false;
-  return operation.kind != Kind::indexed ||
-         call.count() > 1 + static_cast<int>(operation.parameters.size());
+  const bool fits_short_form = call.count() <= 1 + static_cast<int>(operation.parameters.size());
+  if (operation.kind == Kind::indexed && fits_short_form) return false;
+  return operation.kind != Kind::without_out && call.argument(2, "").is_matrix();
 }
 
 struct Form : Function {

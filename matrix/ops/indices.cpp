@@ -1,5 +1,7 @@
 #include "matrix/ops/indices.h"
 
+#include <algorithm>
+
 #include "matrix/ops/create.h"
 #include "matrix/ops/elementwise.h"
 #include "matrix/ops/order.h"
@@ -8,17 +10,28 @@
 namespace lumat::ops {
 namespace {
 
+template <class T>
+void check_range_on_host(const T* indices, Index count, Index limit) {
+  const T* bad = std::find_if(indices, indices + count, [limit](T index) {
+    const bool is_whole = std::is_integral_v<T> || is_int(index);
+    return !(is_whole && index >= 1 && static_cast<Index>(index) <= limit);
+  });
+  if (bad == indices + count) return;
+  const auto value = static_cast<double>(*bad);
+  const std::string culprit = join("index ", value, " at position ", bad - indices + 1);
+  if (value != std::trunc(value)) fail(culprit, " is not a whole number");
+  fail(culprit, " is outside 1 to ", limit, " (indices and labels count from 1)");
+}
+
+// Indices on a GPU are checked there, and fetched only to say which one is wrong.
 void check_range(const Matrix& row, Index limit) {
+  if (row.device().is_cpu()) {
+    return with_element_type(
+        row.dtype(), [&]<class T>() { check_range_on_host(row.data<T>(), row.size(), limit); });
+  }
   const Matrix values = to(row, row.placement_as(DType::float64));
   const Matrix bad = map(nullptr, Formula::is_bad_index, {values}, {static_cast<double>(limit)});
-  if (reduce_to_number(bad, Statistic::sum) == 0) return;
-  const auto position = static_cast<Index>(reduce_to_number(bad, Statistic::argmax));
-  const double value = element(values, 0, position - 1);
-  if (value != std::trunc(value)) {
-    fail("index ", value, " at position ", position, " is not a whole number");
-  }
-  fail("index ", value, " at position ", position, " is outside 1 to ", limit,
-       " (indices and labels count from 1)");
+  if (reduce_to_number(bad, Statistic::sum) != 0) check_range(to_host(row), limit);
 }
 
 Matrix index_for_each_row(const Matrix& a, const Matrix& idx, Index limit) {
@@ -36,8 +49,10 @@ Matrix checked_indices(const Matrix& idx, Index limit, Device& device) {
   if (!idx.device().is_cpu() && &idx.device() != &device) {
     fail("indices are on ", idx.device().name(), ", but the operation runs on ", device.name());
   }
-  const Matrix row = without_gaps(idx).reshaped({1, idx.size()});
+  Matrix row =
+      idx.gap_free() ? idx.reshaped({1, idx.size()}) : clone(idx).reshaped({1, idx.size()});
   check_range(row, limit);
+  if (row.placement() == Placement{DType::int64, &device}) return row;
   return to(to(row, row.placement_as(DType::int64)), {DType::int64, &device});
 }
 

@@ -75,7 +75,7 @@ shapes.few_along_columns = { { 9, 1025 }, { 300, 132 }, { 11001, 3 } }
 -- The GPU sorts another way above 64 columns. The CPU selects once a row has 64, or 4k.
 shapes.sorting = joined(
   with_rows(11, { 2, 31, 32, 33, 63, 64, 65, 66, 255, 256, 259, 260 }),
-  { { 5, 1025 }, { 2, 8193 } }
+  { { 5, 1025 }, { 2, 8193 }, { 1, 65537 } }
 )
 
 -- Tiles are 32x32 on the GPU and 64x64 on the CPU.

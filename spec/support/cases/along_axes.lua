@@ -136,6 +136,8 @@ return {
   rowsort("descending", { descending = true }),
   rowtopk(1),
   rowtopk(5),
+  rowtopk(16),
+  rowtopk(17),
   rowtopk(64),
   rowtopk(65),
   searchsorted,
