@@ -91,9 +91,10 @@ void append_words(std::vector<std::uintptr_t>& words, T parameter) {
   __builtin_clear_padding(&parameter);
 #endif
   if constexpr (alignof(T) >= sizeof(std::uintptr_t)) {
-    constexpr std::size_t kCount = sizeof parameter / sizeof words[0];
-    words.resize(words.size() + kCount);
-    std::memcpy(&words[words.size() - kCount], &parameter, sizeof parameter);
+    const std::span<const std::byte> bytes = std::as_bytes(std::span(&parameter, 1));
+    const std::size_t before = words.size();
+    words.resize(before + bytes.size() / sizeof(std::uintptr_t));
+    std::memcpy(&words[before], bytes.data(), bytes.size());
   }
 }
 
