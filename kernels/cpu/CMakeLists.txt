@@ -26,3 +26,9 @@ if(NOT LUMAT_SANITIZE)
   string(APPEND targets |HWY_AVX3|HWY_SSE4)
 endif()
 target_compile_definitions(lumat_cpu PRIVATE "HWY_DISABLED_TARGETS=(~(${targets}))")
+
+if(LUMAT_SANITIZE)
+  # Watching scopes and alignment keeps every vector in memory, which triples the build time.
+  target_compile_options(lumat_cpu PRIVATE -fno-sanitize-address-use-after-scope
+                                           -fno-sanitize=alignment)
+endif()
