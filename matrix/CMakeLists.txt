@@ -4,18 +4,32 @@ add_library(
   binding/call.cpp
   binding/collector.cpp
   binding/constructors.cpp
-  binding/files.cpp
+  binding/foreign_memory.cpp
   binding/forms.cpp
+  binding/loading.cpp
   binding/matrix_methods.cpp
   binding/module.cpp
   binding/operations.cpp
   binding/operators.cpp
   binding/runtime.cpp
+  binding/saving.cpp
   binding/session.cpp
   binding/stats.cpp
   cuda_library.cpp
   device.cpp
+  io/csv.cpp
+  io/csv_layout.cpp
+  io/csv_records.cpp
+  io/format.cpp
   io/idx.cpp
+  io/input_file.cpp
+  io/kaldi_archive.cpp
+  io/kaldi_object.cpp
+  io/npy.cpp
+  io/output_file.cpp
+  io/safetensors.cpp
+  io/stats_file.cpp
+  io/stored.cpp
   matrix.cpp
   ops/along_rows.cpp
   ops/checks.cpp
@@ -32,11 +46,19 @@ add_library(
   print.cpp
 )
 set_target_properties(lumat_core PROPERTIES OUTPUT_NAME core PREFIX "")
-target_include_directories(lumat_core SYSTEM PRIVATE ${LUAJIT_INCLUDE_DIR})
+target_include_directories(lumat_core SYSTEM PRIVATE ${LUAJIT_INCLUDE_DIR} ${CSV_INCLUDE_DIR})
 # The Lua API comes from the program that loads the module.
-target_link_libraries(lumat_core PRIVATE lumat_cpu ZLIB::ZLIB ${CMAKE_DL_LIBS})
+target_link_libraries(lumat_core PRIVATE lumat_cpu ZLIB::ZLIB nlohmann_json::nlohmann_json
+                                         ${CSV_LIBRARY} ${CMAKE_DL_LIBS})
 set_property(SOURCE cuda_library.cpp PROPERTY COMPILE_DEFINITIONS
                                               LUMAT_CUDA_CHOICE="${LUMAT_CUDA_CHOICE}")
 set_property(SOURCE binding/module.cpp PROPERTY COMPILE_DEFINITIONS
                                                 LUMAT_VERSION="${PROJECT_VERSION}")
+if(LUMAT_SANITIZE)
+  # The parsers face bytes that anyone may have written, so they get every check.
+  get_target_property(parsers lumat_core SOURCES)
+  list(FILTER parsers INCLUDE REGEX ^io/)
+  set_property(SOURCE ${parsers} PROPERTY COMPILE_OPTIONS -fsanitize=undefined
+                                          -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+endif()
 install(TARGETS lumat_core DESTINATION ${LUMAT_LIB_DIR}/lumat)

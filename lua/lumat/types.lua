@@ -10,8 +10,38 @@
 ---@field dtype? lumat.DType
 ---@field device? lumat.Device
 
----@class lumat.LoadOptions: lumat.Placement
----@field format? "idx"
+---@alias lumat.Format "npy"|"safetensors"|"csv"|"tsv"|"txt"|"ark"|"scp"|"idx"
+---@alias lumat.Entries table<string, lumat.Matrix>
+---@alias lumat.EntryIterator fun(): string?, lumat.Matrix?
+---@alias lumat.SavedStats lumat.Stats|table<string, lumat.Stats>
+---@alias lumat.Savable lumat.Matrix|lumat.Entries|lumat.EntryIterator
+---@alias lumat.Pointer ffi.cdata*|lightuserdata
+
+---@class lumat.EachOptions: lumat.Placement
+---@field format? lumat.Format
+
+---@class lumat.LoadOptions: lumat.EachOptions
+---@field columns? (string|integer)[]
+---@field header? boolean
+---@field delimiter? string
+---@field decimal? "."|","
+---@field skip? integer
+
+---@class lumat.SaveOptions
+---@field format? lumat.Format
+---@field names? string[]
+---@field metadata? table<string, string>
+---@field shapes? table<string, integer[]>
+---@field text? boolean
+---@field vectors? boolean
+---@field scp? string
+
+---@class lumat.WrapOptions: lumat.Placement
+---@field stride? integer
+---@field owner? any
+
+--- The format decides whether the first result is a lumat.Matrix or lumat.Entries.
+---@alias lumat.Load fun(path: string, opts?: lumat.LoadOptions): any, string[]?, table?
 
 ---@class lumat.NormalizeOptions
 ---@field mode? "mean"|"meanvar"|"minmax"
@@ -126,7 +156,12 @@
 ---@field onehot fun(idx: lumat.Indices, n: integer, opts?: lumat.Placement): lumat.Matrix
 ---@field concat_rows fun(list: lumat.Matrix[]): lumat.Matrix
 ---@field concat_cols fun(list: lumat.Matrix[]): lumat.Matrix
----@field load fun(path: string, opts?: lumat.LoadOptions): lumat.Matrix
+---@field load lumat.Load
+---@field save fun(path: string, value: lumat.Savable, opts?: lumat.SaveOptions)
+---@field each fun(path: string, opts?: lumat.EachOptions): fun(): string, lumat.Matrix
+---@field load_stats fun(path: string): lumat.SavedStats
+---@field save_stats fun(path: string, value: lumat.SavedStats)
+---@field wrap fun(p: lumat.Pointer, m: integer, n: integer, opts?: lumat.WrapOptions): lumat.Matrix
 ---@field is_matrix fun(value: any): boolean
 ---@field stats fun(ncol: integer): lumat.Stats
 ---@field devices fun(): string[]
@@ -162,6 +197,8 @@
 ---@field copy fun(self: lumat.Matrix, src: lumat.Matrix): lumat.Matrix
 ---@field to fun(self: lumat.Matrix, opts: lumat.Placement): lumat.Matrix
 ---@field free fun(self: lumat.Matrix)
+---@field data fun(self: lumat.Matrix): ffi.cdata*
+---@field stride fun(self: lumat.Matrix): integer
 ---@operator add(lumat.Input): lumat.Matrix
 ---@operator sub(lumat.Input): lumat.Matrix
 ---@operator mul(lumat.Input): lumat.Matrix
@@ -178,3 +215,4 @@
 ---@field max fun(self: lumat.Stats): lumat.Matrix
 ---@field update fun(self: lumat.Stats, x: lumat.Matrix): lumat.Stats
 ---@field merge fun(self: lumat.Stats, other: lumat.Stats): lumat.Stats
+---@field save fun(self: lumat.Stats, path: string)

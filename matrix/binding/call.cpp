@@ -53,6 +53,15 @@ int dispatch(lua_State* lua) {
 
 }  // namespace
 
+int Call::push_closure(const Function& function) const {
+  lua_pushvalue(lua_, lua_upvalueindex(1));
+  lua_pushlightuserdata(lua_, const_cast<Function*>(&function));
+  lua_pushvalue(lua_, -3);
+  lua_pushcclosure(lua_, dispatch, 3);
+  lua_replace(lua_, -2);
+  return 1;
+}
+
 void enter_function(lua_State* lua, Table table, const Function& function) {
   lua_pushvalue(lua, 1);
   lua_pushlightuserdata(lua, const_cast<Function*>(&function));

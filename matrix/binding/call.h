@@ -41,6 +41,10 @@ class Call {
     (push_one(std::forward<Values>(values)), ...);
     return sizeof...(Values);
   }
+  // Pushes a function that keeps the value on top of the stack, in place of that value. Its body
+  // finds the value at kept_position(). The Function must outlive the Lua state.
+  int push_closure(const Function& function) const;
+  static int kept_position() { return lua_upvalueindex(3); }
   int push_self() const { return push(argument(1, "self")); }
 
  private:
@@ -86,6 +90,8 @@ void enter_operations(lua_State* lua);
 void enter_operators(lua_State* lua);
 void enter_stats(lua_State* lua);
 void enter_runtime(lua_State* lua);
-void enter_files(lua_State* lua);
+void enter_loading(lua_State* lua);
+void enter_saving(lua_State* lua);
+void enter_foreign_memory(lua_State* lua);
 
 }  // namespace lumat::binding

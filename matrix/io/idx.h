@@ -1,13 +1,10 @@
 // IDX, the format of MNIST, plain or gzipped.
 #pragma once
 
-#include <optional>
-
-#include "matrix/matrix.h"
+#include "matrix/io/common.h"
 
 namespace lumat::io {
 
-// On the CPU. Without a dtype, integers become int and reals keep their precision.
-Matrix load_idx(const std::string& path, std::optional<DType> dtype);
+Matrix load_idx(const std::string& path, WantedDType wanted);
 
 }  // namespace lumat::io

@@ -1,0 +1,89 @@
+--- m:data() and lumat.wrap: a matrix's memory as an FFI pointer, and the other way round.
+local ffi = require "ffi"
+local internal = require("lumat.core").internal
+
+local foreign_memory = {}
+
+local POINTER_TO = { float = "float*", double = "double*", int = "int64_t*" }
+local DTYPE_OF = { float = "float", double = "double", int64_t = "int", void = false }
+
+---@type table<ffi.cdata*, lumat.Matrix>
+local matrix_of_pointer = setmetatable({}, { __mode = "k" })
+
+--- What must outlive each wrapped memory, under a handle on that memory that only this table has.
+---@type table<lumat.Matrix, {pointer: any, owner: any}>
+local kept = {}
+local is_sweep_due = false
+
+--- After the next collection, lets go of the owners whose memory has no other handle left. Native
+--- code cannot do this when the last view goes, since it may not touch the Lua state then.
+local function schedule_sweep()
+  is_sweep_due = true
+  ffi.gc(ffi.new("char[1]"), function()
+    is_sweep_due = false
+    for handle in pairs(kept) do
+      -- While the state closes, the handle may have been finalized already.
+      local is_alive, holders = pcall(internal.holders, handle)
+      if not is_alive or holders == 1 then
+        kept[handle] = nil
+      end
+    end
+    if next(kept) then
+      schedule_sweep()
+    end
+  end)
+end
+
+---@param pointer any
+---@return string|false|nil dtype false for an untyped pointer, nil for what cannot be wrapped
+---@return string description
+local function dtype_behind(pointer)
+  -- A light userdata is the kind that has no environment.
+  if type(pointer) == "userdata" and debug.getfenv(pointer) == nil then
+    return false, "a light userdata"
+  elseif type(pointer) ~= "cdata" then
+    return nil, pointer == nil and "nil" or "a " .. type(pointer)
+  end
+  local name = tostring(ffi.typeof(pointer)):match("^ctype<(.*)>$")
+  local element = name:match("^([%w_]+) %*$") or name:gsub("%(&%)", ""):match("^([%w_]+) %[")
+  return DTYPE_OF[element], name
+end
+
+---@param matrix lumat.Matrix
+---@return ffi.cdata*
+function foreign_memory.data(matrix, ...)
+  local address = internal.data(matrix, ...)
+  local pointer = ffi.cast(POINTER_TO[matrix:dtype()], ffi.cast("uintptr_t", address))
+  matrix_of_pointer[pointer] = matrix
+  return pointer
+end
+
+---@param pointer lumat.Pointer
+---@param nrow integer
+---@param ncol integer
+---@param opts? lumat.WrapOptions
+---@return lumat.Matrix
+function foreign_memory.wrap(pointer, nrow, ncol, opts, ...)
+  local dtype, description = dtype_behind(pointer)
+  if dtype == nil then
+    local message = "lumat.wrap: ptr must point to writable float, double, int64_t or void, got %s"
+    error(message:format(description), 2)
+  end
+  local address = tonumber(ffi.cast("uintptr_t", ffi.cast("void*", pointer)))
+  local matrix, handle = internal.wrap(address, dtype or nil, nrow, ncol, opts, ...)
+  if description:find("^[%w_]+ %[") and nrow > 0 and ncol > 0 then
+    local needed = ((nrow - 1) * matrix:stride() + ncol) * (dtype == "float" and 4 or 8)
+    local size = ffi.sizeof(pointer --[[@as ffi.cdata*]])
+    if needed > size then
+      local message = "lumat.wrap: a %dx%d matrix needs %d bytes, but the array has %d"
+      error(message:format(nrow, ncol, needed, size), 2)
+    end
+  end
+  kept[handle] = { pointer = pointer, owner = opts and opts.owner }
+  if not is_sweep_due then
+    schedule_sweep()
+  end
+  return matrix
+end
+
+return foreign_memory

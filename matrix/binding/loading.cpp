@@ -1,0 +1,188 @@
+// lumat.load, lumat.each and lumat.load_stats.
+#include <set>
+
+#include "matrix/binding/file_arguments.h"
+#include "matrix/io/csv.h"
+#include "matrix/io/idx.h"
+#include "matrix/io/kaldi_archive.h"
+#include "matrix/io/npy.h"
+#include "matrix/io/safetensors.h"
+#include "matrix/io/stats_file.h"
+
+namespace lumat::binding {
+namespace {
+
+using io::Format;
+
+struct Request {
+  Request(std::string_view file, const Options& options)
+      : path(file), format(format_of(path, options)), device(*options.placement().device) {
+    if (options["dtype"].given()) dtype = options["dtype"].dtype();
+  }
+
+  Matrix placed(const Matrix& matrix) const { return ops::to(matrix, {matrix.dtype(), &device}); }
+  io::KaldiReader open_archive() const { return {path, format == Format::scp, dtype, device}; }
+
+  std::string path;
+  Format format;
+  Device& device;
+  io::WantedDType dtype;
+};
+
+char mark_of(const Argument& argument, std::span<const std::string_view> marks) {
+  return marks[argument.choice(marks)][0];
+}
+
+io::CsvOptions csv_options(const Call& call, const Options& options) {
+  static constexpr std::array<std::string_view, 6> kDelimiters{",", ";", "\t", " ", "|", ":"};
+  static constexpr std::array<std::string_view, 2> kDecimals{".", ","};
+  const auto column = [](const Argument& entry) -> io::CsvOptions::Column {
+    if (entry.type() == LUA_TSTRING) return std::string(entry.text());
+    if (entry.type() != LUA_TNUMBER) entry.reject("a name or a number");
+    return entry.whole(1, kMaxSize);
+  };
+  io::CsvOptions csv;
+  if (options["columns"].given())
+    csv.columns = read_list(call, options["columns"], "columns", column);
+  if (options["header"].given()) csv.header = options["header"].boolean();
+  if (options["delimiter"].given()) csv.delimiter = mark_of(options["delimiter"], kDelimiters);
+  if (options["decimal"].given()) csv.decimal = mark_of(options["decimal"], kDecimals);
+  if (options["skip"].given()) csv.skip = options["skip"].size();
+  return csv;
+}
+
+void push_list(const Call& call, const std::vector<std::string>& texts) {
+  lua_createtable(call.lua(), static_cast<int>(texts.size()), 0);
+  int position = 0;
+  for (const std::string& text : texts) {
+    call.push(text);
+    lua_rawseti(call.lua(), -2, ++position);
+  }
+}
+
+template <class Pairs>
+int push_table(const Call& call, const Pairs& pairs) {
+  lua_createtable(call.lua(), 0, static_cast<int>(pairs.size()));
+  for (const auto& [key, value] : pairs) {
+    call.push(key, value);
+    lua_rawset(call.lua(), -3);
+  }
+  return 1;
+}
+
+int push_entries(const Call& call, const std::vector<io::NamedMatrix>& entries) {
+  std::vector<std::string> names;
+  names.reserve(entries.size());
+  for (const io::NamedMatrix& entry : entries) names.push_back(entry.name);
+  push_table(call, entries);
+  push_list(call, names);
+  return 2;
+}
+
+int load_table(const Call& call, const Request& request, const io::CsvOptions& options) {
+  const io::CsvTable table = io::load_csv(request.path, options, request.dtype);
+  call.push(request.placed(table.matrix));
+  table.names ? push_list(call, *table.names) : lua_pushnil(call.lua());
+  return 2;
+}
+
+int load_tensors(const Call& call, const Request& request) {
+  io::Tensors tensors = io::load_safetensors(request.path, request.dtype);
+  for (io::NamedMatrix& entry : tensors.entries) entry.matrix = request.placed(entry.matrix);
+  push_entries(call, tensors.entries);
+  return 2 + push_table(call, tensors.metadata);
+}
+
+int load_archive(const Call& call, const Request& request) {
+  io::KaldiReader reader = request.open_archive();
+  std::vector<io::NamedMatrix> entries;
+  std::set<std::string> names;
+  while (std::optional<io::NamedMatrix> entry = reader.next()) {
+    if (!names.insert(entry->name).second) {
+      fail("the name ", io::excerpt(entry->name), " occurs twice; lumat.each gives every entry");
+    }
+    entries.push_back(*std::move(entry));
+  }
+  return push_entries(call, entries);
+}
+
+int load(Call& call) {
+  const std::string path = path_of(call.argument(1, "path"));
+  const Options options(call.argument(2, "opts"), {"dtype", "device", "format", "columns", "header",
+                                                   "delimiter", "decimal", "skip"});
+  const Request request(path, options);
+  check_options_apply(options, {"columns", "header", "delimiter", "decimal", "skip"},
+                      request.format, {Format::csv, Format::tsv, Format::txt});
+  const io::CsvOptions csv = csv_options(call, options);
+  return io::at_place(path, [&] {
+    switch (request.format) {
+      case Format::npy: return call.push(request.placed(io::load_npy(request.path, request.dtype)));
+      case Format::idx: return call.push(request.placed(io::load_idx(request.path, request.dtype)));
+      case Format::safetensors: return load_tensors(call, request);
+      case Format::ark:
+      case Format::scp: return load_archive(call, request);
+      default: return load_table(call, request, csv);
+    }
+  });
+}
+
+// Empty once the archive has ended, which closes its files.
+using ReaderBox = Box<io::KaldiReader>;
+
+ReaderBox& reader_at(lua_State* lua, int position) {
+  return *static_cast<ReaderBox*>(lua_touserdata(lua, position));
+}
+
+int close_reader(lua_State* lua) {
+  reader_at(lua, 1).reset();
+  return 0;
+}
+
+ReaderBox& push_reader_box(lua_State* lua) {
+  auto* box = new (lua_newuserdata(lua, sizeof(ReaderBox))) ReaderBox;
+  lua_createtable(lua, 0, 1);
+  lua_pushcfunction(lua, close_reader);
+  lua_setfield(lua, -2, "__gc");
+  lua_setmetatable(lua, -2);
+  return *box;
+}
+
+int next_entry(Call& call) {
+  ReaderBox& reader = reader_at(call.lua(), Call::kept_position());
+  if (!reader) return 0;
+  const auto entry = io::at_place(reader->path(), [&] { return reader->next(); });
+  if (entry) return call.push(entry->name, entry->matrix);
+  reader.reset();
+  return 0;
+}
+
+int each(Call& call) {
+  static constexpr Function kNextEntry{"each", Function::kAnyCount, next_entry};
+  const std::string path = path_of(call.argument(1, "path"));
+  const Request request(path, Options(call.argument(2, "opts"), {"dtype", "device", "format"}));
+  ReaderBox& reader = push_reader_box(call.lua());
+  io::at_place(path, [&] {
+    if (request.format != Format::ark && request.format != Format::scp) {
+      fail(R"(only Kaldi's tables can be iterated; if it is one, give opts.format = "ark")");
+    }
+    reader.emplace(request.open_archive());
+  });
+  return call.push_closure(kNextEntry);
+}
+
+int load_stats(Call& call) {
+  const std::string path = path_of(call.argument(1, "path"));
+  const io::SavedStats saved = io::at_place(path, [&] { return io::load_stats(path); });
+  const auto* single = std::get_if<ops::Stats>(&saved);
+  return single != nullptr ? call.push(*single)
+                           : push_table(call, std::get<io::StatsByName>(saved));
+}
+
+constexpr Function kLoading[] = {
+    {"load", 2, load}, {"each", 2, each}, {"load_stats", 1, load_stats}};
+
+}  // namespace
+
+void enter_loading(lua_State* lua) { enter_functions(lua, Table::module, kLoading); }
+
+}  // namespace lumat::binding

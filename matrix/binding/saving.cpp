@@ -1,0 +1,166 @@
+// lumat.save, stats:save and lumat.save_stats.
+#include "matrix/binding/collector.h"
+#include "matrix/binding/file_arguments.h"
+#include "matrix/io/csv.h"
+#include "matrix/io/kaldi_archive.h"
+#include "matrix/io/npy.h"
+#include "matrix/io/safetensors.h"
+#include "matrix/io/stats_file.h"
+
+namespace lumat::binding {
+namespace {
+
+using io::Format;
+
+std::string text_of(const Argument& argument) { return std::string(argument.text()); }
+
+// The map from each key of a Lua table, which must be a string, to read(value).
+template <class Read>
+auto read_map(const Call& call, const Argument& table, std::string_view name, Read read) {
+  if (table.type() != LUA_TTABLE) table.reject("a table whose keys are names");
+  lua_State* lua = call.lua();
+  const std::string key_name = join("each key of ", name);
+  std::map<std::string, decltype(read(table))> values;
+  for (lua_pushnil(lua); lua_next(lua, table.position()) != 0; lua_pop(lua, 1)) {
+    const std::string key = text_of({lua, call.session(), lua_gettop(lua) - 1, key_name.c_str()});
+    const std::string entry = join("entry ", io::excerpt(key), " of ", name);
+    values.emplace(key, read(call.top(entry.c_str())));
+  }
+  return values;
+}
+
+io::ColumnNames names_of(const Call& call, const Options& options) {
+  if (!options["names"].given()) return std::nullopt;
+  return read_list(call, options["names"], "names", text_of);
+}
+
+// In the order of opts.names, or else sorted by name.
+std::vector<io::NamedMatrix> entries_of(const Call& call, const Options& options) {
+  auto matrices = read_map(call, call.argument(2, "value"), "value",
+                           [](const Argument& entry) { return entry.matrix(); });
+  std::vector<io::NamedMatrix> entries;
+  const io::ColumnNames names = names_of(call, options);
+  if (!names) {
+    for (const auto& [name, matrix] : matrices) entries.push_back({name, matrix});
+    return entries;
+  }
+  for (const std::string& name : *names) {
+    const auto node = matrices.extract(name);
+    if (node.empty()) fail("names has ", io::excerpt(name), " twice, or value does not have it");
+    entries.push_back({name, node.mapped()});
+  }
+  if (!matrices.empty()) fail("names lacks ", io::excerpt(matrices.begin()->first));
+  return entries;
+}
+
+void save_tensors(const Call& call, const std::string& path, const Options& options) {
+  io::Tensors tensors{entries_of(call, options)};
+  if (options["metadata"].given()) {
+    tensors.metadata = read_map(call, options["metadata"], "metadata", text_of);
+  }
+  io::Dimensions dimensions;
+  if (options["shapes"].given()) {
+    dimensions = read_map(call, options["shapes"], "shapes", [&](const Argument& shape) {
+      return read_list(call, shape, "a shape", [](const Argument& size) { return size.size(); });
+    });
+  }
+  io::save_safetensors(path, tensors, dimensions);
+}
+
+// An iterator cannot be rewound, so here each entry is repeated by itself if memory runs out, and
+// never the whole call.
+void write_iterated(const Call& call, io::KaldiWriter& writer) {
+  lua_State* lua = call.lua();
+  for (;; lua_pop(lua, 2)) {
+    lua_pushvalue(lua, 2);
+    lua_call(lua, 0, 2);
+    const Argument name(lua, call.session(), lua_gettop(lua) - 1, "the iterator's first result");
+    if (!name.given()) return;
+    const io::NamedMatrix entry{text_of(name), call.top("the iterator's second result").matrix()};
+    try {
+      writer.write(entry);
+      continue;
+    } catch (const OutOfMemory&) {
+      collect_for_retry(lua);
+    }
+    try {
+      writer.write(entry);
+    } catch (const OutOfMemory& error) {
+      fail(error.what());
+    }
+  }
+}
+
+void save_archive(const Call& call, const std::string& path, const Options& options) {
+  const auto flag = [&](const char* key) { return options[key].given() && options[key].boolean(); };
+  const bool is_iterator = call.argument(2, "value").type() == LUA_TFUNCTION;
+  if (is_iterator && options["names"].given()) fail("the option names is not for an iterator");
+  std::optional<std::string> index_path;
+  if (options["scp"].given()) index_path = path_of(options["scp"]);
+
+  io::KaldiWriter writer(path, index_path, {flag("text"), flag("vectors")});
+  if (is_iterator) {
+    write_iterated(call, writer);
+  } else {
+    for (const io::NamedMatrix& entry : entries_of(call, options)) writer.write(entry);
+  }
+  writer.commit();
+}
+
+int save(Call& call) {
+  const std::string path = path_of(call.argument(1, "path"));
+  const Argument value = call.argument(2, "value");
+  const Options options(call.argument(3, "opts"),
+                        {"format", "names", "metadata", "shapes", "text", "vectors", "scp"});
+  const Format format = format_of(path, options);
+  check_options_apply(options, {"metadata", "shapes"}, format, {Format::safetensors});
+  check_options_apply(options, {"text", "vectors", "scp"}, format, {Format::ark});
+  check_options_apply(options, {"names"}, format,
+                      {Format::csv, Format::tsv, Format::txt, Format::safetensors, Format::ark});
+  const auto save_table = [&](char delimiter) {
+    io::save_csv(path, {value.matrix(), names_of(call, options)}, delimiter);
+  };
+  io::at_place(path, [&] {
+    switch (format) {
+      case Format::npy: return io::save_npy(path, value.matrix());
+      case Format::safetensors: return save_tensors(call, path, options);
+      case Format::csv: return save_table(',');
+      case Format::tsv: return save_table('\t');
+      case Format::txt: return save_table(' ');
+      case Format::ark: return save_archive(call, path, options);
+      case Format::scp: fail("an .scp holds no data; save an .ark, with this path as opts.scp");
+      case Format::idx: fail("IDX files can only be loaded; save an .npy instead");
+    }
+  });
+  return 0;
+}
+
+int write_stats(const std::string& path, const io::SavedStats& saved) {
+  io::at_place(path, [&] { io::save_stats(path, saved); });
+  return 0;
+}
+
+int save_own_stats(Call& call) {
+  const ops::Stats& stats = call.argument(1, "self").stats();
+  return write_stats(path_of(call.argument(2, "path")), stats);
+}
+
+int save_stats(Call& call) {
+  const std::string path = path_of(call.argument(1, "path"));
+  const Argument value = call.argument(2, "value");
+  const auto stats_of = [](const Argument& entry) { return entry.stats(); };
+  if (value.type() != LUA_TTABLE) return write_stats(path, stats_of(value));
+  return write_stats(path, read_map(call, value, "value", stats_of));
+}
+
+constexpr Function kSaving[] = {{"save", 3, save}, {"save_stats", 2, save_stats}};
+constexpr Function kSaveOwnStats{"save", 2, save_own_stats};
+
+}  // namespace
+
+void enter_saving(lua_State* lua) {
+  enter_functions(lua, Table::module, kSaving);
+  enter_function(lua, Table::stats_methods, kSaveOwnStats);
+}
+
+}  // namespace lumat::binding

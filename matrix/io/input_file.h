@@ -1,0 +1,53 @@
+// A regular file that is being read. Its size is known, so what a header announces can be checked
+// before memory is taken for it.
+#pragma once
+
+#include <cstdio>
+
+#include "matrix/io/common.h"
+
+namespace lumat::io {
+
+class ByteSource {
+ public:
+  // `part` names what is being read, for the error if the file ends first.
+  virtual void read(void* to, Index bytes, const char* part) = 0;
+
+  template <class T>
+  T read_value(const char* part) {
+    T value{};
+    read(&value, sizeof(T), part);
+    return value;
+  }
+
+ protected:
+  ~ByteSource() = default;
+};
+
+class InputFile final : public ByteSource {
+ public:
+  explicit InputFile(const std::string& path);
+
+  Index size() const { return size_; }
+  Index position() const { return position_; }
+  Index remaining() const { return size_ - position_; }
+  void seek(Index position);
+
+  void read(void* to, Index bytes, const char* part) override;
+  std::string read_text(Index bytes, const char* part);
+  // These two give EOF at the end.
+  int get();
+  int peek();
+  // Moves past `expected` if that is what comes next.
+  bool skip(std::string_view expected);
+
+  // The line, from 1, of the byte that was read last. It reads the file again, so it is for errors.
+  Index line_number();
+
+ private:
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+  Index size_ = 0;
+  Index position_ = 0;
+};
+
+}  // namespace lumat::io

@@ -1,0 +1,18 @@
+// Column statistics as a safetensors file, whose layout docs/files.md gives.
+#pragma once
+
+#include <variant>
+
+#include "matrix/io/common.h"
+#include "matrix/ops/normalize.h"
+
+namespace lumat::io {
+
+// Such as one for each speaker.
+using StatsByName = std::map<std::string, ops::Stats>;
+using SavedStats = std::variant<ops::Stats, StatsByName>;
+
+SavedStats load_stats(const std::string& path);
+void save_stats(const std::string& path, const SavedStats& saved);
+
+}  // namespace lumat::io
