@@ -1,4 +1,4 @@
-local ffi = require "ffi"
+local big_endian = require("spec.support.bytes").big_endian
 local lumat = require "lumat"
 local suite = require "spec.support.suite"
 
@@ -10,15 +10,6 @@ local ELEMENT_TYPES = {
   { code = 0x0D, ctype = "float", dtype = "float", values = { 0, 0.1, -math.huge, 0 / 0 } },
   { code = 0x0E, ctype = "double", dtype = "double", values = { 0, 0.1, -1e300, 0 / 0 } },
 }
-
-local function big_endian(ctype, values)
-  local parts = {}
-  for k, value in ipairs(values) do
-    local bytes = ffi.string(ffi.new(ctype .. "[1]", value), ffi.sizeof(ctype))
-    parts[k] = ffi.abi("le") and bytes:reverse() or bytes
-  end
-  return table.concat(parts)
-end
 
 local function header(code, sizes)
   return string.char(0, 0, code, #sizes) .. big_endian("uint32_t", sizes)

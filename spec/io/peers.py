@@ -1,0 +1,85 @@
+"""The other side of peers_spec.lua: `peers.py write FOLDER` and `peers.py check FOLDER`.
+
+Element (i, j) of every matrix, from 0, is 3i - j.
+"""
+
+import os
+import sys
+
+import kaldiio
+import numpy as np
+import safetensors.numpy
+
+TYPES = "f2 f4 f8 i1 i2 i4 i8 u1 u2 u4 u8 b1".split()
+
+
+def pattern(rows: int, cols: int, dtype: str) -> np.ndarray:
+    return (3 * np.arange(rows)[:, None] - np.arange(cols)).astype(dtype)
+
+
+def write() -> None:
+    column = pattern(4, 1, "i8")
+    for code in TYPES:
+        np.save(f"{code}.npy", column.astype(code))
+        np.save(f"{code}-big.npy", column.astype(">" + code))
+    safetensors.numpy.save_file(
+        {code: column.astype(code) for code in TYPES}, "all.safetensors", {"by": "python"}
+    )
+    for major in (1, 2, 3):
+        with open(f"version{major}.npy", "wb") as file:
+            np.lib.format.write_array(file, pattern(4, 3, "f4"), version=(major, 0))
+    np.save("tall.npy", np.asfortranarray(pattern(4100, 35, ">i2")))
+    np.save("deep.npy", np.asfortranarray(pattern(5, 24, "f8").reshape(5, 2, 3, 4)))
+    np.savetxt("plain.txt", pattern(4, 3, "f8"), header="a b c")
+    np.savetxt("plain.csv", pattern(4, 3, "f8"), header="a,b,c", delimiter=",", comments="")
+
+    entries = {"f": pattern(4, 3, "f4"), "d": pattern(4, 3, "f8"), "v": pattern(1, 5, "f4")[0]}
+    kaldiio.save_ark("text.ark", entries, text=True)
+    kaldiio.save_ark("binary.ark", {**entries, "i": pattern(1, 5, "i4")[0]}, scp="binary.scp")
+    with open("binary.scp") as file:
+        absolute = file.read().replace("binary.ark", os.path.abspath("binary.ark"))
+    with open("binary.scp", "w") as file:
+        file.write(absolute)
+    for form, method in {"CM": 2, "CM2": 3, "CM3": 5}.items():
+        features = np.random.default_rng(1).normal(size=(40, 6)).astype("f4")
+        kaldiio.save_ark(f"{form}.ark", {"x": features}, compression_method=method)
+        np.save(f"{form}.npy", dict(kaldiio.load_ark(f"{form}.ark"))["x"])
+
+
+def assert_same(actual: np.ndarray, expected: np.ndarray) -> None:
+    np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+def check() -> None:
+    tensors = safetensors.numpy.load_file("all.safetensors")
+    for name, code in {"float": "f4", "double": "f8", "int": "i8"}.items():
+        assert_same(np.load(f"{name}.npy"), pattern(5, 3, code))
+        assert_same(tensors[name], pattern(5, 3, code))
+    assert_same(tensors["bias"], pattern(1, 3, "f4")[0])
+    with safetensors.safe_open("all.safetensors", "np") as file:
+        assert file.metadata() == {"by": "lumat"}
+
+    sevenths = np.load("sevenths.npy")
+    assert_same(np.loadtxt("sevenths.csv", delimiter=",", skiprows=1), sevenths)
+    assert_same(np.loadtxt("sevenths.tsv", delimiter="\t"), sevenths)
+    assert_same(np.loadtxt("sevenths.txt"), sevenths)
+
+    for entries in (dict(kaldiio.load_ark("binary.ark")), kaldiio.load_scp("binary.scp")):
+        assert_same(entries["float"], pattern(5, 3, "f4"))
+        assert_same(entries["double"], pattern(5, 3, "f8"))
+        assert_same(entries["alignment"], pattern(1, 3, "i4")[0])
+    assert_same(dict(kaldiio.load_ark("text.ark"))["x"], sevenths.astype("f4"))
+    assert_same(dict(kaldiio.load_ark("vectors.ark"))["x"], pattern(1, 3, "f4")[0])
+
+    stats = safetensors.numpy.load_file("stats.safetensors")
+    assert stats["count"].shape == () and stats["count"] == 5
+    offset = stats["sum"] / 5
+    np.testing.assert_allclose(stats["pivot"] + offset, sevenths.mean(0), equal_nan=False)
+    np.testing.assert_allclose(stats["squares"] / 5 - offset**2, sevenths.var(0), equal_nan=False)
+    assert_same(stats["min"], sevenths.min(0))
+    assert_same(stats["max"], sevenths.max(0))
+
+
+if __name__ == "__main__":
+    os.chdir(sys.argv[2])
+    {"write": write, "check": check}[sys.argv[1]]()

@@ -1,0 +1,93 @@
+-- Exchanges files with NumPy, safetensors and kaldiio, in the Python that LUMAT_TEST_PYTHON names.
+local Folder = require "spec.support.folder"
+local lumat = require "lumat"
+local suite = require "spec.support.suite"
+
+local PYTHON = os.getenv("LUMAT_TEST_PYTHON") or ""
+
+local function pattern(nrow, ncol)
+  local rows = {}
+  for i = 1, nrow do
+    rows[i] = {}
+    for j = 1, ncol do
+      rows[i][j] = 3 * (i - 1) - (j - 1)
+    end
+  end
+  return rows
+end
+
+suite.on_cpu("NumPy, safetensors and kaldiio", function()
+  if PYTHON == "" then
+    pending("need LUMAT_TEST_PYTHON")
+    return
+  end
+  local folder = Folder.new()
+
+  local function run_peers(task)
+    local command = 'env -u LD_PRELOAD "%s" spec/io/peers.py %s %s 2>&1; echo "exit $?"'
+    local pipe = assert(io.popen(command:format(PYTHON, task, folder.root)))
+    local output = pipe:read("*a")
+    pipe:close()
+    assert(output:find("exit 0\n$"), output)
+  end
+
+  local function load(name)
+    return lumat.load(folder:path(name))
+  end
+
+  it("write what lumat loads", function()
+    run_peers("write")
+    local tensors, codes, metadata = load("all.safetensors")
+    assert.same({ 12, { by = "python" } }, { #codes, metadata })
+    for _, code in ipairs(codes) do
+      local rows = code == "b1" and { { 0 }, { 1 }, { 1 }, { 1 } } or pattern(4, 1)
+      local dtype = ({ f2 = "float", f4 = "float", f8 = "double" })[code] or "int"
+      for _, matrix in ipairs { tensors[code], load(code .. ".npy"), (load(code .. "-big.npy")) } do
+        assert.same({ dtype, rows }, { matrix:dtype(), matrix:totable() })
+      end
+    end
+    for major = 1, 3 do
+      suite.assert_matrix(pattern(4, 3), load("version" .. major .. ".npy"))
+    end
+    suite.assert_matrix(pattern(4100, 35), load("tall.npy"))
+    suite.assert_matrix(pattern(5, 24), load("deep.npy"))
+    for _, name in ipairs { "plain.txt", "plain.csv" } do
+      local matrix, names = load(name)
+      assert.same({ pattern(4, 3), { "a", "b", "c" } }, { matrix:totable(), names })
+    end
+    for _, name in ipairs { "text.ark", "binary.ark", "binary.scp" } do
+      local entries = load(name)
+      suite.assert_matrix(pattern(4, 3), entries.f)
+      suite.assert_matrix(pattern(4, 3), entries.d)
+      suite.assert_matrix(pattern(1, 5), entries.v)
+    end
+    suite.assert_matrix(pattern(1, 5), load("binary.scp").i)
+    for _, form in ipairs { "CM", "CM2", "CM3" } do
+      suite.assert_contains(folder:read(form .. ".ark"), "\0B" .. form .. " ")
+      suite.assert_matrix(load(form .. ".npy"):totable(), load(form .. ".ark").x, 1e-5)
+    end
+  end)
+
+  it("load what lumat writes", function()
+    local function save(name, value, opts)
+      lumat.save(folder:path(name), value, opts)
+    end
+    local all = { bias = lumat.matrix(pattern(1, 3)) }
+    for _, dtype in ipairs { "float", "double", "int" } do
+      all[dtype] = lumat.matrix(pattern(5, 3), { dtype = dtype })
+      save(dtype .. ".npy", all[dtype])
+    end
+    save("all.safetensors", all, { metadata = { by = "lumat" }, shapes = { bias = { 3 } } })
+    local sevenths = all.double / 7
+    for _, format in ipairs { "npy", "tsv", "txt" } do
+      save("sevenths." .. format, sevenths)
+    end
+    save("sevenths.csv", sevenths, { names = { "a", "b", "c" } })
+    local entries = { float = all.float, double = all.double, alignment = all.int:row(1) }
+    save("binary.ark", entries, { scp = folder:path("binary.scp") })
+    save("text.ark", { x = sevenths }, { text = true })
+    save("vectors.ark", { x = all.bias }, { vectors = true })
+    sevenths:colstats():save(folder:path("stats.safetensors"))
+    run_peers("check")
+  end)
+end)
