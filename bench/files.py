@@ -1,0 +1,135 @@
+"""Times lumat.load beside NumPy, measures cmvn.lua's memory, and prints Markdown tables.
+
+Each measurement is a fresh process that reads a file from the page cache. The libraries take turns.
+"""
+
+import argparse
+import statistics
+import struct
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+CMVN = Path(__file__).parent.parent / "examples" / "cmvn.lua"
+MB = 10**6
+UTTERANCE_SHAPE = (500, 40)
+
+# Each child prints its seconds, a checksum, and then /proc/self/status for its peak memory.
+LUA_CHILD = """
+local ffi, lumat = require "ffi", require "lumat"
+ffi.cdef "int clock_gettime(int, int64_t*);"
+local function now()
+  local time = ffi.new("int64_t[2]")
+  ffi.C.clock_gettime(1, time)
+  return tonumber(time[0]) + 1e-9 * tonumber(time[1])
+end
+local start = now()
+local matrix = lumat.load(arg[1], { device = "cpu" })
+local seconds, status = now() - start, io.open("/proc/self/status"):read("*a")
+print(seconds, matrix:row(matrix:nrow()):sum() + matrix:col(2):sum(), status)
+"""
+NUMPY_CHILD = """
+import sys, time, numpy as np
+path = sys.argv[1]
+start = time.perf_counter()
+array = np.load(path) if path.endswith(".npy") else np.loadtxt(path, delimiter=",")
+seconds, status = time.perf_counter() - start, open("/proc/self/status").read()
+print(seconds, array[-1].sum(dtype="f8") + array[:, 1].sum(dtype="f8"), status)
+"""
+CMVN_CHILD = """
+arg[0] = table.remove(arg, 1)
+dofile(arg[0])
+print(os.clock(), 0, io.open("/proc/self/status"):read("*a"))
+"""
+
+
+@dataclass
+class Measurement:
+    seconds: float
+    checksum: float
+    peak: int
+
+
+def measure(program: str, source: str, *arguments: object) -> Measurement:
+    command = [program, "-", *map(str, arguments)]
+    words = subprocess.check_output(command, input=source, text=True).split()
+    peak = 1024 * int(words[words.index("VmHWM:") + 1])
+    return Measurement(float(words[0]), float(words[1]), peak)
+
+
+def write_npy(path: Path, size: int) -> None:
+    np.save(path, np.random.default_rng(0).random((size // 4000, 1000), dtype="f4"))
+
+
+def write_csv(path: Path, size: int, style: str) -> None:
+    np.savetxt(path, np.random.default_rng(0).normal(10, 30, (2000, 20)), style, ",")
+    block = path.read_bytes()
+    path.write_bytes(block * round(size / len(block)))
+
+
+def write_archive(path: Path, utterances: int) -> None:
+    rows, cols = UTTERANCE_SHAPE
+    frames = np.random.default_rng(0).random(UTTERANCE_SHAPE, dtype="f4")
+    entry = b" \0BFM " + struct.pack("<bibi", 4, rows, 4, cols) + frames.tobytes()
+    with path.open("wb") as file:
+        for number in range(utterances):
+            file.write(b"utterance%d" % number + entry)
+
+
+def compare(title: str, path: Path, rounds: int) -> None:
+    ours, theirs = [], []
+    for _ in range(rounds):
+        ours.append(measure("luajit", LUA_CHILD, path))
+        theirs.append(measure(sys.executable, NUMPY_CHILD, path))
+        np.testing.assert_allclose(ours[-1].checksum, theirs[-1].checksum, 1e-6, equal_nan=False)
+    seconds = [statistics.median(run.seconds for run in runs) for runs in (ours, theirs)]
+    peaks = [max(run.peak for run in runs) for runs in (ours, theirs)]
+    print(
+        f"| {title} | {path.stat().st_size / MB:.0f} MB | {1000 * seconds[0]:.1f} ms"
+        f" | {1000 * seconds[1]:.1f} ms | {seconds[1] / seconds[0]:.2f}×"
+        f" | {peaks[0] / MB:.0f} MB | {peaks[1] / MB:.0f} MB |",
+        flush=True,
+    )
+
+
+def time_loading(folder: Path, rounds: int) -> None:
+    print("| File | Size | lumat | NumPy | Speed ratio | lumat's peak | NumPy's peak |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    for size in (40 * MB, 400 * MB):
+        write_npy(folder / "a.npy", size)
+        compare("`.npy`, float", folder / "a.npy", rounds)
+    for style in ("%.6g", "%.18e"):
+        for size in (10 * MB, 100 * MB):
+            write_csv(folder / "a.csv", size, style)
+            compare(f"CSV, `{style}`", folder / "a.csv", rounds)
+
+
+def measure_cmvn(folder: Path) -> None:
+    print("\n| Frames | Archive | Peak, per utterance | Peak, global |")
+    print("|--:|--:|--:|--:|")
+    source = folder / "in.ark"
+    command = [CMVN, source, folder / "out.ark", "--device", "cpu", "--per"]
+    for utterances in (500, 5000):
+        write_archive(source, utterances)
+        runs = [measure("luajit", CMVN_CHILD, *command, per) for per in ("utterance", "global")]
+        print(
+            f"| {utterances * UTTERANCE_SHAPE[0]:,} | {source.stat().st_size / MB:.0f} MB"
+            f" | {runs[0].peak / MB:.1f} MB | {runs[1].peak / MB:.1f} MB |"
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=7, help="measurements behind each median")
+    rounds = parser.parse_args().rounds
+    with tempfile.TemporaryDirectory() as folder:
+        time_loading(Path(folder), rounds)
+        measure_cmvn(Path(folder))
+
+
+if __name__ == "__main__":
+    main()
