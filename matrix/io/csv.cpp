@@ -159,7 +159,7 @@ class RowReader {
             ? join(", and opts.skip = ", record_.start.line - 1, " makes this line the header")
             : ", and opts.header = true makes this line the header";
     fail(place, number_fault(cell, kDTypeOf<T>), "; opts.columns selects the columns to load",
-         is_first_row_ ? if_header : "");
+         is_first_row_ && !(layout_.names && has_number(record_)) ? if_header : "");
   }
 
   [[noreturn]] void reject_length(Index line, Index cells) const {

@@ -233,7 +233,9 @@ void check_title(const Record& title, std::span<const Record> rows, char delimit
     fail("line ", rows[0].start.line, ": ", excerpt(trimmed(rows[0].text())),
          R"( may be one number or two; give opts.decimal = "," for one, or opts.delimiter = ",")");
   }
-  if (!has_number(title) && (title.filled() == 1 || delimiter == kBlanks)) return;
+  const bool is_prose =
+      title.filled() == 1 || (delimiter == kBlanks && !title.text().starts_with('"'));
+  if (is_prose && !has_number(title)) return;
   fail("line ", title.start.line, " has ", title.count(), " cells, but line ", rows[0].start.line,
        " has ", rows[0].count(), "; if it is a title, give opts.skip = ", title.end.line - 1);
 }

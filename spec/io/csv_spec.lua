@@ -64,6 +64,7 @@ local REFUSED = {
   { "a,b,c\n1,2,3\n4,5\n", "line 3 has 2 cells, but the header has 3" },
   { "1,2\n3,4\n5,6,7\n", "line 3 has 3 cells, but the first row has 2" },
   { "1,\n3,4\n", "line 1 has 1 cell", { dtype = "int" } },
+  { '"a" "b"\n"1" 1.5 2\n', "line 1 has 2 cells, but line 2 has 3; if" },
   { "1,2,3\n4\n5\n", "line 2 has 1 cell" },
   { "1,2,\n3,4\n5,6,7\n", "line 2 has 2 cells" },
   { "a,b\n1,2,3\n4,5,6\n", "if it is a title, give opts.skip = 1" },
