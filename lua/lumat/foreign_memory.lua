@@ -1,6 +1,6 @@
 --- m:data() and lumat.wrap: a matrix's memory as an FFI pointer, and the other way round.
 local ffi = require "ffi"
-local internal = require("lumat.core").internal
+local internal = require("lumat.native").internal
 
 local foreign_memory = {}
 
