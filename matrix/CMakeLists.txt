@@ -18,8 +18,11 @@ add_library(
   cuda_library.cpp
   device.cpp
   io/csv.cpp
+  io/csv_delimiter.cpp
+  io/csv_header.cpp
   io/csv_layout.cpp
   io/csv_records.cpp
+  io/csv_sample.cpp
   io/format.cpp
   io/idx.cpp
   io/input_file.cpp
