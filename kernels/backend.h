@@ -83,6 +83,24 @@ struct Product {
   bool allow_tf32;
 };
 
+// One step of an optimizer, as in updates.h.
+struct SgdStep {
+  double rate;
+  double momentum;
+  double weight_decay;
+  bool nesterov;
+};
+
+struct AdamStep {
+  double rate;  // divided by the bias correction of the mean
+  double beta1;
+  double beta2;
+  double epsilon;
+  double root_correction;  // the reciprocal root of the bias correction of the mean square
+  double weight_decay;     // joins the gradient
+  double shrinkage;        // multiplies the weight
+};
+
 // The kernels of one device for one element type. Indices are gap-free int arrays that count
 // from 1. Only kernels marked "in place" accept an `out` that is one of their inputs.
 struct Kernels {
@@ -114,6 +132,15 @@ struct Kernels {
   void (*search)(View positions, View sorted, View in);
   // Row g of `out` sums the rows that `order` lists from position starts[g] up to starts[g + 1].
   void (*sum_groups)(View out, View in, const Index* order, const Index* starts);
+  // Each row's -log softmax at its label, and the gradient of that for a column of errors.
+  void (*cross_entropy)(View column, View logits, const Index* labels);
+  void (*cross_entropy_grad)(View out, View err, View logits, const Index* labels);
+  // `gain` and `bias` are shaped as `in`, with a stride of 0 if one row serves all.
+  void (*layer_norm)(View out, View in, View gain, View bias, double epsilon);
+  void (*layer_norm_grad)(View out, View err, View in, View gain, double epsilon);
+  // These change all but `grad`. Without momentum, `velocity` is not touched.
+  void (*sgd_update)(View weights, View grad, View velocity, SgdStep);
+  void (*adam_update)(View weights, View grad, View mean, View mean_square, AdamStep);
 
   // For double.
   void (*merge_summaries)(Summaries into, Summaries from);

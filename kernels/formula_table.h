@@ -7,29 +7,32 @@
 #include <string_view>
 
 // X(name, inputs, parameters, domain)
-#define LUMAT_PUBLIC_FORMULAS(X)            \
-  X(exp, "a", "", reals)                    \
-  X(log, "a", "", reals)                    \
-  X(sqrt, "a", "", reals)                   \
-  X(abs, "a", "", reals)                    \
-  X(sigmoid, "a", "", reals)                \
-  X(tanh, "a", "", reals)                   \
-  X(relu, "a", "", reals)                   \
-  X(gelu, "a", "", reals)                   \
-  X(gelu_tanh, "a", "", reals)              \
-  X(mul_elem, "a, b", "", reals)            \
-  X(div_elem, "a, b", "", reals)            \
-  X(maximum, "a, b", "", reals)             \
-  X(minimum, "a, b", "", reals)             \
-  X(eq, "a, b", "", comparison)             \
-  X(ne, "a, b", "", comparison)             \
-  X(lt, "a, b", "", comparison)             \
-  X(le, "a, b", "", comparison)             \
-  X(gt, "a, b", "", comparison)             \
-  X(ge, "a, b", "", comparison)             \
-  X(sigmoid_grad, "err, output", "", reals) \
-  X(tanh_grad, "err, output", "", reals)    \
-  X(relu_grad, "err, output", "", reals)    \
+#define LUMAT_PUBLIC_FORMULAS(X)             \
+  X(exp, "a", "", reals)                     \
+  X(log, "a", "", reals)                     \
+  X(sqrt, "a", "", reals)                    \
+  X(abs, "a", "", reals)                     \
+  X(sigmoid, "a", "", reals)                 \
+  X(tanh, "a", "", reals)                    \
+  X(relu, "a", "", reals)                    \
+  X(gelu, "a", "", reals)                    \
+  X(gelu_tanh, "a", "", reals)               \
+  X(softplus, "a", "", reals)                \
+  X(mul_elem, "a, b", "", reals)             \
+  X(div_elem, "a, b", "", reals)             \
+  X(maximum, "a, b", "", reals)              \
+  X(minimum, "a, b", "", reals)              \
+  X(eq, "a, b", "", comparison)              \
+  X(ne, "a, b", "", comparison)              \
+  X(lt, "a, b", "", comparison)              \
+  X(le, "a, b", "", comparison)              \
+  X(gt, "a, b", "", comparison)              \
+  X(ge, "a, b", "", comparison)              \
+  X(sigmoid_grad, "err, output", "", reals)  \
+  X(tanh_grad, "err, output", "", reals)     \
+  X(relu_grad, "err, output", "", reals)     \
+  X(gelu_grad, "err, input", "", reals)      \
+  X(gelu_tanh_grad, "err, input", "", reals) \
   X(log_grad, "err, input", "", reals)
 
 // These serve operations that check their parameters or choose among formulas.

@@ -44,6 +44,13 @@ LUMAT_FORMULA sigmoid(V a) {
   return select(a < V(0), small, V(1)) / (V(1) + small);
 }
 
+// max(a, 0) + log(1 + small), where the last term gives back what rounding took from the sum.
+LUMAT_FORMULA softplus(V a) {
+  const V small = exp(-abs(a));
+  const V sum = V(1) + small;
+  return relu(a) + (log(sum) + (small - (sum - V(1))) / sum);
+}
+
 // Below -40 both forms of GELU are 0 in any dtype; stopping there keeps -inf from giving NaN.
 LUMAT_FORMULA above_gelu_floor(V a) { return select(a < V(-40), V(-40), a); }
 
@@ -63,6 +70,20 @@ LUMAT_FORMULA sigmoid_grad(V err, V output) { return err * output * (V(1) - outp
 LUMAT_FORMULA tanh_grad(V err, V output) { return err * (V(1) - output) * (V(1) + output); }
 LUMAT_FORMULA relu_grad(V err, V output) { return select(output <= V(0), V(0), err); }
 LUMAT_FORMULA log_grad(V err, V input) { return err / input; }
+
+// Φ(x) + x·φ(x), in terms of z = -x/√2. Beyond ±40 the slope of either form is 0 or 1, and
+// infinities would give NaN.
+LUMAT_FORMULA gelu_grad(V err, V input) {
+  const V z = clamp(input, V(-40), V(40)) * V(-0.70710678118654752);
+  return err * (V(0.5) * math::erfc(z) - V(0.56418958354775629) * z * exp(-z * z));
+}
+
+LUMAT_FORMULA gelu_tanh_grad(V err, V input) {
+  const V x = clamp(input, V(-40), V(40));
+  const V scaled = V(1.5957691216057307) * x;
+  const V gate = sigmoid(scaled * (V(1) + V(0.044715) * x * x));
+  return err * gate * (V(1) + (V(1) - gate) * scaled * (V(1) + V(0.134145) * x * x));
+}
 
 // A type for each row of the table, to instantiate kernels with.
 #define LUMAT_FORMULA_TYPE(name, inputs, parameters, domain)                 \

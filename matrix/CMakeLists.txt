@@ -11,10 +11,12 @@ add_library(
   binding/module.cpp
   binding/operations.cpp
   binding/operators.cpp
+  binding/recording.cpp
   binding/runtime.cpp
   binding/saving.cpp
   binding/session.cpp
   binding/stats.cpp
+  binding/training.cpp
   cuda_library.cpp
   device.cpp
   io/csv.cpp
@@ -45,6 +47,7 @@ add_library(
   ops/product.cpp
   ops/rearrange.cpp
   ops/reduce.cpp
+  ops/training.cpp
   pool.cpp
   print.cpp
 )

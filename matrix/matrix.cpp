@@ -1,6 +1,7 @@
 #include "matrix/matrix.h"
 
 #include <algorithm>
+#include <atomic>
 
 namespace lumat {
 namespace {
@@ -53,14 +54,27 @@ Matrix::Matrix(Shape shape, Placement placement) : device_(placement.device) {
 Matrix::Matrix(View view, Device& device, std::shared_ptr<void> owner)
     : storage_(std::move(owner)), device_(&device), view_(view) {}
 
+Matrix Matrix::viewed_as(View view) const {
+  Matrix result = *this;
+  result.view_ = view;
+  return result;
+}
+
+Matrix Matrix::detached() const {
+  static std::atomic<Index> lineages = 0;
+  Matrix result = *this;
+  result.lineage_ = ++lineages;
+  return result;
+}
+
 Matrix Matrix::block(Index row, Index col, Shape shape) const {
   const bool has_elements = shape.rows > 0 && shape.cols > 0;
   const Index offset = has_elements ? (row * stride() + col) * element_size(dtype()) : 0;
-  return {{data<char>() + offset, shape.rows, shape.cols, stride(), dtype()}, *device_, storage_};
+  return viewed_as({data<char>() + offset, shape.rows, shape.cols, stride(), dtype()});
 }
 
 Matrix Matrix::diagonal() const {
-  return {{data(), std::min(rows(), cols()), 1, stride() + 1, dtype()}, *device_, storage_};
+  return viewed_as({data(), std::min(rows(), cols()), 1, stride() + 1, dtype()});
 }
 
 Matrix Matrix::reshaped(Shape shape) const {
@@ -69,7 +83,7 @@ Matrix Matrix::reshaped(Shape shape) const {
   }
   if (!gap_free())
     fail("this ", this->shape(), " view has gaps between its rows; clone() it first");
-  return {{data(), shape.rows, shape.cols, shape.cols, dtype()}, *device_, storage_};
+  return viewed_as({data(), shape.rows, shape.cols, shape.cols, dtype()});
 }
 
 bool Matrix::same_view(const Matrix& other) const {

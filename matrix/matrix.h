@@ -64,6 +64,12 @@ class Matrix {
   }
   // How many handles share the storage.
   Index holders() const { return storage_.use_count(); }
+  const void* storage() const { return storage_.get(); }
+
+  // Views inherit their lineage, and lumat.grad follows a parameter only within its own.
+  Index lineage() const { return lineage_; }
+  // The same view, as the first of a new lineage.
+  Matrix detached() const;
 
   // Views. The caller has checked that they lie within the matrix.
   Matrix block(Index row, Index col, Shape shape) const;
@@ -77,9 +83,12 @@ class Matrix {
   bool may_overlap(const Matrix& other) const;
 
  private:
+  Matrix viewed_as(View view) const;
+
   std::shared_ptr<void> storage_;
   Device* device_;
   View view_;
+  Index lineage_ = 0;
 };
 
 }  // namespace lumat

@@ -2,7 +2,9 @@ add_library(
   lumat_cpu OBJECT
   backend.cpp
   column_reductions.cpp
+  cross_entropy.cpp
   cumsum.cpp
+  layer_norm.cpp
   map.cpp
   product.cpp
   random.cpp
@@ -10,7 +12,8 @@ add_library(
   row_reductions.cpp
   softmax.cpp
   sort.cpp
-  threads.cpp)
+  threads.cpp
+  updates.cpp)
 target_include_directories(lumat_cpu SYSTEM PRIVATE ${CBLAS_INCLUDE_DIR} ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(lumat_cpu PRIVATE hwy::hwy hwy::hwy_contrib OpenMP::OpenMP_CXX
                                         ${CBLAS_LIBRARY})

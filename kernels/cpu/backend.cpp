@@ -42,9 +42,10 @@ class CpuBackend final : public Backend {
   CpuBackend() {
     honour_requested_instruction_set();
     prepare_threads_for_fork();
-    for (const auto install : {install_map, install_rearrange, install_random,
-                               install_row_reductions, install_column_reductions, install_softmax,
-                               install_cumsum, install_sort, install_product}) {
+    for (const auto install :
+         {install_map, install_rearrange, install_random, install_row_reductions,
+          install_column_reductions, install_softmax, install_cumsum, install_sort, install_product,
+          install_cross_entropy, install_layer_norm, install_updates}) {
       install(table_);
     }
   }

@@ -26,5 +26,8 @@ void install_softmax(KernelTable& table);
 void install_cumsum(KernelTable& table);
 void install_sort(KernelTable& table);
 void install_product(KernelTable& table);
+void install_cross_entropy(KernelTable& table);
+void install_layer_norm(KernelTable& table);
+void install_updates(KernelTable& table);
 
 }  // namespace lumat::cpu

@@ -1,12 +1,15 @@
 set(kernel_sources
     column_reductions.cu
+    cross_entropy.cu
     cumsum.cu
+    layer_norm.cu
     map.cu
     random.cu
     rearrange.cu
     row_reductions.cu
     softmax.cu
-    sort.cu)
+    sort.cu
+    updates.cu)
 add_library(lumat_cuda MODULE backend.cpp product.cpp ${kernel_sources})
 set_target_properties(lumat_cuda PROPERTIES OUTPUT_NAME cuda PREFIX "")
 target_include_directories(lumat_cuda SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})

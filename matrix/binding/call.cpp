@@ -1,6 +1,7 @@
 #include "matrix/binding/call.h"
 
 #include "matrix/binding/collector.h"
+#include "matrix/binding/recording.h"
 
 namespace lumat::binding {
 namespace {
@@ -39,7 +40,7 @@ int dispatch(lua_State* lua) {
   Call call(lua, session, function, lua_gettop(lua));
   std::string message;
   try {
-    return run(call);
+    return session.is_recording ? run_recorded(call, run) : run(call);
   } catch (const std::bad_alloc&) {
     message = error_message(function, "out of memory");
   } catch (const std::exception& error) {

@@ -15,7 +15,11 @@ struct Function {
   int max_arguments;
   // Returns how many results it pushed.
   int (*body)(Call&);
+  // Whether a call changes the matrix that is its first argument. Null if none does.
+  bool (*changes_self)(const Call&) = nullptr;
 };
+
+inline bool always(const Call&) { return true; }
 
 class Call {
  public:
@@ -88,6 +92,8 @@ void enter_constructors(lua_State* lua);
 void enter_matrix_methods(lua_State* lua);
 void enter_operations(lua_State* lua);
 void enter_operators(lua_State* lua);
+void enter_recording(lua_State* lua);
+void enter_training(lua_State* lua);
 void enter_stats(lua_State* lua);
 void enter_runtime(lua_State* lua);
 void enter_loading(lua_State* lua);

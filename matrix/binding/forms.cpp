@@ -45,10 +45,16 @@ struct Form : Function {
   const Operation* operation;
 };
 
+const Operation& operation_of(const Call& call) {
+  return *static_cast<const Form&>(call.function()).operation;
+}
+
+bool is_out_form(const Call& call) { return method_has_out(call, operation_of(call)); }
+
 template <bool kIsMethod>
 int run_form(Call& call) {
-  const Operation& operation = *static_cast<const Form&>(call.function()).operation;
-  return operation.body(Operands(call, operation, kIsMethod && method_has_out(call, operation)));
+  const Operation& operation = operation_of(call);
+  return operation.body(Operands(call, operation, kIsMethod && is_out_form(call)));
 }
 
 struct Registry {
@@ -56,7 +62,7 @@ struct Registry {
     for (const Operation& operation : operations) {
       const char* name = operation.name.c_str();
       functions.push_back({{name, Function::kAnyCount, run_form<false>}, &operation});
-      methods.push_back({{name, Function::kAnyCount, run_form<true>}, &operation});
+      methods.push_back({{name, Function::kAnyCount, run_form<true>, is_out_form}, &operation});
     }
   }
 

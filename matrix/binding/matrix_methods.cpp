@@ -137,7 +137,7 @@ constexpr Function kMethods[] = {
     {"dtype", 1, [](Call& call) { return call.push(to_text(call.self().dtype())); }},
     {"device", 1, [](Call& call) { return call.push(call.self().device().name()); }},
     {"get", 3, get},
-    {"set", 4, set},
+    {"set", 4, set, always},
     {"item", 1, item},
     {"totable", 1, totable},
     {"row", 2, [](Call& call) { return call.push(call.self().row(row_at(call, 2))); }},
@@ -148,10 +148,11 @@ constexpr Function kMethods[] = {
     {"create", 1,
      [](Call& call) { return call.push(Matrix(call.self().shape(), call.self().placement())); }},
     {"clone", 1, [](Call& call) { return call.push(ops::clone(call.self())); }},
-    {"fill", 2, fill},
-    {"copy", 2, copy},
+    {"detach", 1, [](Call& call) { return call.push(call.self().detached()); }},
+    {"fill", 2, fill, always},
+    {"copy", 2, copy, always},
     {"to", 2, to},
-    {"free", 1, free},
+    {"free", 1, free, always},
 };
 
 constexpr Function kToString{"__tostring", 1, tostring};

@@ -6,6 +6,7 @@
 #include "matrix/ops/product.h"
 #include "matrix/ops/rearrange.h"
 #include "matrix/ops/reduce.h"
+#include "matrix/ops/training.h"
 
 namespace lumat::binding {
 namespace {
@@ -127,6 +128,11 @@ Matrix rowsample(const Operands& x) {
   return ops::rowsample(x.out(), x.matrix(), x.call().session().random);
 }
 
+Matrix layer_norm(const Operands& x) {
+  return ops::layer_norm(x.out(), x.matrix(0), x.matrix(1), x.matrix(2),
+                         x.parameter(0).number_or(ops::kLayerNormEpsilon));
+}
+
 Matrix mul(const Operands& x) {
   static constexpr std::array<std::string_view, 2> kTransposes{"N", "T"};
   const auto transposed = [](const Argument& flag) {
@@ -172,6 +178,9 @@ Operations all_operations() {
       returning("softmax", "a", "", softmax<SoftmaxForm::plain>),
       returning("logsoftmax", "a", "", softmax<SoftmaxForm::logarithm>),
       returning("softmax_grad", "err, output", "", of_two<ops::softmax_grad>),
+      returning("cross_entropy", "logits", "labels", with_indices<ops::cross_entropy>,
+                Kind::indexed),
+      returning("layer_norm", "a, gain, bias", "eps", layer_norm),
       returning("rowcumsum", "a", "", of_one<ops::rowcumsum>),
       returning("rowsample", "probabilities", "", rowsample),
       {"rowsort", "a", "opts", Kind::without_out, rowsort},

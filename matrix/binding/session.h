@@ -22,6 +22,7 @@ struct Session {
   RandomKey random{};
   bool allow_tf32 = false;
   Index lowest_pressure = 0;  // since the last collection
+  bool is_recording = false;  // whether calls are shown to the tape of lumat.grad
 
   Device& default_device();
 

@@ -34,14 +34,14 @@ void check_range(const Matrix& row, Index limit) {
   if (reduce_to_number(bad, Statistic::sum) != 0) check_range(to_host(row), limit);
 }
 
+}  // namespace
+
 Matrix index_for_each_row(const Matrix& a, const Matrix& idx, Index limit) {
   if (idx.size() != a.rows()) {
     fail("needs one index for each row of the ", a.shape(), " matrix, got ", idx.size());
   }
   return checked_indices(idx, limit, a.device());
 }
-
-}  // namespace
 
 Matrix checked_indices(const Matrix& idx, Index limit, Device& device) {
   if (idx.rows() > 1 && idx.cols() > 1)

@@ -8,6 +8,8 @@ namespace lumat::ops {
 // `idx` is a row or column of whole numbers from 1 to `limit`, of any dtype, on the CPU or on
 // `device`. Returns them as a gap-free int row on `device`.
 Matrix checked_indices(const Matrix& idx, Index limit, Device& device);
+// The same on the device of `a`, which must have as many rows as there are indices.
+Matrix index_for_each_row(const Matrix& a, const Matrix& idx, Index limit);
 
 Matrix take_rows(Target out, const Matrix& a, const Matrix& idx);
 Matrix pick(Target out, const Matrix& a, const Matrix& idx);

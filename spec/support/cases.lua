@@ -13,7 +13,14 @@
 --   to_matrices  function(result, opts), for a result that is no matrix
 local cases = {}
 
-for _, family in ipairs({ "reductions", "along_axes", "elementwise", "product", "rearranging" }) do
+for _, family in ipairs({
+  "reductions",
+  "along_axes",
+  "elementwise",
+  "product",
+  "rearranging",
+  "training",
+}) do
   for _, case in ipairs(require("spec.support.cases." .. family)) do
     case.title = case.variant and ("%s (%s)"):format(case.name, case.variant) or case.name
     case.without_out = case.without_out or case.call ~= nil

@@ -3,7 +3,7 @@
 local ffi = require "ffi"
 local Grid = require "spec.support.grid"
 
-ffi.cdef("double erfc(double);")
+ffi.cdef("double erfc(double); double log1p(double);")
 
 local abs, exp = math.abs, math.exp
 local NAN, INF = 0 / 0, math.huge
@@ -226,6 +226,24 @@ function reference.gelu_tanh(x)
   local exponent = 2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x ^ 3)
   local y = x == -INF and 0 or x * reference.sigmoid(exponent)
   return y, abs(y) * (1 - math.min(math.max(exponent, -800), 0))
+end
+
+function reference.softplus(x)
+  return math.max(x, 0) + ffi.C.log1p(math.exp(-abs(x)))
+end
+
+-- Both slopes pass through 0, so their errors are measured against err.
+function reference.gelu_grad(err, x)
+  local density = math.exp(-x * x / 2) / math.sqrt(2 * math.pi)
+  local bump = abs(x) == INF and 0 or x * density
+  return err * (ffi.C.erfc(-x / math.sqrt(2)) / 2 + bump), abs(err)
+end
+
+function reference.gelu_tanh_grad(err, x)
+  local k = math.sqrt(2 / math.pi)
+  local u = k * (x + 0.044715 * x ^ 3)
+  local bump = abs(x) > 100 and 0 or x * k * (1 + 3 * 0.044715 * x * x) / math.cosh(u) ^ 2
+  return err * (1 + math.tanh(u) + bump) / 2, abs(err)
 end
 
 function reference.pow(x, p)

@@ -41,6 +41,7 @@ local rows = {
   { "relu", { signed }, function(a) return a < 0 and 0 or a end },
   { "gelu", { signed }, reference.gelu, ulps = 8 },
   { "gelu_tanh", { signed }, reference.gelu_tanh, ulps = 8 },
+  { "softplus", { signed }, reference.softplus, ulps = 8 },
   { "pow", { positive }, reference.pow, ulps = 4, parameters = { 1.75 } },
   { "clamp", { signed }, function(a, lo, hi) return a < lo and lo or a > hi and hi or a end,
     parameters = { -0.5, 1.25 } },
@@ -63,6 +64,8 @@ local rows = {
   { "sigmoid_grad", { signed, fraction }, function(e, y) return e * y * (1 - y) end, ulps = 4 },
   { "tanh_grad", { signed, fraction }, function(e, y) return e * (1 - y) * (1 + y) end, ulps = 4 },
   { "relu_grad", { signed, few }, function(e, y) return y <= 0 and 0 or e end },
+  { "gelu_grad", { signed, signed }, reference.gelu_grad, ulps = 8 },
+  { "gelu_tanh_grad", { signed, signed }, reference.gelu_tanh_grad, ulps = 32 },
   { "log_grad", { signed, positive }, arithmetic.over },
 
   { "a + b", { signed, signed }, arithmetic.plus, is_operator = true },
