@@ -43,6 +43,9 @@
 --- The format decides whether the first result is a lumat.Matrix or lumat.Entries.
 ---@alias lumat.Load fun(path: string, opts?: lumat.LoadOptions): any, string[]?, table?
 
+---@alias lumat.Matrices table<any, lumat.Matrix>
+---@alias lumat.Grad fun(f: function, params: lumat.Matrices): lumat.Matrix, table, ...: any
+
 ---@class lumat.NormalizeOptions
 ---@field mode? "mean"|"meanvar"|"minmax"
 ---@field ddof? number
@@ -98,6 +101,8 @@
 ---@field softmax lumat.Unary
 ---@field logsoftmax lumat.Unary
 ---@field logsumexp lumat.Unary
+---@field cross_entropy lumat.WithIndices
+---@field layer_norm lumat.WithNumbers
 ---@field rowcumsum lumat.Unary
 ---@field rowsample lumat.Unary
 ---@field rowsort fun(a: lumat.Matrix, opts?: { descending: boolean? }): lumat.Matrix, lumat.Matrix
@@ -116,6 +121,7 @@
 ---@field relu lumat.Unary
 ---@field gelu lumat.Unary
 ---@field gelu_tanh lumat.Unary
+---@field softplus lumat.Unary
 ---@field pow lumat.WithNumbers
 ---@field clamp lumat.WithNumbers
 ---@field add lumat.Operation
@@ -134,6 +140,8 @@
 ---@field tanh_grad lumat.Binary
 ---@field relu_grad lumat.Binary
 ---@field softmax_grad lumat.Binary
+---@field gelu_grad lumat.Binary
+---@field gelu_tanh_grad lumat.Binary
 ---@field log_grad lumat.Binary
 ---@field take_rows lumat.WithIndices
 ---@field pick lumat.WithIndices
@@ -162,6 +170,7 @@
 ---@field load_stats fun(path: string): lumat.SavedStats
 ---@field save_stats fun(path: string, value: lumat.SavedStats)
 ---@field wrap fun(p: lumat.Pointer, m: integer, n: integer, opts?: lumat.WrapOptions): lumat.Matrix
+---@field grad lumat.Grad
 ---@field is_matrix fun(value: any): boolean
 ---@field stats fun(ncol: integer): lumat.Stats
 ---@field devices fun(): string[]
@@ -193,6 +202,7 @@
 ---@field reshape fun(self: lumat.Matrix, nrow: integer, ncol: integer): lumat.Matrix
 ---@field create fun(self: lumat.Matrix): lumat.Matrix
 ---@field clone fun(self: lumat.Matrix): lumat.Matrix
+---@field detach fun(self: lumat.Matrix): lumat.Matrix
 ---@field fill fun(self: lumat.Matrix, value: number): lumat.Matrix
 ---@field copy fun(self: lumat.Matrix, src: lumat.Matrix): lumat.Matrix
 ---@field to fun(self: lumat.Matrix, opts: lumat.Placement): lumat.Matrix

@@ -1,0 +1,202 @@
+--- Argument checks for the parts of lumat that are Lua. Errors point at the script's line.
+local lumat = require("lumat.native").module
+
+local check = {}
+
+local LIBRARY = debug.getinfo(1, "S").source:match("^(.*)check%.lua$")
+
+--- Raises the message at the innermost caller outside this library.
+---@param message string
+local function raise(message)
+  local level, caller = 2, debug.getinfo(2, "S")
+  while caller and (caller.what == "C" or caller.source:sub(1, #LIBRARY) == LIBRARY) do
+    level = level + 1
+    caller = debug.getinfo(level, "S")
+  end
+  error(message, level)
+end
+
+---@param call string
+---@param format string
+function check.fail(call, format, ...)
+  raise(call .. ": " .. format:format(...))
+end
+
+--- Passes on what pcall returned. An error of this library's own call moves to the script's line.
+---@param succeeded boolean
+---@return any ...
+function check.relay(succeeded, ...)
+  if succeeded then
+    return ...
+  end
+  local problem = ...
+  local message = type(problem) == "string"
+    and (problem:match("^lumat%.[%w_]+: .*") or problem:match("^[^\n]-lumat/nn/[%w_/.]+:%d+: (.*)"))
+  if message then
+    raise(message)
+  end
+  error(problem, 0)
+end
+
+--- Whether the value is a matrix that has not been freed.
+---@param value any
+---@return boolean
+function check.is_live_matrix(value)
+  return lumat.is_matrix(value) and pcall(value.nrow, value)
+end
+
+---@param matrix lumat.Matrix
+---@return string
+function check.shape(matrix)
+  return ("%dx%d"):format(matrix:shape())
+end
+
+--- The value as errors show it.
+---@param value any
+---@return string
+function check.describe(value)
+  local kind = type(value)
+  if check.is_live_matrix(value) then
+    return ("a %s matrix"):format(check.shape(value))
+  elseif lumat.is_matrix(value) then
+    return "a matrix that has been freed"
+  elseif kind == "string" then
+    return ("%q"):format(value)
+  end
+  return (kind == "nil" or kind == "number" or kind == "boolean") and tostring(value)
+    or "a " .. kind
+end
+
+--- What a value must be: the words for it, and the test.
+---@alias lumat.Kind { words: string, accepts: fun(value: any): boolean }
+
+---@param words string
+---@param accepts fun(value: any): boolean
+---@return lumat.Kind
+function check.kind(words, accepts)
+  return { words = words, accepts = accepts }
+end
+
+---@param words string
+---@param accepts fun(value: number): boolean
+---@return lumat.Kind
+local function finite_number(words, accepts)
+  return check.kind(words, function(value)
+    return type(value) == "number" and value < math.huge and accepts(value)
+  end)
+end
+
+---@param name string
+---@param words string
+---@return lumat.Kind
+local function lua_type(name, words)
+  return check.kind(words, function(value)
+    return type(value) == name
+  end)
+end
+
+check.SIZE = finite_number("a whole number from 1", function(x)
+  return x >= 1 and x % 1 == 0
+end)
+check.POSITIVE = finite_number("a number above 0", function(x)
+  return x > 0
+end)
+check.NOT_NEGATIVE = finite_number("a number from 0", function(x)
+  return x >= 0
+end)
+check.FRACTION = finite_number("a number from 0 to 1", function(x)
+  return x >= 0 and x <= 1
+end)
+check.BOOLEAN = lua_type("boolean", "true or false")
+check.STRING = lua_type("string", "a string")
+check.TABLE = lua_type("table", "a table")
+check.FUNCTION = lua_type("function", "a function")
+check.MATRIX = check.kind("a matrix", check.is_live_matrix)
+check.REAL_MATRIX = check.kind("a float or double matrix", function(value)
+  return check.is_live_matrix(value) and value:dtype() ~= "int"
+end)
+
+---@generic T
+---@param call string
+---@param name string
+---@param value T
+---@param kind lumat.Kind
+---@return T value
+function check.argument(call, name, value, kind)
+  if not kind.accepts(value) then
+    check.fail(call, "%s must be %s, got %s", name, kind.words, check.describe(value))
+  end
+  return value
+end
+
+---@param call string
+function check.no_more(call, ...)
+  if select("#", ...) > 0 then
+    check.fail(call, "too many arguments, starting with %s", check.describe((...)))
+  end
+end
+
+--- A table's numbers in order, then its strings: `pairs` has no order that repeats between runs.
+---@param entries table
+---@return (string|number)[]
+function check.sorted_keys(entries)
+  local keys = {}
+  for key in pairs(entries) do
+    if type(key) == "string" or type(key) == "number" then
+      keys[#keys + 1] = key
+    end
+  end
+  table.sort(keys, function(a, b)
+    if type(a) == type(b) then
+      return a < b
+    end
+    return type(a) == "number"
+  end)
+  return keys
+end
+
+--- The kind and default of each option.
+---@alias lumat.OptionList table<string, { [1]: lumat.Kind, [2]: any }>
+
+--- The options with their defaults filled in. No argument may follow them.
+---@param call string
+---@param known lumat.OptionList
+---@param opts? table
+---@return table
+function check.options(call, known, opts, ...)
+  check.no_more(call, ...)
+  local chosen = {}
+  check.argument(call, "opts", opts == nil and {} or opts, check.TABLE)
+  for key, value in pairs(opts or {}) do
+    if not known[key] then
+      local expected = table.concat(check.sorted_keys(known), ", ")
+      check.fail(call, "unknown option %s; expected %s", check.describe(key), expected)
+    end
+    chosen[key] = check.argument(call, key, value, known[key][1])
+  end
+  for key, option in pairs(known) do
+    if chosen[key] == nil then
+      -- A list is copied, so that a change to it does not reach the default.
+      chosen[key] = type(option[2]) == "table" and { unpack(option[2]) } or option[2]
+    end
+  end
+  return chosen
+end
+
+--- Checks a table of float or double matrices under names or numbers, and returns its sorted keys.
+---@param call string
+---@param name string
+---@param matrices table<any, lumat.Matrix>
+---@return (string|number)[]
+function check.matrices(call, name, matrices)
+  for key, matrix in pairs(check.argument(call, name, matrices, check.TABLE)) do
+    if type(key) ~= "string" and type(key) ~= "number" then
+      check.fail(call, "the keys of %s must be names or numbers, got %s", name, check.describe(key))
+    elseif not check.REAL_MATRIX.accepts(matrix) then
+      check.argument(call, ("%s[%s]"):format(name, check.describe(key)), matrix, check.REAL_MATRIX)
+    end
+  end
+  return check.sorted_keys(matrices)
+end
+
+return check
