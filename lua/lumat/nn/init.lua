@@ -1,0 +1,40 @@
+--- lumat.nn: layers, losses, optimizers and the helpers of a training loop.
+local Layer = require "lumat.nn.layer"
+local adam = require "lumat.nn.optimizers.adam"
+local losses = require "lumat.nn.losses"
+local members = require "lumat.nn.members"
+
+return {
+  class = Layer.class,
+  parameter = members.parameter,
+  buffer = members.buffer,
+
+  BatchNorm = require "lumat.nn.layers.batch_norm",
+  Dropout = require "lumat.nn.layers.dropout",
+  Embedding = require "lumat.nn.layers.embedding",
+  GELU = require "lumat.nn.layers.gelu",
+  GRUCell = require "lumat.nn.layers.gru_cell",
+  LSTMCell = require "lumat.nn.layers.lstm_cell",
+  LayerNorm = require "lumat.nn.layers.layer_norm",
+  Linear = require "lumat.nn.layers.linear",
+  LogSoftmax = require "lumat.nn.layers.log_softmax",
+  Normalize = require "lumat.nn.layers.normalize",
+  ReLU = require "lumat.nn.layers.relu",
+  Sequential = require "lumat.nn.layers.sequential",
+  Sigmoid = require "lumat.nn.layers.sigmoid",
+  Softmax = require "lumat.nn.layers.softmax",
+  Tanh = require "lumat.nn.layers.tanh",
+
+  bce_with_logits = losses.bce_with_logits,
+  cross_entropy = losses.cross_entropy,
+  mse = losses.mse,
+
+  SGD = require "lumat.nn.optimizers.sgd",
+  Adam = adam.Adam,
+  AdamW = adam.AdamW,
+
+  accuracy = require "lumat.nn.accuracy",
+  batches = require "lumat.nn.batches",
+  clip_grad_norm = require "lumat.nn.clip_grad_norm",
+  gradcheck = require "lumat.nn.gradcheck",
+}

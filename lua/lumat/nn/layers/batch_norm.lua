@@ -1,0 +1,57 @@
+--- Standardizes each column: by the batch in training, and otherwise by running averages.
+local Layer = require "lumat.nn.layer"
+local check = require "lumat.check"
+local lumat = require "lumat"
+local members = require "lumat.nn.members"
+local weights = require "lumat.nn.weights"
+
+local BatchNorm = Layer.class("BatchNorm")
+
+local OPTIONS = { eps = { check.NOT_NEGATIVE, 1e-5 }, momentum = { check.FRACTION, 0.1 } }
+
+---@param size integer
+---@param ... { eps: number?, momentum: number? }? the options
+function BatchNorm:init(size, ...)
+  self.size = check.argument("BatchNorm", "the size", size, check.SIZE)
+  local opts = check.options("BatchNorm", OPTIONS, ...)
+  self.eps, self.momentum = opts.eps, opts.momentum
+  self.weight = members.parameter(lumat.ones(1, size), { dims = 1 })
+  self.bias = members.parameter(lumat.zeros(1, size), { dims = 1 })
+  self.running_mean = members.buffer(lumat.zeros(1, size), { dims = 1 })
+  self.running_var = members.buffer(lumat.ones(1, size), { dims = 1 })
+  self.num_batches_tracked = members.buffer(lumat.zeros(1, 1, { dtype = "int" }), { dims = 0 })
+end
+
+---@return string
+function BatchNorm:settings_text()
+  return tostring(self.size)
+end
+
+--- The batch's mean and variance, which also move the running averages.
+---@param x lumat.Matrix
+---@return lumat.Matrix, lumat.Matrix
+function BatchNorm:measure(x)
+  if x:nrow() < 2 then
+    local format = "training needs at least 2 rows, got %s; call eval(), or batch with drop_last"
+    check.fail("BatchNorm", format, check.shape(x))
+  end
+  local mean, variance = x:colmean(), x:colvar(0)
+  local kept, unbiasing = 1 - self.momentum, x:nrow() / (x:nrow() - 1)
+  self.running_mean:add(self.running_mean, mean:detach(), kept, self.momentum)
+  self.running_var:add(self.running_var, variance:detach(), kept, self.momentum * unbiasing)
+  self.num_batches_tracked:copy(self.num_batches_tracked + 1)
+  return mean, variance
+end
+
+---@param x lumat.Matrix
+---@return lumat.Matrix
+function BatchNorm:forward(x)
+  weights.check_input(self, x, self.weight)
+  local mean, variance = self.running_mean, self.running_var
+  if self.training then
+    mean, variance = self:measure(x)
+  end
+  return lumat.mul_elem(x - mean, self.weight / (variance + self.eps):sqrt()) + self.bias
+end
+
+return BatchNorm

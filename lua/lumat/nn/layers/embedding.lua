@@ -1,0 +1,29 @@
+--- A trained row for each index from 1 to `count`.
+local Layer = require "lumat.nn.layer"
+local check = require "lumat.check"
+local lumat = require "lumat"
+local members = require "lumat.nn.members"
+
+local Embedding = Layer.class("Embedding")
+
+---@param count integer
+---@param size integer
+function Embedding:init(count, size, ...)
+  self.count = check.argument("Embedding", "the count", count, check.SIZE)
+  self.size = check.argument("Embedding", "the size", size, check.SIZE)
+  check.no_more("Embedding", ...)
+  self.weight = members.parameter(lumat.randn(count, size))
+end
+
+---@return string
+function Embedding:settings_text()
+  return ("%d, %d"):format(self.count, self.size)
+end
+
+---@param idx lumat.Indices
+---@return lumat.Matrix
+function Embedding:forward(idx)
+  return lumat.take_rows(self.weight, idx)
+end
+
+return Embedding

@@ -1,0 +1,31 @@
+--- x·weightᵀ + bias, with a weight of out×in.
+local Layer = require "lumat.nn.layer"
+local check = require "lumat.check"
+local weights = require "lumat.nn.weights"
+
+local Linear = Layer.class("Linear")
+
+---@param input_size integer
+---@param output_size integer
+---@param ... { bias: boolean? }? the options
+function Linear:init(input_size, output_size, ...)
+  self.input_size = check.argument("Linear", "the input size", input_size, check.SIZE)
+  self.output_size = check.argument("Linear", "the output size", output_size, check.SIZE)
+  local opts = check.options("Linear", { bias = { check.BOOLEAN, true } }, ...)
+  self.weight = weights.matrix(output_size, input_size, input_size)
+  self.bias = opts.bias and weights.vector(output_size, input_size) or nil
+end
+
+---@return string
+function Linear:settings_text()
+  return ("%d, %d"):format(self.input_size, self.output_size)
+end
+
+---@param x lumat.Matrix
+---@return lumat.Matrix
+function Linear:forward(x)
+  weights.check_input(self, x, self.weight)
+  return weights.affine(x, self.weight, self.bias)
+end
+
+return Linear

@@ -1,0 +1,36 @@
+--- Scales each column by fixed statistics, such as those of the training set.
+local Layer = require "lumat.nn.layer"
+local check = require "lumat.check"
+local lumat = require "lumat"
+local stats_metatable = require("lumat.native").stats_metatable
+
+local Normalize = Layer.class("Normalize")
+
+local STATS = check.kind("statistics from colstats, normalize or lumat.stats", function(value)
+  return getmetatable(value) == stats_metatable
+end)
+local MODE = check.kind('"mean", "meanvar" or "minmax"', function(mode)
+  return mode == "mean" or mode == "meanvar" or mode == "minmax"
+end)
+local OPTIONS = { mode = { MODE, "meanvar" }, ddof = { check.NOT_NEGATIVE, 1 } }
+
+---@param stats lumat.Stats
+---@param ... { mode: string?, ddof: number? }? the options
+function Normalize:init(stats, ...)
+  self.stats = check.argument("Normalize", "stats", stats, STATS)
+  local opts = check.options("Normalize", OPTIONS, ...)
+  self.mode, self.ddof = opts.mode, opts.ddof
+end
+
+---@return string
+function Normalize:settings_text()
+  return ("%d, %s"):format(self.stats:ncol(), self.mode)
+end
+
+---@param x lumat.Matrix
+---@return lumat.Matrix
+function Normalize:forward(x)
+  return (lumat.normalize(x, { stats = self.stats, mode = self.mode, ddof = self.ddof }))
+end
+
+return Normalize

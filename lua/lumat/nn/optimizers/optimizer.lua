@@ -1,0 +1,108 @@
+--- The base of the optimizers: the settings, the state kept for each parameter, and the checks.
+local check = require "lumat.check"
+local internal = require("lumat.native").internal
+local lumat = require "lumat"
+local placement = require "lumat.placement"
+local state_file = require "lumat.nn.optimizers.state_file"
+
+---@alias nn.Update fun(weights: lumat.Matrix, grad: lumat.Matrix, state: table)
+
+--- The settings are fields, and may be changed between steps.
+---@class nn.Optimizer
+---@field name string
+---@field options lumat.OptionList
+---@field state_names fun(settings: table): string[]
+---@field updater fun(self: nn.Optimizer): nn.Update
+---@field params table<string|number, lumat.Matrix>
+---@field keys (string|number)[]
+---@field state table<string|number, table<string, lumat.Matrix>>
+---@field steps integer how many have been taken
+---@field lr number
+---@field [string] any
+local Optimizer = {}
+
+---@alias nn.NewOptimizer fun(params: table<any, lumat.Matrix>, opts?: table): nn.Optimizer
+
+---@param class table with name, options, state_names and updater
+---@return nn.NewOptimizer
+function Optimizer.define(class)
+  local metatable = { __index = setmetatable(class, { __index = Optimizer }) }
+  return function(params, ...)
+    local keys = check.matrices(class.name, "params", params)
+    if #keys == 0 then
+      check.fail(class.name, "params is empty; mark a layer's matrices with nn.parameter")
+    end
+    local self = check.options(class.name, class.options, ...)
+    self.params, self.keys, self.state, self.steps = {}, keys, {}, 0
+    local key_of = {}
+    for _, key in ipairs(keys) do
+      if key_of[params[key]] then
+        local format = "%s and %s are one matrix, which would take two steps"
+        check.fail(class.name, format, check.describe(key_of[params[key]]), check.describe(key))
+      end
+      self.params[key], self.state[key], key_of[params[key]] = params[key], {}, key
+    end
+    return setmetatable(self, metatable)
+  end
+end
+
+--- Checks the settings, and puts each parameter's state where the parameter is now.
+---@param call string
+function Optimizer:prepare(call)
+  for name, option in pairs(self.options) do
+    check.argument(call, name, self[name], option[1])
+  end
+  local names = self:state_names()
+  for key, weights in pairs(self.params) do
+    local state, opts = self.state[key], placement(weights)
+    for _, name in ipairs(names) do
+      state[name] = state[name] and state[name]:to(opts)
+        or lumat.zeros(weights:nrow(), weights:ncol(), opts)
+    end
+  end
+end
+
+---@param matrix lumat.Matrix
+---@return string
+local function layout(matrix)
+  return ("%s %s on %s"):format(check.shape(matrix), matrix:dtype(), matrix:device())
+end
+
+---@param call string
+---@param key string|number
+---@param weights lumat.Matrix
+---@param grad any
+local function check_gradient(call, key, weights, grad)
+  if not check.is_live_matrix(grad) then
+    local format = "the gradient of %s must be a matrix, got %s"
+    check.fail(call, format, check.describe(key), check.describe(grad))
+  elseif layout(grad) ~= layout(weights) then
+    local format = "%s is %s, but its gradient is %s"
+    check.fail(call, format, check.describe(key), layout(weights), layout(grad))
+  end
+end
+
+--- Changes every parameter, or none if a gradient does not fit. Other keys are ignored.
+---@param grads table<any, lumat.Matrix>
+function Optimizer:step(grads, ...)
+  local call = self.name .. ":step"
+  if internal.is_recording() then
+    check.fail(call, "a step overwrites parameters; take it after lumat.grad has returned")
+  end
+  check.argument(call, "grads", grads, check.TABLE)
+  check.no_more(call, ...)
+  for _, key in ipairs(self.keys) do
+    check_gradient(call, key, self.params[key], grads[key])
+  end
+  self:prepare(call)
+  self.steps = self.steps + 1
+  local update = self:updater()
+  for _, key in ipairs(self.keys) do
+    update(self.params[key], grads[key], self.state[key])
+  end
+end
+
+Optimizer.save = state_file.save
+Optimizer.load = state_file.load
+
+return Optimizer
