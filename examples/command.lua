@@ -1,4 +1,4 @@
---- What the examples share as commands: their options, and how they end on an error.
+--- What the examples share as commands: options, plain files, and how they end on an error.
 local argparse = require "argparse"
 
 local command = {}
@@ -49,6 +49,32 @@ function command.add_positive(parser, flag, description, default)
   add_number(parser, flag, description, default, "a number above 0", function(value)
     return value > 0 and value < math.huge
   end)
+end
+
+---@param path string
+---@return string
+function command.read_file(path)
+  local file, problem = io.open(path, "rb")
+  if not file then
+    error(problem, 0)
+  end
+  local content, reason = file:read("*a")
+  file:close()
+  return content or error(("%s: %s"):format(path, reason), 0)
+end
+
+---@param path string
+---@param content string
+function command.write_file(path, content)
+  local file, problem = io.open(path, "wb")
+  if not file then
+    error(problem, 0)
+  end
+  local _, write_problem = file:write(content)
+  local _, close_problem = file:close()
+  if write_problem or close_problem then
+    error(("%s: %s"):format(path, write_problem or close_problem), 0)
+  end
 end
 
 --- Runs `main`. An error becomes a message without a traceback, and the exit status 1.

@@ -8,7 +8,7 @@ local function assert_refused(arguments, message)
 end
 
 suite.on_cpu("as a command,", function()
-  for _, example in ipairs { "classify.lua", "kmeans.lua", "nerv_network.lua" } do
+  for _, example in ipairs { "classify.lua", "fashion.lua", "kmeans.lua", "nerv_network.lua" } do
     it(example .. " explains its options", function()
       local output, status = suite.luajit("examples/" .. example .. " --help")
       assert.equal(0, status)

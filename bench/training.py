@@ -1,0 +1,123 @@
+"""Times epochs of the Fashion-MNIST network in lumat and in PyTorch with fused Adam.
+
+The two take turns, each in a process that is stopped while the other runs, since idle OpenMP
+threads spin. A process answers the line "epoch" when it has trained for one, and the line
+"accuracy" with its share of right test labels.
+"""
+
+import argparse
+import gzip
+import signal
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+BATCH_SIZE = 128
+
+
+def serve_pytorch(folder: Path, device: str, seed: int) -> None:
+    import torch
+    from torch import nn
+
+    def read(name: str, header_bytes: int) -> torch.Tensor:
+        data = bytearray(gzip.decompress((folder / name).read_bytes()))
+        return torch.frombuffer(data, dtype=torch.uint8, offset=header_bytes).to(device)
+
+    def load(name: str) -> tuple[torch.Tensor, torch.Tensor]:
+        images = read(f"{name}-images-idx3-ubyte.gz", 16).reshape(-1, 784).float()
+        return images, read(f"{name}-labels-idx1-ubyte.gz", 8).long()
+
+    torch.manual_seed(seed)
+    (images, labels), (test_images, test_labels) = load("train"), load("t10k")
+    mean = images.mean(0)
+    images, test_images = (images - mean) / 255, (test_images - mean) / 255
+    layers = [nn.Linear(784, 256), nn.ReLU(), nn.Linear(256, 128), nn.ReLU(), nn.Linear(128, 10)]
+    model = nn.Sequential(*layers).to(device)
+    optimizer = torch.optim.Adam(model.parameters(), lr=1e-3, fused=True)
+
+    def epoch() -> str:
+        for rows in torch.randperm(len(images), device=device).split(BATCH_SIZE):
+            optimizer.zero_grad()
+            logits = model(images.index_select(0, rows))
+            nn.functional.cross_entropy(logits, labels[rows]).backward()
+            optimizer.step()
+        if device != "cpu":
+            torch.cuda.synchronize()
+        return "done"
+
+    @torch.no_grad()
+    def accuracy() -> float:
+        return (model(test_images).argmax(1) == test_labels).double().mean().item()
+
+    print(f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads", flush=True)
+    for request in sys.stdin:
+        print(epoch() if request.strip() == "epoch" else accuracy(), flush=True)
+
+
+class Trainer:
+    def __init__(self, command: list) -> None:
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
+        self.seconds: list[float] = []
+        self.name = self.answer()
+
+    def answer(self) -> str:
+        line = self.process.stdout.readline()
+        if not line:
+            sys.exit(f"{self.process.args[0]} has ended")
+        self.process.send_signal(signal.SIGSTOP)
+        return line.strip()
+
+    def ask(self, request: str) -> str:
+        self.process.send_signal(signal.SIGCONT)
+        print(request, file=self.process.stdin, flush=True)
+        return self.answer()
+
+    def time_epoch(self) -> None:
+        start = time.perf_counter()
+        self.ask("epoch")
+        self.seconds.append(time.perf_counter() - start)
+
+
+def compare(args: argparse.Namespace) -> None:
+    lua_side = Path(__file__).with_suffix(".lua")
+    trainers: list[Trainer] = []
+    try:
+        trainers.append(Trainer(["luajit", lua_side, args.data, args.device, str(args.seed)]))
+        trainers.append(Trainer([sys.executable, __file__, *sys.argv[1:], "--serve"]))
+        for epoch in range(args.epochs):
+            for trainer in trainers if epoch % 2 == 0 else reversed(trainers):
+                trainer.time_epoch()
+        print("| Library | Median epoch | Fastest | Slowest | Test accuracy |\n" + "|---" * 5 + "|")
+        for trainer in trainers:
+            times = [pick(trainer.seconds) for pick in (statistics.median, min, max)]
+            cells = " | ".join(f"{seconds:.2f} s" for seconds in times)
+            print(f"| {trainer.name} | {cells} | {float(trainer.ask('accuracy')):.2%} |")
+    finally:
+        for trainer in trainers:
+            trainer.process.kill()
+    ours, theirs = (statistics.median(trainer.seconds) for trainer in trainers)
+    print(f"\nPyTorch's median over lumat's: {theirs / ours:.2f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--data", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
+    parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N")
+    parser.add_argument("--epochs", type=int, default=8)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.epochs < 1:
+        parser.error("--epochs must be at least 1")
+    if args.serve:
+        serve_pytorch(args.data, args.device, args.seed)
+    else:
+        compare(args)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,26 @@
+--- Reads Fashion-MNIST.
+local lumat = require "lumat"
+
+local fashion_data = { FOLDER = "/usr/share/datasets/fashion-mnist" }
+
+--- Labels stay on the CPU, where they are checked without a wait for the GPU.
+---@param prefix string
+---@return lumat.Matrix[] set the images, one to a row, and a row of labels that count from 1
+local function load_set(prefix)
+  local images = lumat.load(prefix .. "-images-idx3-ubyte.gz", { dtype = "float" })
+  return { images, lumat.load(prefix .. "-labels-idx1-ubyte.gz", { device = "cpu" }) + 1 }
+end
+
+--- Pixels are scaled to the range 0 to 1, and centred on their mean in the training set.
+---@param folder string
+---@return lumat.Matrix[] training_set, lumat.Matrix[] test_set
+function fashion_data.load(folder)
+  local training_set, test_set = load_set(folder .. "/train"), load_set(folder .. "/t10k")
+  local centring = { mode = "mean", stats = training_set[1]:colstats() }
+  for _, images in ipairs { training_set[1], test_set[1] } do
+    images:normalize(images, centring):div_elem(images, lumat.full(1, 1, 255))
+  end
+  return training_set, test_set
+end
+
+return fashion_data

@@ -1,0 +1,68 @@
+local Folder = require "spec.support.folder"
+local suite = require "spec.support.suite"
+
+local function run(arguments)
+  local output, status = suite.luajit("examples/fashion.lua --device cpu " .. arguments)
+  assert(status == 0, output)
+  return output
+end
+
+-- 300 images of random bytes, with random labels.
+local function write_tiny_set(folder, name)
+  local function bytes(count, most)
+    local list = {}
+    for k = 1, count do
+      list[k] = string.char(math.random(0, most))
+    end
+    return table.concat(list)
+  end
+  local count = "\0\0\1\44"
+  local images = "\0\0\8\3" .. count .. ("\0\0\0\28"):rep(2) .. bytes(300 * 784, 255)
+  folder:write(name .. "-images-idx3-ubyte.gz", images)
+  folder:write(name .. "-labels-idx1-ubyte.gz", "\0\0\8\1" .. count .. bytes(300, 9))
+end
+
+suite.on_cpu("examples/fashion.lua", function()
+  local folder = Folder.new()
+
+  it("reaches 83% on Fashion-MNIST in one epoch, and draws no bar in a pipe", function()
+    local output = run("--epochs 1")
+    assert(tonumber(output:match("test accuracy: ([%d.]+)%%")) >= 83, output)
+    assert.not_matches("\r", output)
+  end)
+
+  it("resumes to the weights and the curve of an unbroken run", function()
+    math.randomseed(1)
+    write_tiny_set(folder, "train")
+    write_tiny_set(folder, "t10k")
+    local function train(name, epochs)
+      local path = folder:path(name)
+      return run(
+        ("--data %s --epochs %d --checkpoint %s --curve %s.svg"):format(
+          folder.root,
+          epochs,
+          path,
+          path
+        )
+      )
+    end
+    train("whole", 3)
+    train("parts", 1)
+    suite.assert_contains(train("parts", 3), "resuming after epoch 1\nepoch 2 of 3")
+    for _, file in ipairs { ".3.model.safetensors", ".3.optimizer.safetensors", ".csv", ".svg" } do
+      assert(folder:read("whole" .. file) == folder:read("parts" .. file), file .. " differs")
+    end
+    assert.is_nil(io.open(folder:path("parts.2.model.safetensors")))
+    assert.equal(6, select(2, folder:read("parts.svg"):gsub("<circle", "")))
+  end)
+end)
+
+suite.on_cpu("examples/chart.lua", function()
+  it("keeps text as text, and leaves out values that are not finite", function()
+    local panel = { label = "</text>&", values = { 2, 0 / 0, math.huge, 2 } }
+    local svg = dofile("examples/chart.lua").render("<b>", "x", { panel })
+    suite.assert_contains(svg, ">&lt;b&gt;</text>", ">&lt;/text&gt;&amp;</text>")
+    assert.equal(2, select(2, svg:gsub("<circle", "")))
+    assert.is_nil(svg:find("nan") or svg:find("inf"))
+  end)
+end)
