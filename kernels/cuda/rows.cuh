@@ -79,8 +79,9 @@ __device__ typename Reducer::State reduce_share(In<T> in, Segment segment) {
 }
 
 // Leaves each segment's state in `partials`, or each row's in the sink if that is null.
+// Left to choose how many blocks share a multiprocessor, the compiler spills registers for double.
 template <class Reducer, class T, class Sink>
-__global__ void __launch_bounds__(kBlockThreads)
+__global__ void __launch_bounds__(kBlockThreads, sizeof(T) == 4 ? 4 : 3)
     reduce_segments_kernel(In<T> in, RowSplit split, typename Reducer::State* partials, Sink sink) {
   const Segment segment = split.of_this_group();
   const auto state = merge_group<Reducer>(reduce_share<Reducer>(in, segment));
