@@ -31,11 +31,10 @@ struct Constants<float> {
   static constexpr float kLn2Low = 3.19461849e-5F;
   static constexpr float kLogSmallestNormal = -87.3365479F;
   static constexpr float kExpLimit = 105;  // beyond it, exp is 0 or infinite
-  static constexpr float kErfcLimit = 10.1F;
   // (exp(r) - 1 - r) / r² for |r| <= ln(2)/2; the rough one leaves exp a relative error of 4e-7.
   static constexpr std::array kExp{0.5, 0.166665767, 0.0416665542, 0.00836323288, 0.00139262508};
   static constexpr std::array kExpRough{0.49999748, 0.166666307, 0.0418341391, 0.00835724798};
-  // erfc(z)·exp(z²) / t in powers of 2t - 1, where t = 3 / (3 + z).
+  // erfc(z)·exp(z²) / t in powers of 2t - 1, where t = 3 / (3 + z), until exp(-z²) underflows.
   static constexpr std::array kErfc{0.358002329,  0.294464639,   0.196740454,    0.103490002,
                                     0.0398710496, 0.00894305202, -0.00052355178, -0.000988116063};
   // (atanh(s) - s) / s³ in powers of s².
@@ -51,7 +50,6 @@ struct Constants<double> {
   static constexpr double kLn2Low = 1.8206359985041462e-9;
   static constexpr double kLogSmallestNormal = -708.39641853226418;
   static constexpr double kExpLimit = 746;
-  static constexpr double kErfcLimit = 27.3;
   static constexpr std::array kExp{
       0.5000000000000001,    0.16666666666666667,    0.041666666666623821,  0.0083333333333300382,
       0.0013888888917367081, 0.00019841269863171556, 2.4801521057868205e-5, 2.7557268276905696e-6,
@@ -250,10 +248,9 @@ HWY_INLINE Vec<T> pow(Vec<T> x, Vec<T> given_p) {
 template <class T>
 HWY_INLINE Vec<T> erfc(Vec<T> x) {
   using V = Vec<T>;
-  const V z = at_most(abs(x), Constants<T>::kErfcLimit);
-  const V t = V(3) / (V(3) + z);
+  const V t = V(3) / (V(3) + abs(x));
   const V scaled = t * polynomial(mul_add(t, V(2), V(-1)), Constants<T>::kErfc);
-  const V tail = scaled * exp_of_nonpositive(-z * z);
+  const V tail = scaled * exp_of_nonpositive(-x * x);
   return select(x < V(0), V(2) - tail, tail);
 }
 

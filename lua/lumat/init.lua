@@ -1,13 +1,23 @@
 --- lumat: a matrix for LuaJIT that runs on the CPU or a GPU.
 local core = require "lumat.native"
 local element_access = require "lumat.element_access"
-local foreign_memory = require "lumat.foreign_memory"
-local grad = require "lumat.grad"
+
+--- Every collection walks all loaded code, and lumat collects often, so parts that a script may
+--- never use are loaded at their first call.
+---@param module string
+---@param field? string
+---@return function
+local function on_demand(module, field)
+  return function(...)
+    local loaded = require(module)
+    return (field and loaded[field] or loaded)(...)
+  end
+end
 
 element_access.install(core.matrix_metatable, core.matrix_methods)
-core.matrix_methods.data = foreign_memory.data
-core.module.grad = grad
-core.module.wrap = foreign_memory.wrap
+core.matrix_methods.data = on_demand("lumat.foreign_memory", "data")
+core.module.wrap = on_demand("lumat.foreign_memory", "wrap")
+core.module.grad = on_demand("lumat.grad")
 
 ---@type lumat
 local lumat = core.module
