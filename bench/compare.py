@@ -17,6 +17,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,7 +26,9 @@ import numpy as np
 import operations
 
 HERE = Path(__file__).parent
-BATCH_SECONDS = 0.03
+# A shared machine changes speed within a second. Many short turns give everyone the same mix.
+BATCH_SECONDS = 0.01
+RACE_SECONDS = 1.5
 # A peer's form that is this much slower than another's cannot be the best, and is timed no more.
 HOPELESS = 3
 
@@ -102,7 +105,8 @@ def race(entries: list[Entry], rounds: int) -> None:
     runners = list(zip(entries, first_times, strict=True))
     best = min((first for entry, first in runners if entry.is_peer()), default=0)
     runners = [(e, first) for e, first in runners if not e.is_peer() or first < HOPELESS * best]
-    for _ in range(rounds):
+    end = time.monotonic() + RACE_SECONDS
+    while len(runners[0][0].times) < rounds or time.monotonic() < end:
         for entry, first in runners:
             entry.times.append(entry.time(int(BATCH_SECONDS / first) + 1))
         runners.reverse()
@@ -154,7 +158,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--operations", nargs="+", choices=every, default=every, metavar="NAME")
     parser.add_argument("--shapes", nargs="+", type=shape, metavar="ROWSxCOLS")
     parser.add_argument("--large", action="store_true", help="use the shapes of 1 GB and more")
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=9, help="the fewest turns of each")
     return parser.parse_args()
 
 

@@ -7,7 +7,7 @@ namespace {
 
 // Enough to make the collection's 50 microseconds a small share of the work, and little enough
 // that dropped blocks come back while they are still in cache.
-constexpr Index kLeastGrowth = Index{8} << 20;
+constexpr Index kLeastGrowth = Index{12} << 20;
 // A collection takes time in proportion to the Lua heap, so a large heap is collected less often.
 constexpr Index kGrowthPerHeapByte = 16;
 
