@@ -8,9 +8,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
 
-// The work of an exponential, in elements of cheap work.
-constexpr Index kExpCost = 4;
-
 template <class T>
 HWY_NOINLINE ExpSum exp_sum(const T* row, Index cols) {
   return reduce_span(reducers::LogSumExp<T>(), row, cols, 0);

@@ -12,6 +12,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
 
+// The work of an exponential, in elements of cheap work.
+inline constexpr Index kExpCost = 4;
+
 // Calls take(x) on the row's vectors in arrays of four, then of one, and last on the leftover
 // elements among `filler`.
 template <class T, class Take>

@@ -12,9 +12,6 @@ constexpr Index kNarrowRow = 128;
 constexpr Index kTileElements = 2048;
 constexpr Index kTileRows = 256;
 
-// The work of an exponential, in elements of cheap work.
-constexpr Index kExpCost = 4;
-
 // Narrow rows are packed end to end, so that the exponentials fill whole vectors.
 template <class T, SoftmaxForm kForm>
 void softmax_tile(Out<T> out, In<T> in) {
