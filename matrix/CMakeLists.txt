@@ -61,10 +61,11 @@ set_property(SOURCE cuda_library.cpp PROPERTY COMPILE_DEFINITIONS
 set_property(SOURCE binding/module.cpp PROPERTY COMPILE_DEFINITIONS
                                                 LUMAT_VERSION="${PROJECT_VERSION}")
 if(LUMAT_SANITIZE)
-  # The parsers face bytes that anyone may have written, so they get every check.
+  # The parsers face bytes that anyone may have written, so they get every check but that of
+  # virtual calls, which needs a free file descriptor and reports a false fault without one.
   get_target_property(parsers lumat_core SOURCES)
   list(FILTER parsers INCLUDE REGEX ^io/)
-  set_property(SOURCE ${parsers} PROPERTY COMPILE_OPTIONS -fsanitize=undefined
+  set_property(SOURCE ${parsers} PROPERTY COMPILE_OPTIONS -fsanitize=undefined -fno-sanitize=vptr
                                           -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
 endif()
 install(TARGETS lumat_core DESTINATION ${LUMAT_LIB_DIR}/lumat)
