@@ -4,56 +4,11 @@
 #include <hwy/foreach_target.h>
 
 #include <cstring>
-#include "kernels/cpu/simd-inl.h"
+#include "kernels/cpu/transpose-inl.h"
 #include "kernels/elements.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
-
-template <class T>
-using SquareTag = hn::CappedTag<T, 8>;
-template <class T>
-constexpr Index kSquare = hn::MaxLanes(SquareTag<T>());
-
-// Sorting lanes into even and odd, log2(n) times over, transposes n vectors of n lanes.
-template <class T>
-HWY_INLINE void transpose_square(T* out, Index out_stride, const T* in, Index in_stride) {
-  const SquareTag<T> tag;
-  constexpr Index kN = kSquare<T>;
-  hn::Vec<SquareTag<T>> rows[kN];
-  for (Index i = 0; i < kN; ++i) rows[i] = hn::LoadU(tag, in + i * in_stride);
-#if HWY_TARGET != HWY_SCALAR
-  LUMAT_UNROLL
-  for (Index round = 1; round < kN; round *= 2) {
-    hn::Vec<SquareTag<T>> next[kN];
-    for (Index i = 0; i < kN / 2; ++i) {
-      next[i] = hn::ConcatEven(tag, rows[2 * i + 1], rows[2 * i]);
-      next[i + kN / 2] = hn::ConcatOdd(tag, rows[2 * i + 1], rows[2 * i]);
-    }
-    for (Index i = 0; i < kN; ++i) rows[i] = next[i];
-  }
-#endif
-  for (Index i = 0; i < kN; ++i) hn::StoreU(rows[i], tag, out + i * out_stride);
-}
-
-// Squares at the edges overlap their neighbours.
-template <class T>
-HWY_INLINE void transpose_tile(T* out, Index out_stride, In<T> in) {
-  constexpr Index kN = kSquare<T>;
-  if (in.rows < kN || in.cols < kN) {
-    for (Index j = 0; j < in.cols; ++j) {
-      for (Index i = 0; i < in.rows; ++i) out[j * out_stride + i] = in.at(i, j);
-    }
-    return;
-  }
-  for (Index next_j = 0; next_j < in.cols; next_j += kN) {
-    const Index j = std::min(next_j, in.cols - kN);
-    for (Index next_i = 0; next_i < in.rows; next_i += kN) {
-      const Index i = std::min(next_i, in.rows - kN);
-      transpose_square(out + j * out_stride + i, out_stride, in.row(i) + j, in.stride);
-    }
-  }
-}
 
 template <class T>
 void transpose(Out<T> out, In<T> in) {
