@@ -85,6 +85,9 @@ LUMAT_FORMULA gelu_tanh_grad(V err, V input) {
   return err * gate * (V(1) + (V(1) - gate) * scaled * (V(1) + V(0.134145) * x * x));
 }
 
+// Code that is compiled at run time calls formulas by name, and goes without the table.
+#ifdef LUMAT_FORMULAS
+
 // A type for each row of the table, to instantiate kernels with.
 #define LUMAT_FORMULA_TYPE(name, inputs, parameters, domain)                 \
   struct name##_formula {                                                    \
@@ -104,5 +107,7 @@ void for_each(Action action) {
   LUMAT_FORMULAS(LUMAT_VISIT)
 #undef LUMAT_VISIT
 }
+
+#endif
 
 }  // namespace formulas

@@ -8,7 +8,7 @@
 #include <cmath>
 #include <limits>
 
-#include "kernels/backend.h"
+#include "kernels/parameters.h"
 
 namespace lumat {
 

@@ -6,6 +6,7 @@ add_library(
   binding/constructors.cpp
   binding/foreign_memory.cpp
   binding/forms.cpp
+  binding/fused.cpp
   binding/loading.cpp
   binding/matrix_methods.cpp
   binding/module.cpp
@@ -41,6 +42,7 @@ add_library(
   ops/copy.cpp
   ops/create.cpp
   ops/elementwise.cpp
+  ops/fused.cpp
   ops/indices.cpp
   ops/normalize.cpp
   ops/order.cpp
@@ -50,6 +52,7 @@ add_library(
   ops/training.cpp
   pool.cpp
   print.cpp
+  program_builder.cpp
 )
 set_target_properties(lumat_core PROPERTIES OUTPUT_NAME core PREFIX "")
 target_include_directories(lumat_core SYSTEM PRIVATE ${LUAJIT_INCLUDE_DIR} ${CSV_INCLUDE_DIR})

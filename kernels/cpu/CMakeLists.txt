@@ -4,6 +4,7 @@ add_library(
   column_reductions.cpp
   cross_entropy.cpp
   cumsum.cpp
+  fused.cpp
   layer_norm.cpp
   map.cpp
   product.cpp

@@ -29,5 +29,6 @@ void install_product(KernelTable& table);
 void install_cross_entropy(KernelTable& table);
 void install_layer_norm(KernelTable& table);
 void install_updates(KernelTable& table);
+void install_fused(KernelTable& table);
 
 }  // namespace lumat::cpu

@@ -18,6 +18,12 @@ element_access.install(core.matrix_metatable, core.matrix_methods)
 core.matrix_methods.data = on_demand("lumat.foreign_memory", "data")
 core.module.wrap = on_demand("lumat.foreign_memory", "wrap")
 core.module.grad = on_demand("lumat.grad")
+core.module.kernel = on_demand("lumat.kernel")
+setmetatable(core.module, {
+  __index = function(_, name)
+    return name == "fn" and require "lumat.kernel.fn" or nil
+  end,
+})
 
 ---@type lumat
 local lumat = core.module

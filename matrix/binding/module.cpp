@@ -1,5 +1,5 @@
 // require "lumat.core": the native functions, in tables that lua/lumat/init.lua puts together.
-#include "matrix/binding/call.h"
+#include "matrix/binding/fused.h"
 
 namespace lumat::binding {
 namespace {
@@ -34,7 +34,7 @@ int open_module(lua_State* lua) {
   session->stats_type = define_type<ops::Stats>(lua, Table::stats_metatable, Table::stats_methods);
   for (const auto enter : {enter_constructors, enter_matrix_methods, enter_operations,
                            enter_operators, enter_stats, enter_runtime, enter_loading, enter_saving,
-                           enter_foreign_memory, enter_recording, enter_training}) {
+                           enter_foreign_memory, enter_recording, enter_training, enter_fused}) {
     enter(lua);
   }
   lua_pushliteral(lua, LUMAT_VERSION);

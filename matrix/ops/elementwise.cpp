@@ -6,12 +6,6 @@
 namespace lumat::ops {
 namespace {
 
-// The shape, dtype and device in which a formula is evaluated.
-struct Layout {
-  Shape shape;
-  Placement placement;
-};
-
 std::string shapes_of(std::span<const Input> inputs) {
   std::string text;
   for (const Input& input : inputs) {
@@ -20,40 +14,17 @@ std::string shapes_of(std::span<const Input> inputs) {
   return text;
 }
 
-Layout broadcast(Target out, std::span<const Input> inputs) {
-  const Matrix* first = nullptr;
-  Shape shape{1, 1};
-  const auto stretch = [&](Index& size, Index other) {
-    if (size == 1) size = other;
-    if (other == 1 || other == size) return;
-    fail("shapes do not broadcast: ", shapes_of(inputs), "; each size must match or be 1");
-  };
-  for (const Input& input : inputs) {
-    if (input.matrix == nullptr) continue;
-    if (first == nullptr) first = input.matrix;
-    check_same_placement(*first, *input.matrix);
-    stretch(shape.rows, input.matrix->rows());
-    stretch(shape.cols, input.matrix->cols());
-  }
-  if (first == nullptr) fail("at least one input must be a matrix");
+Layout checked_layout(Target out, std::span<const Input> inputs) {
+  const Layout layout = broadcast(inputs);
   const auto has_full_shape = [&](const Input& input) {
-    return input.matrix != nullptr && input.matrix->shape() == shape;
+    return input.matrix != nullptr && input.matrix->shape() == layout.shape;
   };
   if (out == nullptr && std::none_of(inputs.begin(), inputs.end(), has_full_shape)) {
     fail("a column with a row (", shapes_of(inputs),
-         ") is usually a slip; transpose one, or write ", "into an out of ", shape,
+         ") is usually a slip; transpose one, or write ", "into an out of ", layout.shape,
          " if you mean every pair");
   }
-  return {shape, first->placement()};
-}
-
-Operand operand(const Input& input, Shape shape) {
-  if (input.matrix == nullptr) return {nullptr, 0, 0, input.number};
-  const Matrix& matrix = *input.matrix;
-  const Index row_step = matrix.rows() == 1 ? 0 : matrix.stride();
-  // A column that fills a one-column result counts as full, so that it can be read as one row.
-  const bool is_full = matrix.cols() == shape.cols && (shape.cols > 1 || matrix.rows() > 1);
-  return {matrix.data(), row_step, is_full ? 1 : 0, 0};
+  return layout;
 }
 
 Matrix evaluate(Target out, Layout layout, Formula formula, std::span<const Input> inputs,
@@ -87,8 +58,36 @@ Matrix compare_ints(Target out, Layout layout, Formula formula, std::span<const 
 
 }  // namespace
 
+Layout broadcast(std::span<const Input> inputs) {
+  const Matrix* first = nullptr;
+  Shape shape{1, 1};
+  const auto stretch = [&](Index& size, Index other) {
+    if (size == 1) size = other;
+    if (other == 1 || other == size) return;
+    fail("shapes do not broadcast: ", shapes_of(inputs), "; each size must match or be 1");
+  };
+  for (const Input& input : inputs) {
+    if (input.matrix == nullptr) continue;
+    if (first == nullptr) first = input.matrix;
+    check_same_placement(*first, *input.matrix);
+    stretch(shape.rows, input.matrix->rows());
+    stretch(shape.cols, input.matrix->cols());
+  }
+  if (first == nullptr) fail("at least one input must be a matrix");
+  return {shape, first->placement()};
+}
+
+Operand operand(const Input& input, Shape shape) {
+  if (input.matrix == nullptr) return {nullptr, 0, 0, input.number};
+  const Matrix& matrix = *input.matrix;
+  const Index row_step = matrix.rows() == 1 ? 0 : matrix.stride();
+  // A column that fills a one-column result counts as full, so that it can be read as one row.
+  const bool is_full = matrix.cols() == shape.cols && (shape.cols > 1 || matrix.rows() > 1);
+  return {matrix.data(), row_step, is_full ? 1 : 0, 0};
+}
+
 Matrix map(Target out, Formula formula, std::span<const Input> inputs, Parameters parameters) {
-  const Layout layout = broadcast(out, inputs);
+  const Layout layout = checked_layout(out, inputs);
   if (info(formula).domain == Domain::comparison && layout.placement.dtype == DType::int64) {
     return compare_ints(out, layout, formula, inputs);
   }
@@ -97,7 +96,7 @@ Matrix map(Target out, Formula formula, std::span<const Input> inputs, Parameter
 
 Matrix add(Target out, Input a, Input b, double alpha, double beta) {
   const std::array both{a, b};
-  const Layout layout = broadcast(out, both);
+  const Layout layout = checked_layout(out, both);
   if (alpha == 1 && beta == 1) return evaluate(out, layout, Formula::plus, both);
   if (alpha == 1 && beta == -1) return evaluate(out, layout, Formula::minus, both);
   if (alpha != 0 && beta != 0) {

@@ -18,6 +18,17 @@ struct Input {
   Input(double value) : number(value) {}
 };
 
+// The shape, dtype and device in which a formula is evaluated.
+struct Layout {
+  Shape shape;
+  Placement placement;
+};
+
+// The layout to which the inputs stretch, a column with a row included.
+Layout broadcast(std::span<const Input> inputs);
+// How a kernel reads the input at that shape.
+Operand operand(const Input& input, Shape shape);
+
 using Parameters = std::array<double, MapArguments::kMaxParameters>;
 
 Matrix map(Target out, Formula formula, std::span<const Input> inputs, Parameters parameters = {});

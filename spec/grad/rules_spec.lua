@@ -47,6 +47,16 @@ do
   binary(name, lumat[name])
 end
 
+local product = lumat.kernel(function(a, b)
+  return a * b
+end)
+binary("kernel", product)
+for _, form in ipairs { "rowsum", "colsum", "allsum" } do
+  example("kernel:" .. form, "of two inputs", TWO, function(a, b)
+    return product[form](product, a, b)
+  end)
+end
+
 -- stylua: ignore start
 method("rowvar", 0) method("colvar", 0) method("rowstd", 0) method("colstd", 0)
 method("pow", 0) method("pow", 1) method("pow", 3) method("pow", -1)

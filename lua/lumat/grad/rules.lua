@@ -37,7 +37,7 @@ end
 mark(
   [[eq ne lt le gt ge rowargmax rowargmin colargmax colargmin rowsample searchsorted onehot
     detach get item totable create nrow ncol shape dtype device stride data count save save_stats
-    is_matrix __tostring holders locate is_recording]],
+    is_matrix __tostring holders locate is_recording program]],
   { constant = true }
 )
 mark("sum abssum mean max min norm", {
@@ -292,6 +292,14 @@ rules.softmax_grad = {
     return times(err, e - times(e, output):rowsum()) - times(e, times(err, output):rowsum())
   end,
 }
+
+-- Kernels written in Lua. Their arguments follow the kernel, and they have at most 16.
+
+local fused = {}
+for k = 1, 16 do
+  fused[k + 1] = function(err, _, ...) return require "lumat.kernel.gradient"(k, err, ...) end
+end
+mark("kernel kernel:rowsum kernel:colsum kernel:allsum", fused)
 
 -- stylua: ignore end
 
