@@ -46,7 +46,7 @@ local function part_at(trial, position)
 end
 
 --- Joins each value of each part to one value of its rest.
---- This method and the next three return nothing unless they beat the best network so far.
+--- Like `descend`, `try` and `pursue`, it returns nothing unless it beats the best so far.
 ---@param trial resistors.Trial
 ---@param rest_values lumat.Matrix a column, or shaped as `trial.values`
 ---@return integer? row of the trial
@@ -125,7 +125,8 @@ function Search:pursue(size, all_goals)
   local best_row, best
   local goal_count = all_goals.subset:nrow()
   for part_size = math.floor(size / 2), 1, -1 do
-    local splits, part_values = self.levels[size].splits[part_size], self.tables[part_size].values
+    local splits = self.levels[size].splits[part_size]
+    local part_values = assert(self.tables[part_size].values)
     local split_count = splits.parts:ncol()
     local step = math.ceil(self.batch / (split_count * part_values:ncol()))
     for first = 1, goal_count, step do
