@@ -1,14 +1,20 @@
 --- A 784-256-128-10 network on Fashion-MNIST, which can be stopped and resumed.
+--- Under mpirun the ranks split each batch among them, and rank 0 prints and saves.
 package.path = arg[0]:gsub("[^/]*$", "?.lua;", 1) .. package.path
 local chart = require "chart"
 local command = require "command"
+local dist = require "lumat.dist.optional"
 local fashion_data = require "fashion_data"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
 local progress = require "progress"
 
-local BATCH_SIZE = 128
+local ROWS_PER_RANK = math.ceil(128 / dist.size())
 local COLUMNS = { "training_loss", "test_accuracy" }
+
+local is_leader = dist.rank() == 0
+local function ignore() end
+local report = is_leader and print or ignore
 
 local parser = command.parser("fashion.lua", "Trains a neural network on Fashion-MNIST.")
 parser:option("--data", "The folder of the four IDX files.", fashion_data.FOLDER)
@@ -54,7 +60,7 @@ local function resume(model, optimizer)
   local history = lumat.load(args.checkpoint .. ".csv", { columns = COLUMNS }):totable()
   model:load(checkpoint_path("model", #history))
   optimizer:load(checkpoint_path("optimizer", #history))
-  print(("resuming after epoch %d"):format(#history))
+  report(("resuming after epoch %d"):format(#history))
   return history
 end
 
@@ -79,50 +85,48 @@ end
 ---@param epoch integer
 ---@return number mean_loss
 local function train_epoch(model, optimizer, data, epoch)
-  lumat.seed(args.seed + epoch) -- so that a resumed run shuffles as an unbroken one does
+  dist.seed(args.seed + epoch) -- so that a resumed run shuffles as an unbroken one does
   local count, params = data[1]:nrow(), model:parameters()
-  local advance = progress("epoch " .. epoch, math.ceil(count / BATCH_SIZE))
+  local steps = math.ceil(count / (ROWS_PER_RANK * dist.size()))
+  local advance = is_leader and progress("epoch " .. epoch, steps) or ignore
+  local batching = { size = ROWS_PER_RANK, shuffle = true, distributed = true }
   local total = lumat.zeros(1, 1)
-  for images, labels in nn.batches(data, { size = BATCH_SIZE, shuffle = true }) do
+  for images, labels in nn.batches(data, batching) do
     local loss, grads = lumat.grad(function()
       return nn.cross_entropy(model(images), labels)
     end, params)
-    optimizer:step(grads)
+    optimizer:step(dist.average(grads, { weight = images:nrow() }))
     total:add(total, loss, 1, images:nrow() / count)
     advance()
   end
-  return total:item()
+  return dist.average(total):item() * dist.size()
 end
 
 local function main()
   lumat.set_default { device = args.device }
   local training_set, test_set = fashion_data.load(args.data)
   local test_images, test_labels = unpack(test_set)
-  print("device: " .. test_images:device())
+  report("device: " .. test_images:device())
 
   lumat.seed(args.seed)
-  local model = nn.Sequential {
-    nn.Linear(784, 256),
-    nn.ReLU(),
-    nn.Linear(256, 128),
-    nn.ReLU(),
-    nn.Linear(128, 10),
-  }
-  local optimizer = nn.Adam(model:parameters())
+  local model = fashion_data.network()
+  local optimizer = nn.Adam(dist.broadcast(model:parameters()))
   local history = resume(model, optimizer)
+  -- The shapes differ, which is an error, unless all ranks have found the same checkpoint.
+  dist.broadcast { epochs_in_checkpoint = lumat.zeros(#history, 1) }
   optimizer.lr = args.rate
 
   for epoch = #history + 1, args.epochs do
     local loss = train_epoch(model, optimizer, training_set, epoch)
     history[epoch] = { loss, 100 * nn.accuracy(model(test_images), test_labels) }
     local line = "epoch %d of %d: training loss %.4f, test accuracy %.2f%%"
-    print(line:format(epoch, args.epochs, unpack(history[epoch])))
-    if args.checkpoint then
+    report(line:format(epoch, args.epochs, unpack(history[epoch])))
+    if is_leader and args.checkpoint then
       save(model, optimizer, history)
     end
   end
-  print(("test accuracy: %.2f%%"):format(history[#history][2]))
-  if args.curve then
+  report(("test accuracy: %.2f%%"):format(history[#history][2]))
+  if is_leader and args.curve then
     write_curve(history)
     print("learning curve: " .. args.curve)
   end

@@ -1,5 +1,6 @@
---- Reads Fashion-MNIST.
+--- Reads Fashion-MNIST, and makes the network that the example and the benchmarks train on it.
 local lumat = require "lumat"
+local nn = require "lumat.nn"
 
 local fashion_data = { FOLDER = "/usr/share/datasets/fashion-mnist" }
 
@@ -21,6 +22,17 @@ function fashion_data.load(folder)
     images:normalize(images, centring):div_elem(images, lumat.full(1, 1, 255))
   end
   return training_set, test_set
+end
+
+---@return nn.Layer
+function fashion_data.network()
+  return nn.Sequential {
+    nn.Linear(784, 256),
+    nn.ReLU(),
+    nn.Linear(256, 128),
+    nn.ReLU(),
+    nn.Linear(128, 10),
+  }
 end
 
 return fashion_data

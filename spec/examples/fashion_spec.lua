@@ -1,4 +1,6 @@
 local Folder = require "spec.support.folder"
+local job = require "spec.support.job"
+local lumat = require "lumat"
 local suite = require "spec.support.suite"
 
 local function run(arguments)
@@ -25,6 +27,12 @@ end
 suite.on_cpu("examples/fashion.lua", function()
   local folder = Folder.new()
 
+  before_each(function()
+    math.randomseed(1)
+    write_tiny_set(folder, "train")
+    write_tiny_set(folder, "t10k")
+  end)
+
   it("reaches 83% on Fashion-MNIST in one epoch, and draws no bar in a pipe", function()
     local output = run("--epochs 1")
     assert(tonumber(output:match("test accuracy: ([%d.]+)%%")) >= 83, output)
@@ -32,9 +40,6 @@ suite.on_cpu("examples/fashion.lua", function()
   end)
 
   it("resumes to the weights and the curve of an unbroken run", function()
-    math.randomseed(1)
-    write_tiny_set(folder, "train")
-    write_tiny_set(folder, "t10k")
     local function train(name, epochs)
       local path = folder:path(name)
       return run(
@@ -54,6 +59,38 @@ suite.on_cpu("examples/fashion.lua", function()
     end
     assert.is_nil(io.open(folder:path("parts.2.model.safetensors")))
     assert.equal(6, select(2, folder:read("parts.svg"):gsub("<circle", "")))
+  end)
+
+  job.describe("under mpirun", function()
+    it("loses a rank, and resumes to the results of one process, printed once", function()
+      local options = ("--data %s --epochs 2 --checkpoint "):format(folder.root)
+      local alone = run(options .. folder:path("alone"))
+      local example = " examples/fashion.lua --device cpu " .. options .. folder:path("ranks")
+      local death_in_epoch_2 = folder:write(
+        "death.lua",
+        [[
+        local dist, ffi, calls = require "lumat.dist", require "ffi", 0
+        ffi.cdef "int raise(int signal);"
+        local average = dist.average
+        function dist.average(...)
+          calls = calls + 1
+          if calls == 6 and dist.rank() == 1 then ffi.C.raise(9) end
+          return average(...)
+        end
+      ]]
+      )
+      suite.assert_contains(
+        job.run(2, ("-e 'dofile %q'"):format(death_in_epoch_2) .. example),
+        "signal 9"
+      )
+      local output, status = job.run(2, example)
+      assert(status == 0, output)
+      assert.equal((alone:gsub("epoch 1 of 2[^\n]*", "resuming after epoch 1")), output)
+      local weights = lumat.load(folder:path("ranks.2.model.safetensors"))
+      for name, expected in pairs(lumat.load(folder:path("alone.2.model.safetensors"))) do
+        suite.assert_near(0, (weights[name] - expected):abs():mean(), 1e-7)
+      end
+    end)
   end)
 end)
 

@@ -1,0 +1,5 @@
+add_library(lumat_mpi MODULE module.cpp world.cpp)
+set_target_properties(lumat_mpi PROPERTIES OUTPUT_NAME mpi PREFIX "")
+target_include_directories(lumat_mpi SYSTEM PRIVATE ${LUAJIT_INCLUDE_DIR})
+target_link_libraries(lumat_mpi PRIVATE MPI::MPI_CXX)
+install(TARGETS lumat_mpi DESTINATION ${LUMAT_LIB_DIR}/lumat)

@@ -1,0 +1,155 @@
+#include "dist/world.h"
+
+#include <mpi.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <future>
+#include <numeric>
+#include <thread>
+
+namespace lumat::dist {
+namespace {
+
+constexpr int kStartSeconds = 120;
+constexpr useconds_t kNap = 1000;
+
+// MPI spins as it waits, which is quickest. A rank that has ended may wait for hours, and naps.
+void wait_for(MPI_Request& request, bool may_nap) {
+  for (int is_done = 0; may_nap && is_done == 0; usleep(kNap)) {
+    MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
+  }
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+bool is_same_on_all_ranks(std::string_view text) {
+  const std::uint64_t hash = std::hash<std::string_view>()(text);
+  std::array bits{hash, ~hash};
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Iallreduce(MPI_IN_PLACE, bits.data(), bits.size(), MPI_UINT64_T, MPI_BOR, MPI_COMM_WORLD,
+                 &request);
+  wait_for(request, text == kEnded);
+  return (bits[0] & bits[1]) == 0;
+}
+
+std::string text_of_rank(int rank, std::string text) {
+  std::uint64_t length = text.size();
+  broadcast(std::as_writable_bytes(std::span(&length, 1)), rank);
+  text.resize(length);
+  broadcast(std::as_writable_bytes(std::span(text)), rank);
+  return text;
+}
+
+// After a normal end the rank stays to tell the others so, should they still call on it.
+void leave(int status, void*) {
+  if (getpid() != world().process) return;
+  std::fflush(nullptr);
+  if (status != 0) {
+    std::fprintf(stderr, "lumat.dist: rank %d exits with status %d, which ends the job\n",
+                 world().rank, status);
+    MPI_Abort(MPI_COMM_WORLD, status);
+  }
+  while (!compare(kEnded).empty()) continue;
+  MPI_Finalize();
+}
+
+// Ranks may be bound to cores of their own, to a socket, or not at all.
+int share_of_cores(MPI_Comm node) {
+  int neighbours = 0;
+  MPI_Comm_size(node, &neighbours);
+  cpu_set_t own{};
+  sched_getaffinity(0, sizeof(own), &own);
+  std::vector<cpu_set_t> all(neighbours);
+  MPI_Allgather(&own, sizeof(own), MPI_BYTE, all.data(), sizeof(own), MPI_BYTE, node);
+  const int rivals = std::count_if(all.begin(), all.end(), [&](cpu_set_t common) {
+    CPU_AND(&common, &common, &own);
+    return CPU_COUNT(&common) > 0;
+  });
+  return std::max(1, CPU_COUNT(&own) / std::max(1, rivals));
+}
+
+// Open MPI waits for ever for a rank that ended normally before any other had started MPI.
+void start_mpi(int seconds) {
+  std::promise<void> started;
+  const std::jthread watchdog([seconds, start = started.get_future()] {
+    if (start.wait_for(std::chrono::seconds(seconds)) == std::future_status::ready) return;
+    std::fprintf(stderr,
+                 "lumat.dist: not all ranks have required lumat.dist within %d s; if they need "
+                 "longer, set LUMAT_START_SECONDS\n",
+                 seconds);
+    std::_Exit(EXIT_FAILURE);
+  });
+  int threading = 0;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &threading);
+  started.set_value();
+}
+
+World join() {
+  const char* setting = std::getenv("LUMAT_START_SECONDS");
+  start_mpi(setting != nullptr ? std::atoi(setting) : kStartSeconds);
+  World joined{.process = getpid()};
+  MPI_Comm_rank(MPI_COMM_WORLD, &joined.rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &joined.size);
+  MPI_Comm node = MPI_COMM_NULL;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, joined.rank, MPI_INFO_NULL, &node);
+  MPI_Comm_rank(node, &joined.local_rank);
+  joined.cores = share_of_cores(node);
+  MPI_Comm_free(&node);
+  on_exit(leave, nullptr);
+  return joined;
+}
+
+}  // namespace
+
+const World& world() {
+  static const World joined = join();
+  return joined;
+}
+
+std::vector<std::string> compare(std::string_view text) {
+  if (is_same_on_all_ranks(text)) return {};
+  std::vector<std::string> texts(world().size);
+  for (int rank = 0; rank < world().size; ++rank) {
+    texts[rank] = text_of_rank(rank, std::string(text));
+  }
+  return texts;
+}
+
+void broadcast(std::span<std::byte> bytes, int root) {
+  MPI_Bcast(bytes.data(), bytes.size(), MPI_BYTE, root, MPI_COMM_WORLD);
+}
+
+// MPI_Allreduce may add in another order on each rank. Here one rank adds each stretch, and the
+// others copy its result, for the same traffic.
+template <class T>
+void sum(std::span<T> values) {
+  MPI_Datatype type = std::is_same_v<T, float> ? MPI_FLOAT : MPI_DOUBLE;
+  const int ranks = world().size;
+  const int rank = world().rank;
+  std::vector<int> counts(ranks);
+  std::vector<int> starts(ranks);
+  for (int k = 0; k < ranks; ++k) counts[k] = (values.size() + k) / ranks;
+  std::exclusive_scan(counts.begin(), counts.end(), starts.begin(), 0);
+
+  // Kept, since fresh pages would cost more than the transfer. The last stretch is the longest.
+  static auto& arrived = *new std::vector<T>;
+  arrived.resize(std::max<std::size_t>(arrived.size(), counts.back()));
+  for (int distance = 1; distance < ranks; ++distance) {
+    const int to = (rank + distance) % ranks;
+    const int from = (rank + ranks - distance) % ranks;
+    MPI_Sendrecv(values.data() + starts[to], counts[to], type, to, 0, arrived.data(), counts[rank],
+                 type, from, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Reduce_local(arrived.data(), values.data() + starts[rank], counts[rank], type, MPI_SUM);
+  }
+  MPI_Allgatherv(MPI_IN_PLACE, 0, type, values.data(), counts.data(), starts.data(), type,
+                 MPI_COMM_WORLD);
+}
+
+template void sum(std::span<float>);
+template void sum(std::span<double>);
+
+}  // namespace lumat::dist
