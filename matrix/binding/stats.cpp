@@ -27,6 +27,16 @@ int new_stats(Call& call) {
   return call.push(ops::Stats(call.argument(1, "ncol").size(), call.session().default_device()));
 }
 
+// These two let lumat.dist move statistics between processes without losing a bit.
+int stats_table(Call& call) { return call.push(self(call).table()); }
+
+int restore_stats(Call& call) {
+  const Matrix& table = self(call).table();
+  ops::copy(table, call.argument(2, "the table").matrix());
+  self(call) = ops::Stats(table, call.argument(3, "the count").size());
+  return call.push_self();
+}
+
 constexpr Function kMethods[] = {
     {"count", 1, [](Call& call) { return call.push(self(call).count()); }},
     {"ncol", 1, [](Call& call) { return call.push(self(call).cols()); }},
@@ -38,6 +48,8 @@ constexpr Function kMethods[] = {
     {"merge", 2, merge},
 };
 
+constexpr Function kInternal[] = {{"stats_table", 1, stats_table},
+                                  {"restore_stats", 3, restore_stats}};
 constexpr Function kToString{"__tostring", 1, tostring};
 constexpr Function kNew{"stats", 1, new_stats};
 
@@ -45,6 +57,7 @@ constexpr Function kNew{"stats", 1, new_stats};
 
 void enter_stats(lua_State* lua) {
   enter_functions(lua, Table::stats_methods, kMethods);
+  enter_functions(lua, Table::internal, kInternal);
   enter_function(lua, Table::stats_metatable, kToString);
   enter_function(lua, Table::module, kNew);
 }

@@ -105,6 +105,8 @@ function dist.average(x, ...)
   return x
 end
 
+dist.merge = require "lumat.dist.merge"
+
 --- Returns once every rank has called it. The agreement is itself the wait.
 function dist.barrier(...)
   agree("dist.barrier", function(...)
