@@ -19,6 +19,7 @@ struct Gpus {
   std::string why_none;
 };
 
+std::atomic<std::size_t> preferred_gpu = 0;
 std::atomic<bool> gpus_opened = false;
 std::atomic<bool> forked_after_gpus_opened = false;
 
@@ -60,9 +61,10 @@ Device& started(Device& gpu) {
 }
 
 Device& first_working_gpu_or_cpu() {
-  for (Device* gpu : gpus().devices) {
+  const std::vector<Device*>& devices = gpus().devices;
+  for (std::size_t k = 0; k < devices.size(); ++k) {
     try {
-      return started(*gpu);
+      return started(*devices[(preferred_gpu + k) % devices.size()]);
     } catch (const Error&) {
       continue;
     }
@@ -71,7 +73,7 @@ Device& first_working_gpu_or_cpu() {
 }
 
 std::size_t gpu_number(std::string_view name) {
-  if (name == "cuda") return 0;
+  if (name == "cuda") return gpus().devices.empty() ? 0 : preferred_gpu % gpus().devices.size();
   constexpr std::string_view kPrefix = "cuda:";
   if (name.starts_with(kPrefix)) {
     std::size_t number = 0;
@@ -118,6 +120,8 @@ std::vector<Device*> Device::opened() {
   }
   return devices;
 }
+
+void Device::prefer_gpu(std::size_t number) { preferred_gpu = number; }
 
 void Device::empty_caches() {
   for (Device* device : opened()) device->pool().empty_cache();

@@ -22,6 +22,8 @@ class Device {
   // The same, but without loading CUDA if nothing has asked for a GPU yet.
   static std::vector<Device*> opened();
 
+  // Makes "cuda" stand for this GPU, and "auto" try it first. The count goes round.
+  static void prefer_gpu(std::size_t number);
   static void empty_caches();
 
   const std::string& name() const { return name_; }

@@ -76,6 +76,13 @@ int simd(Call& call) {
   return count;
 }
 
+int prefer_gpu(Call& call) {
+  Device::prefer_gpu(call.argument(1, "the number").size());
+  return 0;
+}
+
+constexpr Function kInternal[] = {{"prefer_gpu", 1, prefer_gpu}};
+
 constexpr Function kRuntime[] = {
     {"devices", 0, devices},
     {"set_default", 1, set_default},
@@ -91,6 +98,9 @@ constexpr Function kRuntime[] = {
 
 }  // namespace
 
-void enter_runtime(lua_State* lua) { enter_functions(lua, Table::module, kRuntime); }
+void enter_runtime(lua_State* lua) {
+  enter_functions(lua, Table::module, kRuntime);
+  enter_functions(lua, Table::internal, kInternal);
+}
 
 }  // namespace lumat::binding

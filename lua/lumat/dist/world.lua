@@ -1,5 +1,6 @@
 --- This process's place among the ranks. MPI is loaded only if a launcher started the process,
 --- since otherwise it would start a daemon of its own.
+local internal = require("lumat.native").internal
 local lumat = require "lumat"
 
 --- The functions are those of dist/module.cpp. A single rank never calls them.
@@ -31,6 +32,7 @@ assert(package.loadlib(require "lumat.dist.library", "*"))
 ---@type dist.World
 local world = require "lumat.mpi"
 
+internal.prefer_gpu(world.local_rank)
 if not os.getenv("OMP_NUM_THREADS") then
   lumat.set_threads(math.min(lumat.threads(), world.cores))
 end
