@@ -14,6 +14,7 @@ constexpr Index kGranule = 64;
 constexpr int kClassesPerDoubling = 8;
 constexpr int kClassCount = 64 * kClassesPerDoubling;
 constexpr Index kAlwaysCacheable = Index{64} << 20;
+constexpr Index kPressureStep = 64 << 10;
 
 std::atomic<Index> pressure = 0;
 
@@ -53,9 +54,7 @@ void* Pool::acquire(Index bytes) {
     cached.pop_back();
     use_.cached -= size.bytes;
   }
-  use_.in_use += size.bytes;
-  use_.peak = std::max(use_.peak, use_.in_use);
-  pressure.fetch_add(size.bytes >> pressure_shift_, std::memory_order_relaxed);
+  count_use(size.bytes);
   ASAN_UNPOISON_MEMORY_REGION(block, bytes);
   return block;
 }
@@ -65,14 +64,22 @@ void Pool::release(void* block, Index bytes) noexcept {
   const SizeClass size = size_class(bytes);
   ASAN_POISON_MEMORY_REGION(block, bytes);
   const std::lock_guard lock(mutex_);
-  use_.in_use -= size.bytes;
-  pressure.fetch_sub(size.bytes >> pressure_shift_, std::memory_order_relaxed);
+  count_use(-size.bytes);
   try {
     cached_by_class_[size.number].push_back(block);
     use_.cached += size.bytes;
   } catch (const std::bad_alloc&) {
     backend_.deallocate(block);
   }
+}
+
+// The pressure moves in coarse steps, which spares most small blocks an atomic addition.
+void Pool::count_use(Index bytes) {
+  const auto share = [&] { return use_.in_use >> pressure_shift_ & -kPressureStep; };
+  const Index before = share();
+  use_.in_use += bytes;
+  use_.peak = std::max(use_.peak, use_.in_use);
+  if (share() != before) pressure.fetch_add(share() - before, std::memory_order_relaxed);
 }
 
 void* Pool::allocate_fresh(Index bytes) {

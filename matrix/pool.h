@@ -29,6 +29,7 @@ class Pool final : public Allocator {
   std::mutex& mutex() { return mutex_; }
 
  private:
+  void count_use(Index bytes);
   void* allocate_fresh(Index bytes);
   void release_cached();
 

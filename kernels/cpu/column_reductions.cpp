@@ -12,6 +12,13 @@ namespace lumat::cpu::HWY_NAMESPACE {
 constexpr Index kMaxStrip = 1024;  // columns whose accumulators stay in the first-level cache
 constexpr int kBatchRows = 8;      // rows taken in for each visit to an accumulator
 constexpr Index kMinSliceRows = 512;
+constexpr Index kJoinedWidth = 128;
+
+// The others may take in their rows in any order.
+template <class Reducer>
+constexpr bool kFindsPosition = requires(typename Reducer::State state) {
+  state.position;
+};
 
 // The accumulators of up to kMaxStrip neighbouring columns.
 template <class Reducer, class T>
@@ -23,10 +30,17 @@ class Strip {
     const T* first = row_at(0);
     for_each_vector([&](Index slot, auto at)
                         LUMAT_INLINE { new (&slots_[slot].lanes) Lanes<Reducer>(at(first)); });
-    Index row = 0;
-    for (; row + kBatchRows <= rows; row += kBatchRows) add_rows<kBatchRows>(row, row_at);
-    for (; row < rows; ++row) add_rows<1>(row, row_at);
+    // Rows that lie far apart are read as separate streams, which memory serves faster.
+    const Index batches = rows / kBatchRows;
+    const Index apart = kFindsPosition<Reducer> ? 1 : batches;
+    for (Index batch = 0; batch < batches; ++batch) {
+      add_rows<kBatchRows>(kFindsPosition<Reducer> ? batch * kBatchRows : batch, apart, row_at);
+    }
+    for (Index row = batches * kBatchRows; row < rows; ++row) add_rows<1>(row, 0, row_at);
   }
+
+  HWY_NOINLINE explicit Strip(In<T> in)
+      : Strip(in.rows, in.cols, [in](Index i) { return in.row(i); }) {}
 
   // Calls take(col, state) for each column.
   template <class Take>
@@ -36,7 +50,10 @@ class Strip {
       const Lanes<Reducer>& lanes = slots_[col / kN].lanes;
       for (Index lane = 0; lane < kN; ++lane) take(col + lane, lanes.state(lane, first_row, rows_));
     }
-    for (; col < cols_; ++col) take(col, slots_[col / kN].lanes.state(col % kN, first_row, rows_));
+    const Index last_start = std::max<Index>(cols_ - kN, 0);
+    for (; col < cols_; ++col) {
+      take(col, slots_[cols_ / kN].lanes.state(col - last_start, first_row, rows_));
+    }
   }
 
  private:
@@ -48,19 +65,19 @@ class Strip {
     Lanes<Reducer> lanes;
   };
 
+  // The last vector overlaps the one before it.
   template <class Visit>
   HWY_INLINE void for_each_vector(Visit visit) {
-    const Index whole = cols_ / kN;
-    const Index leftover = cols_ % kN;
-    for (Index slot = 0; slot < whole; ++slot) visit(slot, WholeAt{slot * kN});
-    if (leftover == 0) return;
-    visit(whole, [&](const T* row) LUMAT_INLINE { return load_first(row + whole * kN, leftover); });
+    if (cols_ < kN) return visit(0, PartAtStart{cols_});
+    const Index last_start = cols_ - kN;
+    for (Index slot = 0; slot * kN < cols_; ++slot)
+      visit(slot, WholeAt{std::min(slot * kN, last_start)});
   }
 
   template <int N, class RowAt>
-  HWY_INLINE void add_rows(Index first, RowAt row_at) {
+  HWY_INLINE void add_rows(Index first, Index apart, RowAt row_at) {
     const T* rows[N];
-    for (int i = 0; i < N; ++i) rows[i] = row_at(first + i);
+    for (int i = 0; i < N; ++i) rows[i] = row_at(first + i * apart);
     for_each_vector([&](Index slot, auto at) LUMAT_INLINE {
       Vec<T> x[N];
       LUMAT_UNROLL
@@ -80,35 +97,63 @@ Index strip_width(Index cols) {
   return round_up(ceil_div(cols, round_up(ceil_div(cols, kMaxStrip), 2)), 16);
 }
 
+// Equal slices of whole batches; an even number, unless one is enough.
+Index slice_length(Index rows, Index width, Index joined) {
+  if (rows <= kMinSliceRows) return rows;
+  const Index longest = std::max(kMinSliceRows * joined, 2 * kTaskElements / width);
+  if (rows <= longest) return rows;
+  return round_up(ceil_div(rows, round_up(ceil_div(rows, longest), 2)), kBatchRows * joined);
+}
+
+// The state of each column of a part that starts at that row, with `joined` rows read as one.
+template <class Reducer, class T>
+void reduce_part(typename Reducer::State* states, In<T> part, Index first_row, Index joined) {
+  const auto take_in = [&](In<T> rows, bool is_first) {
+    const Strip<Reducer, T> strip(rows);
+    if (is_first && rows.cols == part.cols) {
+      return strip.for_each_state(first_row, [&](Index i, auto state) { states[i] = state; });
+    }
+    Index col = 0;
+    strip.for_each_state(first_row, [&](Index i, auto state) {
+      states[col] = is_first && i == col ? state : Reducer::merge(states[col], state);
+      col = col + 1 == part.cols ? 0 : col + 1;
+    });
+  };
+  const Index wide_rows = part.rows / joined;
+  const Index done = wide_rows * joined;
+  if (done > 0) take_in({part.data, wide_rows, joined * part.cols, joined * part.stride}, true);
+  if (done < part.rows) take_in(part.some_rows(done, part.rows - done), done == 0);
+}
+
 // Calls finish(first, count, each) for runs of columns, where each(take) calls take(i, state).
 template <class Reducer, class T, class Finish>
 void reduce_columns(In<T> in, Finish finish) {
   using State = typename Reducer::State;
+  // Narrow rows are joined end to end, to fill the vectors.
+  const bool joins = !kFindsPosition<Reducer> && in.cols <= kJoinedWidth / 2 && in.gap_free() &&
+                     in.size() >= 16 * kJoinedWidth;
+  const Index joined = joins ? kJoinedWidth / in.cols : 1;
   const Index width = strip_width(in.cols);
-  const Index strips = ceil_div(in.cols, width);
-  const Index longest_slice = std::max(kMinSliceRows, 2 * kTaskElements / width);
-  const Index slice_rows =
-      round_up(ceil_div(in.rows, ceil_div(in.rows, longest_slice)), kBatchRows);
-  const Index slices = ceil_div(in.rows, slice_rows);
-  const Buffer<State> partials(scratch_pool(), slices > 1 ? slices * in.cols : 0);
+  const Index strips = width == in.cols ? 1 : ceil_div(in.cols, width);
+  const Index slice_rows = slice_length(in.rows, width, joined);
+  const Index slices = slice_rows >= in.rows ? 1 : ceil_div(in.rows, slice_rows);
+  const Buffer<State> partials(scratch_pool(), slices > 1 || joins ? slices * in.cols : 0);
 
   for_runs(slices * strips, slice_rows * width, [&](Index first_task, Index end_task) {
     for (Index task = first_task; task < end_task; ++task) {
       const Index row = task / strips * slice_rows;
       const Index col = task % strips * width;
-      const Index cols = std::min(width, in.cols - col);
-      const T* corner = in.row(row) + col;
-      const Strip<Reducer, T> strip(std::min(slice_rows, in.rows - row), cols,
-                                    [corner, in](Index i) { return corner + i * in.stride; });
-      if (slices == 1) {
-        finish(col, cols, [&](auto take) { strip.for_each_state(0, take); });
+      const In<T> part{in.row(row) + col, std::min(slice_rows, in.rows - row),
+                       std::min(width, in.cols - col), in.stride};
+      if (partials.data() != nullptr) {
+        reduce_part<Reducer>(partials.data() + task / strips * in.cols + col, part, row, joined);
       } else {
-        State* states = partials.data() + task / strips * in.cols + col;
-        strip.for_each_state(row, [&](Index i, State state) { states[i] = state; });
+        const Strip<Reducer, T> strip(part);
+        finish(col, part.cols, [&](auto take) { strip.for_each_state(0, take); });
       }
     }
   });
-  if (slices == 1) return;
+  if (partials.data() == nullptr) return;
 
   for_runs(strips, slices * width, [&](Index first_strip, Index end_strip) {
     for (Index col = first_strip * width; col < end_strip * width; col += width) {

@@ -60,18 +60,23 @@ HWY_INLINE auto join_pairwise(Item item, Join join) {
   }
 }
 
+// Both take a Vec or one of Highway's own vectors, of any width.
 struct Plus {
-  template <class T>
-  HWY_INLINE Vec<T> operator()(Vec<T> a, Vec<T> b) const {
+  template <class V>
+  HWY_INLINE V operator()(V a, V b) const {
     return a + b;
   }
 };
 
 template <End kEnd>
 struct BetterNumber {
+  template <class V>
+  HWY_INLINE V operator()(V a, V b) const {
+    return kEnd == End::max ? hn::Max(a, b) : hn::Min(a, b);
+  }
   template <class T>
   HWY_INLINE Vec<T> operator()(Vec<T> a, Vec<T> b) const {
-    return kEnd == End::max ? max_of_numbers(a, b) : min_of_numbers(a, b);
+    return (*this)(a.raw, b.raw);
   }
 };
 
@@ -122,18 +127,23 @@ struct Lanes<reducers::SquaredDeviations<T>> {
       : pivot(widen(first)), sum(widen(Vec<T>(0))), squares(sum) {}
   template <int N>
   HWY_INLINE void add(const Vec<T> (&x)[N], Index) {
+    Wide<T> batch_sum;
+    Wide<T> batch_squares;
     LUMAT_UNROLL
-    for (int part = 0; part < Wide<T>::kParts; ++part) {
-      Vec<double> batch_sum = widen(x[0]).parts[part] - pivot.parts[part];
-      Vec<double> batch_squares = batch_sum * batch_sum;
+    for (int i = 0; i < N; ++i) {
+      const Wide<T> wide = widen(x[i]);
       LUMAT_UNROLL
-      for (int i = 1; i < N; ++i) {
-        const Vec<double> deviation = widen(x[i]).parts[part] - pivot.parts[part];
-        batch_sum = batch_sum + deviation;
-        batch_squares = mul_add(deviation, deviation, batch_squares);
+      for (int part = 0; part < Wide<T>::kParts; ++part) {
+        const Vec<double> deviation = wide.parts[part] - pivot.parts[part];
+        Vec<double>& first = batch_sum.parts[part];
+        Vec<double>& second = batch_squares.parts[part];
+        first = i == 0 ? deviation : first + deviation;
+        second = i == 0 ? deviation * deviation : mul_add(deviation, deviation, second);
       }
-      sum.parts[part] = sum.parts[part] + batch_sum;
-      squares.parts[part] = squares.parts[part] + batch_squares;
+    }
+    for (int part = 0; part < Wide<T>::kParts; ++part) {
+      sum.parts[part] = sum.parts[part] + batch_sum.parts[part];
+      squares.parts[part] = squares.parts[part] + batch_squares.parts[part];
     }
   }
   HWY_INLINE Moments state(Index lane, Index, Index count) const {
@@ -185,21 +195,28 @@ struct Lanes<reducers::ArgExtreme<T, kEnd>> {
   }
 };
 
+// With a finite pivot, only a NaN in the data makes the squares NaN, so the extremes need not look.
 template <class T>
 struct Lanes<reducers::Summarize<T>> {
   Lanes<reducers::SquaredDeviations<T>> spread;
-  Lanes<reducers::Extreme<T, End::min>> min;
-  Lanes<reducers::Extreme<T, End::max>> max;
+  Vec<T> min;
+  Vec<T> max;
 
-  HWY_INLINE explicit Lanes(Vec<T> first) : spread(first), min(first), max(first) {}
+  HWY_INLINE explicit Lanes(Vec<T> first)
+      : spread(select(abs(first) < Vec<T>(kInfinity<T>), first, Vec<T>(0))),
+        min(first),
+        max(first) {}
   template <int N>
   HWY_INLINE void add(const Vec<T> (&x)[N], Index position) {
+    const auto item = [&](int i) LUMAT_INLINE { return x[i]; };
+    min = min_of_numbers(min, join_pairwise<N>(item, BetterNumber<End::min>()));
+    max = max_of_numbers(max, join_pairwise<N>(item, BetterNumber<End::max>()));
     spread.add(x, position);
-    min.add(x, position);
-    max.add(x, position);
   }
   HWY_INLINE Summary<T> state(Index lane, Index first, Index count) const {
-    return {spread.state(lane, first, count), min.best[lane], max.best[lane]};
+    const Moments moments = spread.state(lane, first, count);
+    const bool saw_nan = std::isnan(moments.squares);
+    return {moments, saw_nan ? kNaN<T> : min[lane], saw_nan ? kNaN<T> : max[lane]};
   }
 };
 

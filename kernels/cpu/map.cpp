@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <utility>
+#include "kernels/cpu/map_blocks-inl.h"
 #include "kernels/cpu/math-inl.h"
 #include "kernels/elements.h"
 
@@ -47,34 +48,28 @@ class Reader {
 
 template <class F, class T, std::size_t... kInput, std::size_t... kParameter>
 HWY_INLINE void map_rows(Out<T> out, Reader<T>* readers, const double* parameter_values,
-                         std::index_sequence<kInput...>, std::index_sequence<kParameter...>) {
+                         ResultStore put, std::index_sequence<kInput...>,
+                         std::index_sequence<kParameter...>) {
   [[maybe_unused]] const Vec<T> parameters[] = {Vec<T>(parameter_values[kParameter])..., Vec<T>(0)};
   const Index masks[] = {readers[kInput].position_mask()...};
   for (Index i = 0; i < out.rows; ++i) {
     const T* const rows[] = {readers[kInput].start_row(i)...};
-    fill_row(out.row(i), out.cols, [&](auto at) LUMAT_INLINE {
-      return F::of(at.masked(masks[kInput])(rows[kInput])..., parameters[kParameter]...);
-    });
+    fill_row(
+        out.row(i), out.cols,
+        [&](auto at) LUMAT_INLINE {
+          return F::of(at.masked(masks[kInput])(rows[kInput])..., parameters[kParameter]...);
+        },
+        put);
   }
 }
 
 template <class F, class T>
-HWY_NOINLINE void map_block(Out<T> block, const MapArguments& arguments, Index row, Index col) {
+HWY_NOINLINE void map_block(Out<T> block, const MapArguments& arguments, Index row, Index col,
+                            ResultStore put) {
   Reader<T> readers[F::kInputs];
   for (int k = 0; k < F::kInputs; ++k) readers[k].open(arguments.inputs[k], row, col);
-  map_rows<F>(block, readers, arguments.parameters, std::make_index_sequence<F::kInputs>(),
+  map_rows<F>(block, readers, arguments.parameters, put, std::make_index_sequence<F::kInputs>(),
               std::make_index_sequence<F::kParameters>());
-}
-
-template <class T>
-using MapBlock = void(Out<T>, const MapArguments&, Index row, Index col);
-
-template <class T>
-HWY_NOINLINE void map_with(MapBlock<T>* block, Out<T> out, const MapArguments& arguments) {
-  if (out.gap_free() && arguments.read_as_one_row(out.cols)) out = out.as_one_row();
-  for_blocks(out.rows, out.cols, [&](Index row, Index col, Index rows, Index cols) {
-    block({out.row(row) + col, rows, cols, out.stride}, arguments, row, col);
-  });
 }
 
 template <class F, class T>

@@ -75,22 +75,23 @@ using BitsTag = Tag<typename Constants<T>::Bits>;
 template <class T>
 inline constexpr T kRounder = T(3LL << (Constants<T>::kMantissaBits - 1)) + Constants<T>::kBias;
 
-// Horner's rule on the coefficients kFirst, kFirst + kStep, ...
-template <std::size_t kFirst, std::size_t kStep, class T, std::size_t kCount>
-HWY_INLINE Vec<T> horner(Vec<T> x, const std::array<double, kCount>& coefficients) {
-  const Vec<T> lowest(coefficients[kFirst]);
-  if constexpr (kFirst + kStep < kCount) {
-    return mul_add(horner<kFirst + kStep, kStep>(x, coefficients), x, lowest);
+// Horner's rule on the coefficients kFirst, kFirst + kStep, ... As an argument they would be
+// converted to T at run time, in the innermost loop.
+template <const auto& kCoefficients, std::size_t kFirst, std::size_t kStep, class T>
+HWY_INLINE Vec<T> horner(Vec<T> x) {
+  constexpr auto kLowest = static_cast<T>(kCoefficients[kFirst]);
+  if constexpr (kFirst + kStep < kCoefficients.size()) {
+    return mul_add(horner<kCoefficients, kFirst + kStep, kStep>(x), x, Vec<T>(kLowest));
   } else {
-    return lowest;
+    return Vec<T>(kLowest);
   }
 }
 
 // A long chain of dependent steps idles the processor, so even and odd powers go side by side.
-template <class T, std::size_t kCount>
-HWY_INLINE Vec<T> polynomial(Vec<T> x, const std::array<double, kCount>& coefficients) {
-  if constexpr (kCount <= 4) return horner<0, 1>(x, coefficients);
-  return mul_add(horner<1, 2>(x * x, coefficients), x, horner<0, 2>(x * x, coefficients));
+template <const auto& kCoefficients, class T>
+HWY_INLINE Vec<T> polynomial(Vec<T> x) {
+  if constexpr (kCoefficients.size() <= 4) return horner<kCoefficients, 0, 1>(x);
+  return mul_add(horner<kCoefficients, 1, 2>(x * x), x, horner<kCoefficients, 0, 2>(x * x));
 }
 
 template <class T>
@@ -147,7 +148,7 @@ HWY_INLINE Reduced<T> reduce_by_ln2(Vec<T> x) {
 
 template <class T>
 HWY_INLINE Vec<T> expm1_near_zero(Vec<T> r) {
-  return mul_add(polynomial(r, Constants<T>::kExp), r * r, r);
+  return mul_add(polynomial<Constants<T>::kExp>(r), r * r, r);
 }
 
 template <class T>
@@ -163,7 +164,7 @@ HWY_INLINE Vec<T> exp_of_nonpositive(Vec<T> x) {
   constexpr bool kOneStepIsEnough = HWY_NATIVE_FMA && sizeof(T) == 4;
   const Vec<T> r = kOneStepIsEnough ? mul_add(n, Vec<T>(-std::numbers::ln2), x) : two_step_rest;
   const Vec<T> one(1);
-  const Vec<T> near_one = mul_add(mul_add(polynomial(r, Constants<T>::kExpRough), r, one), r, one);
+  const Vec<T> near_one = mul_add(mul_add(polynomial<Constants<T>::kExpRough>(r), r, one), r, one);
   const Vec<T> result = near_one * power_of_two(rounded);
   return hn::IfThenZeroElse(x < Vec<T>(Constants<T>::kLogSmallestNormal), result.raw);
 }
@@ -205,7 +206,7 @@ HWY_INLINE LogParts<T> log_parts(Vec<T> x) {
   const V s = f / (f + V(2));
   const V s2 = s * s;
   return {biased - whole - select(subnormal, V(C::kBias + 64), V(C::kBias)),
-          mul_add(s, mul_add(s2 + s2, polynomial(s2, C::kAtanh), -f), f)};
+          mul_add(s, mul_add(s2 + s2, polynomial<C::kAtanh>(s2), -f), f)};
 }
 
 template <class T>
@@ -249,7 +250,7 @@ template <class T>
 HWY_INLINE Vec<T> erfc(Vec<T> x) {
   using V = Vec<T>;
   const V t = V(3) / (V(3) + abs(x));
-  const V scaled = t * polynomial(mul_add(t, V(2), V(-1)), Constants<T>::kErfc);
+  const V scaled = t * polynomial<Constants<T>::kErfc>(mul_add(t, V(2), V(-1)));
   const V tail = scaled * exp_of_nonpositive(-x * x);
   return select(x < V(0), V(2) - tail, tail);
 }

@@ -23,6 +23,7 @@ inline void write_results(Results results, Index first, double* values, Index co
   }
   with_element_type(results.dtype, [&]<class To>() {
     To* out = static_cast<To*>(results.data) + first * results.step;
+    if (results.step == 1) return static_cast<void>(std::copy_n(values, count, out));
     for (Index i = 0; i < count; ++i) out[i * results.step] = static_cast<To>(values[i]);
   });
 }

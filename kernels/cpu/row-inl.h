@@ -1,4 +1,4 @@
-// Reductions of one stretch of a row.
+// Reductions of a stretch of one row, or of several rows side by side.
 #if defined(LUMAT_ROW_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef LUMAT_ROW_INL_H
 #undef LUMAT_ROW_INL_H
@@ -6,6 +6,9 @@
 #define LUMAT_ROW_INL_H
 #endif
 
+#include <optional>
+
+#include "kernels/cpu/across-inl.h"
 #include "kernels/cpu/lanes-inl.h"
 #include "kernels/cpu/math-inl.h"
 
@@ -15,70 +18,118 @@ namespace lumat::cpu::HWY_NAMESPACE {
 // The work of an exponential, in elements of cheap work.
 inline constexpr Index kExpCost = 4;
 
-// Calls take(x) on the row's vectors in arrays of four, then of one, and last on the leftover
-// elements among `filler`.
-template <class T, class Take>
-HWY_INLINE void scan_row(const T* row, Index count, Vec<T> filler, Take take) {
+template <class T, std::size_t kRows>
+using Rows = std::array<const T*, kRows>;
+
+// Calls take(i, x) on the vectors of each row i in arrays of four, then of one, and last on the
+// leftover elements among filler(i).
+template <class T, std::size_t kRows, class Filler, class Take>
+HWY_INLINE void scan_rows(Rows<T, kRows> rows, Index count, Filler filler, Take take) {
   constexpr Index kN = kLanes<T>;
   Index col = 0;
   for (; col < (count & -(4 * kN)); col += 4 * kN) {
-    const T* at = row + col;
-    const Vec<T> x[] = {load(at), load(at + kN), load(at + 2 * kN), load(at + 3 * kN)};
-    take(x);
+    LUMAT_UNROLL
+    for (std::size_t i = 0; i < kRows; ++i) {
+      const T* at = rows[i] + col;
+      const Vec<T> x[] = {load(at), load(at + kN), load(at + 2 * kN), load(at + 3 * kN)};
+      take(i, x);
+    }
   }
   for (; col < (count & -kN); col += kN) {
-    const Vec<T> x[] = {load(row + col)};
-    take(x);
+    LUMAT_UNROLL
+    for (std::size_t i = 0; i < kRows; ++i) {
+      const Vec<T> x[] = {load(rows[i] + col)};
+      take(i, x);
+    }
   }
-  if (col < count) {
-    const Vec<T> x[] = {load_leftover(row, count, filler)};
-    take(x);
+  if (col == count) return;
+  LUMAT_UNROLL
+  for (std::size_t i = 0; i < kRows; ++i) {
+    const Vec<T> x[] = {load_leftover(rows[i], count, filler(i))};
+    take(i, x);
   }
+}
+
+template <class T, class Take>
+HWY_INLINE void scan_row(const T* row, Index count, Vec<T> filler, Take take) {
+  scan_rows(
+      Rows<T, 1>{row}, count, [&](std::size_t) LUMAT_INLINE { return filler; },
+      [&](std::size_t, const auto& x) LUMAT_INLINE { take(x); });
 }
 
 // So few additions meet in one lane of a block that their rounding stays within the promise.
 template <class T>
 inline constexpr Index kSumBlock = 32 * kLanes<T>;
 
-// The sum of block(first, count), which returns a vector of partial sums, over a row.
-template <class T, class Block>
-HWY_INLINE Total<T> sum_in_blocks(Index count, Block block) {
-  if (count <= kSumBlock<T>) return {sum_of_lanes(block(0, count))};
-  Totals<T> totals;
-  Index first = 0;
-  for (; first + kSumBlock<T> <= count; first += kSumBlock<T>) {
-    totals.add(widen(block(first, kSumBlock<T>)));
+// For each row, the sum of block(first, count), which returns a vector of partial sums for each.
+template <class T, std::size_t kRows, class Block>
+HWY_INLINE std::array<Total<T>, kRows> sums_in_blocks(Index count, Block block) {
+  if (count <= kSumBlock<T>) {
+    const auto sums = join_lanes(block(0, count), Plus());
+    return array_of<kRows>([&](std::size_t i) LUMAT_INLINE { return Total<T>{sums[i]}; });
   }
-  if (first < count) totals.add(widen(block(first, count - first)));
-  return totals.all();
+  Totals<T> totals[kRows];
+  const auto add = [&](const auto& sums) LUMAT_INLINE {
+    LUMAT_UNROLL
+    for (std::size_t i = 0; i < kRows; ++i) totals[i].add(widen(sums[i]));
+  };
+  Index first = 0;
+  for (; first + kSumBlock<T> <= count; first += kSumBlock<T>) add(block(first, kSumBlock<T>));
+  if (first < count) add(block(first, count - first));
+  return array_of<kRows>([&](std::size_t i) LUMAT_INLINE { return totals[i].all(); });
 }
 
-// The sum of term(x) over a row, where term(filler) is 0.
-template <class T, class Map>
-HWY_INLINE Total<T> sum_terms(const T* row, Index count, T filler, Map term) {
-  return sum_in_blocks<T>(count, [&](Index first, Index length) LUMAT_INLINE {
-    Vec<T> sum(0);
-    scan_row(row + first, length, Vec<T>(filler), [&]<int N>(const Vec<T>(&x)[N]) LUMAT_INLINE {
-      sum = sum + join_pairwise<N>([&](int i) LUMAT_INLINE { return term(x[i]); }, Plus());
-    });
-    return sum;
+template <class T, class Block>
+HWY_INLINE Total<T> sum_in_blocks(Index count, Block block) {
+  return sums_in_blocks<T, 1>(count, [&](Index first, Index length) LUMAT_INLINE {
+    return std::array{block(first, length)};
+  })[0];
+}
+
+// The sum of term(x) over each row, where term(filler) is 0.
+template <class T, std::size_t kRows, class Map>
+HWY_INLINE auto sum_terms(Rows<T, kRows> rows, Index count, T filler, Map term) {
+  return sums_in_blocks<T, kRows>(count, [&](Index first, Index length) LUMAT_INLINE {
+    auto sums = array_of<kRows>([](std::size_t) LUMAT_INLINE { return Vec<T>(0); });
+    scan_rows(
+        array_of<kRows>([&](std::size_t i) { return rows[i] + first; }), length,
+        [&](std::size_t) LUMAT_INLINE { return Vec<T>(filler); },
+        [&]<int N>(std::size_t i, const Vec<T>(&x)[N]) LUMAT_INLINE {
+          sums[i] =
+              sums[i] + join_pairwise<N>([&](int k) LUMAT_INLINE { return term(x[k]); }, Plus());
+        });
+    return sums;
   });
+}
+
+template <class T, std::size_t kRows>
+HWY_INLINE auto row_sums(Rows<T, kRows> rows, Index count) {
+  return sum_terms(rows, count, T{0}, [](Vec<T> x) LUMAT_INLINE { return x; });
 }
 
 template <class T>
 HWY_INLINE Total<T> row_sum(const T* row, Index count) {
-  return sum_terms(row, count, T{0}, [](Vec<T> x) LUMAT_INLINE { return x; });
+  return row_sums(Rows<T, 1>{row}, count)[0];
 }
 
-// In every lane: the maximum, or any value if the row has a NaN.
-template <class T>
-HWY_INLINE Vec<T> row_peak(const T* row, Index count) {
-  const BetterNumber<End::max> higher;
-  Vec<T> peak(row[0]);
-  scan_row(row, count, peak, [&]<int N>(const Vec<T>(&x)[N]) LUMAT_INLINE {
-    peak = higher(peak, join_pairwise<N>([&](int i) LUMAT_INLINE { return x[i]; }, higher));
-  });
-  return hn::MaxOfLanes(Tag<T>(), peak.raw);
+// Each row's extreme, or any value for a row with a NaN. watch(x) sees all vectors.
+template <End kEnd, class T, std::size_t kRows, class Watch>
+HWY_INLINE auto extreme_numbers(Rows<T, kRows> rows, Index count, Watch watch) {
+  const BetterNumber<kEnd> better;
+  auto best = array_of<kRows>([&](std::size_t i) LUMAT_INLINE { return Vec<T>(rows[i][0]); });
+  scan_rows(
+      rows, count, [&](std::size_t i) LUMAT_INLINE { return best[i]; },
+      [&]<int N>(std::size_t i, const Vec<T>(&x)[N]) LUMAT_INLINE {
+        best[i] =
+            better(best[i], join_pairwise<N>([&](int k) LUMAT_INLINE { return x[k]; }, better));
+        watch(x);
+      });
+  return join_lanes(best, better);
+}
+
+template <class T, std::size_t kRows>
+HWY_INLINE auto row_peaks(Rows<T, kRows> rows, Index count) {
+  return extreme_numbers<End::max>(rows, count, [](const auto&) {});
 }
 
 // Each reduce_span gives its reducer's State for `count` elements from the position `first` on.
@@ -90,7 +141,7 @@ HWY_INLINE Total<T> reduce_span(reducers::Sum<T, kTerm>, const T* row, Index cou
     scan_row(row, count, Vec<T>(0), [&](const auto& x) LUMAT_INLINE { lanes.add(x, 0); });
     return lanes.totals.all();
   } else if constexpr (kTerm == Term::magnitude) {
-    return sum_terms(row, count, T{0}, [](Vec<T> x) LUMAT_INLINE { return abs(x); });
+    return sum_terms(Rows<T, 1>{row}, count, T{0}, [](Vec<T> x) LUMAT_INLINE { return abs(x); })[0];
   } else {
     return row_sum(row, count);
   }
@@ -116,19 +167,19 @@ HWY_INLINE Moments reduce_span(reducers::SquaredDeviations<T>, const T* row, Ind
   return moments;
 }
 
+// Nothing if any of the rows has a NaN.
+template <End kEnd, class T, std::size_t kRows>
+HWY_INLINE std::optional<std::array<T, kRows>> extremes(Rows<T, kRows> rows, Index count) {
+  Mask<T> saw_nan = hn::FirstN(Tag<T>(), 0);
+  const auto best = extreme_numbers<kEnd>(
+      rows, count, [&](const auto& x) LUMAT_INLINE { saw_nan = hn::Or(saw_nan, any_nan(x)); });
+  if (HWY_UNLIKELY(!hn::AllFalse(Tag<T>(), saw_nan))) return std::nullopt;
+  return best;
+}
+
 template <class T, End kEnd>
 HWY_INLINE T reduce_span(reducers::Extreme<T, kEnd>, const T* row, Index count, Index) {
-  const Tag<T> tag;
-  const BetterNumber<kEnd> better;
-  Vec<T> best(row[0]);
-  Mask<T> saw_nan = is_nan(best);
-  scan_row(row, count, best, [&]<int N>(const Vec<T>(&x)[N]) LUMAT_INLINE {
-    best = better(best, join_pairwise<N>([&](int i) LUMAT_INLINE { return x[i]; }, better));
-    saw_nan = hn::Or(saw_nan, any_nan(x));
-  });
-  if (HWY_UNLIKELY(!hn::AllFalse(tag, saw_nan))) return kNaN<T>;
-  return hn::GetLane(kEnd == End::max ? hn::MaxOfLanes(tag, best.raw)
-                                      : hn::MinOfLanes(tag, best.raw));
+  return extremes<kEnd>(Rows<T, 1>{row}, count).value_or(std::array{kNaN<T>})[0];
 }
 
 // Finding the extreme and then its place, in cache, is faster than carrying positions along.
@@ -149,31 +200,10 @@ HWY_INLINE ExpSum reduce_span(reducers::LogSumExp<T>, const T* row, Index count,
   const T peak = reduce_span(reducers::Extreme<T, End::max>(), row, count, first);
   if (!(peak < kInfinity<T>)) return {kLargest<T>, peak};
   const T shift = std::max(peak, -kLargest<T>);
-  const Total<T> total = sum_terms(row, count, -kInfinity<T>, [&](Vec<T> x) LUMAT_INLINE {
-    return math::exp_of_nonpositive(x - Vec<T>(shift));
-  });
+  const Total<T> total = sum_terms(
+      Rows<T, 1>{row}, count, -kInfinity<T>,
+      [&](Vec<T> x) LUMAT_INLINE { return math::exp_of_nonpositive(x - Vec<T>(shift)); })[0];
   return {shift, total.value()};
-}
-
-// Rows longer than this are reduced piece by piece, which spreads even one row over the threads.
-inline constexpr Index kLongRow = 8 * kTaskElements;
-
-// Calls take(row, state) for each of a matrix's long rows, on the calling thread.
-template <class Reducer, class T, class Take>
-void reduce_long_rows(In<T> in, Take take) {
-  const Index pieces = ceil_div(in.cols, kTaskElements);
-  const Buffer<typename Reducer::State> states(scratch_pool(), in.rows * pieces);
-  for_tasks(in.rows * pieces, [&](Index task) {
-    const Index col = task % pieces * kTaskElements;
-    const Index count = std::min(kTaskElements, in.cols - col);
-    states.data()[task] = reduce_span(Reducer(), in.row(task / pieces) + col, count, col);
-  });
-  for (Index row = 0; row < in.rows; ++row) {
-    const auto* first = states.data() + row * pieces;
-    auto state = first[0];
-    for (Index piece = 1; piece < pieces; ++piece) state = Reducer::merge(state, first[piece]);
-    take(row, state);
-  }
 }
 
 }  // namespace lumat::cpu::HWY_NAMESPACE

@@ -3,8 +3,8 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/row_reductions.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/cpu/abreast-inl.h"
 #include "kernels/cpu/results-inl.h"
-#include "kernels/cpu/row-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
@@ -18,13 +18,13 @@ void reduce_rows_with(Results results, In<T> in) {
     });
   }
   for_runs(in.rows, in.cols, [=](Index first, Index end) {
-    constexpr Index kBatch = 256;
+    constexpr Index kBatch = 1024;
+    typename Reducer::State states[kBatch];
     double values[kBatch];
     for (; first < end; first += kBatch) {
       const Index count = std::min(kBatch, end - first);
-      for (Index i = 0; i < count; ++i) {
-        values[i] = Reducer::value(reduce_span(Reducer(), in.row(first + i), in.cols, 0));
-      }
+      reduce_each_row<Reducer>(states, in.some_rows(first, count));
+      for (Index i = 0; i < count; ++i) values[i] = Reducer::value(states[i]);
       write_results(results, first, values, count);
     }
   });

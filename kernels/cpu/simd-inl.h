@@ -38,6 +38,8 @@ template <class T>
 using Mask = hn::Mask<Tag<T>>;
 template <class T>
 inline constexpr Index kLanes = hn::MaxLanes(Tag<T>());
+template <class T>
+inline constexpr Index kPerLine = 64 / sizeof(T);  // of cache
 
 template <class T>
 struct Vec {
@@ -190,10 +192,17 @@ struct PartAtStart {
   }
 };
 
+struct PlainStore {
+  template <class T>
+  HWY_INLINE void operator()(Vec<T> a, T* to) const {
+    store(a, to);
+  }
+};
+
 // Fills a row with value(at). The last vector overlaps the one before it, and is computed first so
 // that `out` may be one of the rows that `value` reads.
-template <class T, class Value>
-HWY_INLINE void fill_row(T* out, Index count, Value value) {
+template <class T, class Value, class Put = PlainStore>
+HWY_INLINE void fill_row(T* out, Index count, Value value, Put put = {}) {
   constexpr Index kN = kLanes<T>;
   // A long row starts with part of a vector, so that no later store straddles cache lines.
   const Index to_boundary = -reinterpret_cast<std::uintptr_t>(out) / sizeof(T) % kN;
@@ -201,8 +210,8 @@ HWY_INLINE void fill_row(T* out, Index count, Value value) {
   if (col > 0) store_first(value(PartAtStart{col}), out, col);
   if (count < kN) return;
   const Vec<T> last = value(WholeAt{count - kN});
-  for (; col < count - kN; col += kN) store(value(WholeAt{col}), out + col);
-  store(last, out + count - kN);
+  for (; col < count - kN; col += kN) put(value(WholeAt{col}), out + col);
+  put(last, out + count - kN);
 }
 
 // The lanes of a Vec<T> as doubles, which takes two vectors for float.

@@ -74,8 +74,8 @@ HWY_INLINE Vec<T> shifted_sine(Vec<T> angle) {
     return hn::RebindMask(Tag<T>(), hn::TestBit(quadrant, hn::Set(BitsTag<T>(), bit)));
   };
   const V r2 = r * r;
-  const V near = select(has_bit(1), horner<0, 1>(r2, kCosine<T>),
-                        mul_add(polynomial(r2, kSine<T>), r2 * r, r));
+  const V near = select(has_bit(1), horner<kCosine<T>, 0, 1>(r2),
+                        mul_add(polynomial<kSine<T>>(r2), r2 * r, r));
   const V result = select(has_bit(2), -near, near);
   if (HWY_LIKELY(hn::AllFalse(Tag<T>(), angle > V(QuarterTurn<T>::kLimit)))) return result;
 
@@ -100,7 +100,7 @@ HWY_INLINE Vec<T> cos(Vec<T> x) {
 template <class T>
 HWY_INLINE Vec<T> erf(Vec<T> x) {
   const Vec<T> far = hn::CopySign((Vec<T>(1) - erfc(abs(x))).raw, x.raw);
-  return select(abs(x) < Vec<T>(1), x * polynomial(x * x, kErf<T>), far);
+  return select(abs(x) < Vec<T>(1), x * polynomial<kErf<T>>(x * x), far);
 }
 
 }  // namespace lumat::cpu::HWY_NAMESPACE::math

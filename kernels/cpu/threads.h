@@ -11,6 +11,9 @@ namespace lumat::cpu {
 // The elements of cheap work that are worth handing to another thread.
 inline constexpr Index kTaskElements = 16384;
 
+// With so many whole rows each, threads finish at nearly the same time.
+inline constexpr Index kRowsPerThread = 8;
+
 // Both concern the calling thread, and BLAS follows them too.
 void set_thread_count(int count);
 int thread_count();
@@ -45,20 +48,26 @@ void for_runs(Index count, Index cost, const Work& work) {
   for_task_runs(count, work);
 }
 
+// Calls work(row, first, end) on runs of the pieces of each row.
+template <class Work>
+void for_stretches(Index rows, Index pieces, const Work& work) {
+  for_task_runs(rows * pieces, [&](Index first, Index end) {
+    for (Index row = first / pieces; row * pieces < end; ++row) {
+      work(row, std::max<Index>(first - row * pieces, 0), std::min(end - row * pieces, pieces));
+    }
+  });
+}
+
 // Calls work(row, col, rows, cols) on runs of whole rows, or on stretches of very long ones. Where
 // a stretch ends depends on the thread count, so no result may.
 template <class Work>
 void for_blocks(Index rows, Index cols, const Work& work) {
-  if (cols < 2 * kTaskElements) {
+  if (cols < 2 * kTaskElements || rows >= kRowsPerThread * thread_count()) {
     return for_runs(rows, cols, [&](Index first, Index end) { work(first, 0, end - first, cols); });
   }
   constexpr Index kPiece = 1024;
-  const Index pieces = ceil_div(cols, kPiece);
-  for_task_runs(rows * pieces, [&](Index first, Index end) {
-    for (Index row = first / pieces; row * pieces < end; ++row) {
-      const Index col = std::max<Index>(first - row * pieces, 0) * kPiece;
-      work(row, col, 1, std::min((end - row * pieces) * kPiece, cols) - col);
-    }
+  for_stretches(rows, ceil_div(cols, kPiece), [&](Index row, Index first, Index end) {
+    work(row, first * kPiece, 1, std::min(end * kPiece, cols) - first * kPiece);
   });
 }
 
