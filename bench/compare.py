@@ -22,14 +22,15 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import chart
 import numpy as np
 import operations
 
 HERE = Path(__file__).parent
 # A shared machine changes speed within a second. Many short turns give everyone the same mix.
 BATCH_SECONDS = 0.01
-RACE_SECONDS = 1.5
-# A peer's form that is this much slower than another's cannot be the best, and is timed no more.
+# A form that is this much slower than another cannot be the best, and is timed no more. PyTorch's
+# best form is always timed.
 HOPELESS = 3
 
 
@@ -74,6 +75,9 @@ class Entry:
     def is_peer(self) -> bool:
         return self.contestant.name not in ("lumat", "plain")
 
+    def is_pytorch(self) -> bool:
+        return self.contestant.name == "PyTorch"
+
 
 def entries_for(contestants: list[Contestant], operation: str) -> list[Entry]:
     return [Entry(c, operation, form) for c in contestants for form in c.ask("forms", operation)]
@@ -96,16 +100,21 @@ def check(entries: list[Entry], x: np.ndarray, random: np.random.Generator) -> N
             sys.exit(f"{entry.contestant.name} {entry.form} is off by {error:.3g} for {operation}")
 
 
-def race(entries: list[Entry], rounds: int) -> None:
+def race(entries: list[Entry], rounds: int, seconds: float) -> None:
     first_times = [entry.time(1) for entry in entries]
     first_times = [
         entry.time(int(BATCH_SECONDS / 10 / first) + 1) if first < BATCH_SECONDS else first
         for entry, first in zip(entries, first_times, strict=True)
     ]
     runners = list(zip(entries, first_times, strict=True))
-    best = min((first for entry, first in runners if entry.is_peer()), default=0)
-    runners = [(e, first) for e, first in runners if not e.is_peer() or first < HOPELESS * best]
-    end = time.monotonic() + RACE_SECONDS
+    best = min(first for entry, first in runners if entry.is_peer())
+    torch_best = min(first for entry, first in runners if entry.is_pytorch())
+    runners = [
+        (entry, first)
+        for entry, first in runners
+        if not entry.is_peer() or first < HOPELESS * (torch_best if entry.is_pytorch() else best)
+    ]
+    end = time.monotonic() + seconds
     while len(runners[0][0].times) < rounds or time.monotonic() < end:
         for entry, first in runners:
             entry.times.append(entry.time(int(BATCH_SECONDS / first) + 1))
@@ -116,19 +125,20 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1e6:.3g} µs" if seconds < 0.9995e-3 else f"{seconds * 1e3:.3g} ms"
 
 
-def compare(contestants: list[Contestant], x: np.ndarray, operation: str, rounds: int) -> float:
+def compare(contestants: list[Contestant], x: np.ndarray, operation: str, args: argparse.Namespace) -> float:
     """Prints a row of the table, and returns how many times as fast as the best peer lumat is."""
     entries = entries_for(contestants, operation)
     check(entries, x, np.random.default_rng(2))
     is_reduction = operation.startswith(("row", "col"))
     (yardstick,) = entries_for(contestants, "read" if is_reduction else "copy")
-    race([*entries, yardstick], rounds)
+    race([*entries, yardstick], args.rounds, args.seconds)
     ours = entries[0].median()
     peer = min((entry for entry in entries[1:] if entry.times), key=Entry.median)
+    pytorch = min(entry.median() for entry in entries if entry.times and entry.is_pytorch())
     print(
         f"| {operation} | {x.shape[0]}×{x.shape[1]} | {duration(ours)} | {duration(peer.median())}"
         f" | {peer.contestant.name} `{peer.form}` | {peer.median() / ours:.2f}"
-        f" | {ours / yardstick.median():.2f} × {yardstick.form} |",
+        f" | {pytorch / ours:.2f} | {ours / yardstick.median():.2f} × {yardstick.form} |",
         flush=True,
     )
     return peer.median() / ours
@@ -156,9 +166,17 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--dtype", choices=["float", "double"], default="float")
     parser.add_argument("--operations", nargs="+", choices=every, default=every, metavar="NAME")
-    parser.add_argument("--shapes", nargs="+", type=shape, metavar="ROWSxCOLS")
-    parser.add_argument("--large", action="store_true", help="use the shapes of 1 GB and more")
+    sizes = parser.add_mutually_exclusive_group()
+    sizes.add_argument("--shapes", nargs="+", type=shape, metavar="ROWSxCOLS")
+    for flag, shapes, words in (
+        ("--large", operations.LARGE_SHAPES, "the shapes of 1 GB and more"),
+        ("--sweep", operations.SWEEP_SHAPES, "widths from 1 to 262,144"),
+    ):
+        sizes.add_argument(flag, dest="shapes", action="store_const", const=shapes, help=words)
+    parser.set_defaults(shapes=operations.SHAPES)
     parser.add_argument("--rounds", type=int, default=9, help="the fewest turns of each")
+    parser.add_argument("--seconds", type=float, default=1.5, help="the least time for each case")
+    parser.add_argument("--chart", type=Path, help="draw the core operations in this SVG file")
     return parser.parse_args()
 
 
@@ -172,17 +190,21 @@ def main() -> None:
             stack.callback(contestants[-1].process.kill)
         versions = ", ".join(f"{c.name} {c.version}" for c in contestants if c.version)
         print(f"{args.dtype} on {args.device}: {versions}\n")
-        print("| Operation | Shape | lumat | Best peer | Its form | Speed-up | lumat's time |")
-        print("|---|---|--:|--:|---|--:|--:|")
-        for shape in args.shapes or (operations.LARGE_SHAPES if args.large else operations.SHAPES):
+        print("| Operation | Shape | lumat | Best peer | Its form | Speed-up | Over PyTorch | lumat's time |")
+        print("|---|---|--:|--:|---|--:|--:|--:|")
+        for shape in args.shapes:
             x = share_matrix(contestants, shape, args.dtype)
             for operation in args.operations:
-                speedups[operation].append(compare(contestants, x, operation, args.rounds))
+                speedups[operation].append(compare(contestants, x, operation, args))
     print()
     for title, group in ("core", operations.CORE), ("further", operations.FURTHER):
         if ratios := [ratio for operation in group for ratio in speedups.get(operation, [])]:
             mean = statistics.geometric_mean(ratios)
             print(f"Geometric mean, {title} operations: {mean:.2f}×; lowest: {min(ratios):.2f}×")
+    if args.chart:
+        core = {name: ratios for name, ratios in speedups.items() if name in operations.CORE}
+        title = f"lumat's speed over the best peer's, in {args.dtype} on the {args.device}"
+        args.chart.write_text(chart.draw(title, args.shapes, core), encoding="utf-8")
 
 
 if __name__ == "__main__":

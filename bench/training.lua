@@ -1,29 +1,32 @@
 --- lumat's side of bench/training.py: trains for an epoch at each line of standard input.
---- Arguments: the folder of Fashion-MNIST, the device and the seed.
-package.path = arg[0]:gsub("[^/]*$", "../examples/?.lua;", 1) .. package.path
+--- Arguments: the network, the folder of Fashion-MNIST, the device and the seed.
+package.path = arg[0]:gsub("(.-)[^/]*$", "%1?.lua;%1../examples/?.lua;", 1) .. package.path
 local fashion_data = require "fashion_data"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
+local speech = require "speech"
 
-local folder, device, seed = arg[1], arg[2], assert(tonumber(arg[3])) --[[@as integer]]
+local network, folder, device = arg[1], arg[2], arg[3]
 lumat.set_default { device = device }
-lumat.seed(seed)
-local training_set, test_set = fashion_data.load(folder)
-local test_images, test_labels = unpack(test_set)
-local model = nn.Sequential {
-  nn.Linear(784, 256),
-  nn.ReLU(),
-  nn.Linear(256, 128),
-  nn.ReLU(),
-  nn.Linear(128, 10),
-}
+lumat.seed(assert(tonumber(arg[4])) --[[@as integer]])
+
+local model, optimizer, training_set, test_set, batch_size
+if network == "speech" then
+  model, batch_size = speech.network(), speech.BATCH_SIZE
+  optimizer = nn.SGD(model:parameters(), { lr = 0.01, momentum = 0.9 })
+  training_set = speech.frames()
+  test_set = training_set
+else
+  training_set, test_set = fashion_data.load(folder)
+  model, batch_size = fashion_data.network(), 128
+  optimizer = nn.Adam(model:parameters(), { lr = 1e-3 })
+end
 local params = model:parameters()
-local optimizer = nn.Adam(params, { lr = 1e-3 })
 
 local function epoch()
-  for images, labels in nn.batches(training_set, { size = 128, shuffle = true }) do
+  for inputs, labels in nn.batches(training_set, { size = batch_size, shuffle = true }) do
     local _, grads = lumat.grad(function()
-      return nn.cross_entropy(model(images), labels)
+      return nn.cross_entropy(model(inputs), labels)
     end, params)
     optimizer:step(grads)
   end
@@ -34,5 +37,5 @@ end
 io.stdout:setvbuf("line")
 print(("lumat %s, %d threads"):format(lumat._VERSION, lumat.threads()))
 for request in io.lines() do
-  print(request == "epoch" and epoch() or nn.accuracy(model(test_images), test_labels))
+  print(request == "epoch" and epoch() or nn.accuracy(model(test_set[1]), test_set[2]))
 end

@@ -1,4 +1,7 @@
-"""Times epochs of the Fashion-MNIST network in lumat and in PyTorch with fused Adam.
+"""Times epochs of training in lumat and in PyTorch with a fused optimizer.
+
+The networks are that of Fashion-MNIST, with Adam, and the one in speech.lua, with SGD and four
+steps to an epoch.
 
 The two take turns, each in a process that is stopped while the other runs, since idle OpenMP
 threads spin. A process answers the line "epoch" when it has trained for one, and the line
@@ -12,12 +15,11 @@ import statistics
 import subprocess
 import sys
 import time
+from itertools import chain
 from pathlib import Path
 
-BATCH_SIZE = 128
 
-
-def serve_pytorch(folder: Path, device: str, seed: int) -> None:
+def fashion(folder: Path, device: str) -> tuple:
     import torch
     from torch import nn
 
@@ -29,18 +31,41 @@ def serve_pytorch(folder: Path, device: str, seed: int) -> None:
         images = read(f"{name}-images-idx3-ubyte.gz", 16).reshape(-1, 784).float()
         return images, read(f"{name}-labels-idx1-ubyte.gz", 8).long()
 
-    torch.manual_seed(seed)
     (images, labels), (test_images, test_labels) = load("train"), load("t10k")
     mean = images.mean(0)
     images, test_images = (images - mean) / 255, (test_images - mean) / 255
     layers = [nn.Linear(784, 256), nn.ReLU(), nn.Linear(256, 128), nn.ReLU(), nn.Linear(128, 10)]
     model = nn.Sequential(*layers).to(device)
     optimizer = torch.optim.Adam(model.parameters(), lr=1e-3, fused=True)
+    return model, optimizer, 128, (images, labels), (test_images, test_labels)
+
+
+def speech(_folder: Path, device: str) -> tuple:
+    import torch
+    from torch import nn
+
+    hidden = [(nn.Linear(inputs, 2048), nn.Sigmoid()) for inputs in [429] + 6 * [2048]]
+    model = nn.Sequential(*chain(*hidden), nn.Linear(2048, 3001)).to(device)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9, fused=True)
+    frames = torch.randn(1024, 429, device=device), torch.randint(3001, (1024,), device=device)
+    return model, optimizer, 256, frames, frames
+
+
+NETWORKS = {"fashion": fashion, "speech": speech}
+
+
+def serve_pytorch(network: str, folder: Path, device: str, seed: int) -> None:
+    import torch
+    from torch import nn
+
+    torch.manual_seed(seed)
+    model, optimizer, batch_size, training_set, test_set = NETWORKS[network](folder, device)
+    (inputs, labels), (test_inputs, test_labels) = training_set, test_set
 
     def epoch() -> str:
-        for rows in torch.randperm(len(images), device=device).split(BATCH_SIZE):
+        for rows in torch.randperm(len(inputs), device=device).split(batch_size):
             optimizer.zero_grad()
-            logits = model(images.index_select(0, rows))
+            logits = model(inputs.index_select(0, rows))
             nn.functional.cross_entropy(logits, labels[rows]).backward()
             optimizer.step()
         if device != "cpu":
@@ -49,7 +74,7 @@ def serve_pytorch(folder: Path, device: str, seed: int) -> None:
 
     @torch.no_grad()
     def accuracy() -> float:
-        return (model(test_images).argmax(1) == test_labels).double().mean().item()
+        return (model(test_inputs).argmax(1) == test_labels).double().mean().item()
 
     print(f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads", flush=True)
     for request in sys.stdin:
@@ -86,7 +111,7 @@ def compare(args: argparse.Namespace) -> None:
     lua_side = Path(__file__).with_suffix(".lua")
     trainers: list[Trainer] = []
     try:
-        trainers.append(Trainer(["luajit", lua_side, args.data, args.device, str(args.seed)]))
+        trainers.append(Trainer(["luajit", lua_side, args.network, args.data, args.device, str(args.seed)]))
         trainers.append(Trainer([sys.executable, __file__, *sys.argv[1:], "--serve"]))
         for epoch in range(args.epochs):
             for trainer in trainers if epoch % 2 == 0 else reversed(trainers):
@@ -105,6 +130,7 @@ def compare(args: argparse.Namespace) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--network", choices=NETWORKS, default="fashion")
     parser.add_argument("--data", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
     parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N")
     parser.add_argument("--epochs", type=int, default=8)
@@ -114,7 +140,7 @@ def main() -> None:
     if args.epochs < 1:
         parser.error("--epochs must be at least 1")
     if args.serve:
-        serve_pytorch(args.data, args.device, args.seed)
+        serve_pytorch(args.network, args.data, args.device, args.seed)
     else:
         compare(args)
 

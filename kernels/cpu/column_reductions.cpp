@@ -9,8 +9,12 @@
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
 
-constexpr Index kMaxStrip = 1024;  // columns whose accumulators stay in the first-level cache
-constexpr int kBatchRows = 8;      // rows taken in for each visit to an accumulator
+// The columns whose accumulators stay in the first-level cache. Memory prefers long stretches.
+template <class Reducer>
+constexpr Index kMaxStrip = std::min<Index>(4096,
+                                            (32 << 10) / sizeof(typename Reducer::State) / 64 * 64);
+constexpr Index kMinStrip = 512;
+constexpr int kBatchRows = 8;  // rows taken in for each visit to an accumulator
 constexpr Index kMinSliceRows = 512;
 constexpr Index kJoinedWidth = 128;
 
@@ -39,8 +43,9 @@ class Strip {
     for (Index row = batches * kBatchRows; row < rows; ++row) add_rows<1>(row, 0, row_at);
   }
 
-  HWY_NOINLINE explicit Strip(In<T> in)
-      : Strip(in.rows, in.cols, [in](Index i) { return in.row(i); }) {}
+  HWY_NOINLINE explicit Strip(const In<T>& in)
+      : Strip(in.rows, in.cols,
+              [data = in.data, stride = in.stride](Index i) { return data + i * stride; }) {}
 
   // Calls take(col, state) for each column.
   template <class Take>
@@ -88,19 +93,21 @@ class Strip {
 
   Index rows_;
   Index cols_;
-  Slot slots_[kMaxStrip / kN];
+  Slot slots_[kMaxStrip<Reducer> / kN];
 };
 
-// Equal strips that end at cache lines; an even number, so that two threads get the same.
-Index strip_width(Index cols) {
-  if (cols <= kMaxStrip) return cols;
-  return round_up(ceil_div(cols, round_up(ceil_div(cols, kMaxStrip), 2)), 16);
+// Equal strips that end at cache lines; as many for each thread, if they stay wide enough.
+template <class Reducer>
+Index strip_width(Index cols, Index slices) {
+  const Index fewest = ceil_div(cols, kMaxStrip<Reducer>);
+  const Index even = slices >= thread_count() ? fewest : round_up(fewest, thread_count());
+  const Index strips = std::max(fewest, std::min(even, cols / kMinStrip));
+  return strips == 1 ? cols : round_up(ceil_div(cols, strips), 16);
 }
 
 // Equal slices of whole batches; an even number, unless one is enough.
-Index slice_length(Index rows, Index width, Index joined) {
-  if (rows <= kMinSliceRows) return rows;
-  const Index longest = std::max(kMinSliceRows * joined, 2 * kTaskElements / width);
+Index slice_length(Index rows, Index cols, Index joined) {
+  const Index longest = std::max(kMinSliceRows * joined, 2 * kTaskElements / cols);
   if (rows <= longest) return rows;
   return round_up(ceil_div(rows, round_up(ceil_div(rows, longest), 2)), kBatchRows * joined);
 }
@@ -132,11 +139,17 @@ void reduce_columns(In<T> in, Finish finish) {
   // Narrow rows are joined end to end, to fill the vectors.
   const bool joins = !kFindsPosition<Reducer> && in.cols <= kJoinedWidth / 2 && in.gap_free() &&
                      in.size() >= 16 * kJoinedWidth;
+  const auto finish_strip = [&](const In<T>& part, Index col) __attribute__((noinline)) {
+    const Strip<Reducer, T> strip(part);
+    finish(col, part.cols, [&](auto take) { strip.for_each_state(0, take); });
+  };
+  if (!joins && in.rows <= kMinSliceRows && in.cols <= kMinStrip) return finish_strip(in, 0);
+
   const Index joined = joins ? kJoinedWidth / in.cols : 1;
-  const Index width = strip_width(in.cols);
-  const Index strips = width == in.cols ? 1 : ceil_div(in.cols, width);
-  const Index slice_rows = slice_length(in.rows, width, joined);
-  const Index slices = slice_rows >= in.rows ? 1 : ceil_div(in.rows, slice_rows);
+  const Index slice_rows = slice_length(in.rows, in.cols, joined);
+  const Index slices = ceil_div(in.rows, slice_rows);
+  const Index width = strip_width<Reducer>(in.cols, slices);
+  const Index strips = ceil_div(in.cols, width);
   const Buffer<State> partials(scratch_pool(), slices > 1 || joins ? slices * in.cols : 0);
 
   for_runs(slices * strips, slice_rows * width, [&](Index first_task, Index end_task) {
@@ -148,33 +161,34 @@ void reduce_columns(In<T> in, Finish finish) {
       if (partials.data() != nullptr) {
         reduce_part<Reducer>(partials.data() + task / strips * in.cols + col, part, row, joined);
       } else {
-        const Strip<Reducer, T> strip(part);
-        finish(col, part.cols, [&](auto take) { strip.for_each_state(0, take); });
+        finish_strip(part, col);
       }
     }
   });
   if (partials.data() == nullptr) return;
 
-  for_runs(strips, slices * width, [&](Index first_strip, Index end_strip) {
-    for (Index col = first_strip * width; col < end_strip * width; col += width) {
-      const Index cols = std::min(width, in.cols - col);
-      State* merged = partials.data() + col;
-      for (Index slice = 1; slice < slices; ++slice) {
-        const State* next = merged + slice * in.cols;
-        for (Index i = 0; i < cols; ++i) merged[i] = Reducer::merge(merged[i], next[i]);
-      }
-      finish(col, cols, [&](auto take) {
-        for (Index i = 0; i < cols; ++i) take(i, merged[i]);
-      });
-    }
-  });
+  constexpr Index kMergedWidth = 64;
+  for_runs(ceil_div(in.cols, kMergedWidth), slices * kMergedWidth * Index{sizeof(State)} / 4,
+           [&](Index first, Index end) {
+             for (Index col = first * kMergedWidth; col < end * kMergedWidth; col += kMergedWidth) {
+               const Index cols = std::min(kMergedWidth, in.cols - col);
+               State* merged = partials.data() + col;
+               for (Index slice = 1; slice < slices; ++slice) {
+                 const State* next = merged + slice * in.cols;
+                 for (Index i = 0; i < cols; ++i) merged[i] = Reducer::merge(merged[i], next[i]);
+               }
+               finish(col, cols, [&](auto take) {
+                 for (Index i = 0; i < cols; ++i) take(i, merged[i]);
+               });
+             }
+           });
 }
 
 template <class T>
 void reduce_cols(Results results, In<T> in, Reduction reduction) {
   reducers::visit<T>(reduction, [&]<class Reducer>() {
     reduce_columns<Reducer>(in, [&](Index first, Index count, auto each) {
-      double values[kMaxStrip];
+      double values[kMaxStrip<Reducer>];
       each([&](Index i, typename Reducer::State state) { values[i] = Reducer::value(state); });
       write_results(results, first, values, count);
     });
@@ -219,7 +233,7 @@ void scaling(Out<T> out, Summaries from, NormalizeMode mode, double degrees) {
 
 template <class T>
 void sum_groups(Out<T> out, In<T> in, const Index* order, const Index* starts) {
-  const Index width = strip_width(in.cols);
+  const Index width = strip_width<reducers::Sum<T>>(in.cols, out.rows);
   const Index strips = ceil_div(in.cols, width);
   for_runs(out.rows * strips, ceil_div(in.rows, out.rows) * width, [=](Index first, Index end) {
     for (Index task = first; task < end; ++task) {

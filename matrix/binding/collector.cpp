@@ -1,5 +1,7 @@
 #include "matrix/binding/collector.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 namespace lumat::binding {
@@ -11,6 +13,12 @@ constexpr Index kLeastGrowth = Index{12} << 20;
 // A collection takes time in proportion to the Lua heap, so a large heap is collected less often.
 constexpr Index kGrowthPerHeapByte = 16;
 
+// The system may kill a process that takes more than it has, and never refuse a request.
+Index most_growth() {
+  static const Index bytes = Index{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE) / 8;
+  return bytes;
+}
+
 bool is_running(lua_State* lua) { return lua_gc(lua, LUA_GCISRUNNING, 0) != 0; }
 
 }  // namespace
@@ -21,7 +29,7 @@ void collect_if_due(lua_State* lua, Session& session) {
   const Index growth = pressure - session.lowest_pressure;
   if (growth < kLeastGrowth) return;
   const Index heap_bytes = Index{lua_gc(lua, LUA_GCCOUNT, 0)} * 1024;
-  if (growth < kGrowthPerHeapByte * heap_bytes || !is_running(lua)) return;
+  if (growth < std::min(kGrowthPerHeapByte * heap_bytes, most_growth()) || !is_running(lua)) return;
   lua_gc(lua, LUA_GCCOLLECT, 0);
   session.lowest_pressure = memory_pressure();
 }

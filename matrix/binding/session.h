@@ -36,20 +36,26 @@ struct Session {
 template <class T>
 using Box = std::optional<T>;
 
+// The address of `mark` says what a userdata holds, in fewer calls than a look at its metatable.
+template <class T>
+struct Userdata {
+  static inline char mark;
+  const char* type = &mark;
+  Box<T> box;
+};
+
 // Null if the value is not a T's userdata.
 template <class T>
-Box<T>* to_box(lua_State* lua, const Session& session, int position) {
-  if (lua_type(lua, position) != LUA_TUSERDATA || lua_getmetatable(lua, position) == 0) {
-    return nullptr;
-  }
-  const bool matches = lua_topointer(lua, -1) == session.type_of<T>().address;
-  lua_pop(lua, 1);
-  return matches ? static_cast<Box<T>*>(lua_touserdata(lua, position)) : nullptr;
+Box<T>* to_box(lua_State* lua, const Session&, int position) {
+  auto* data = static_cast<Userdata<T>*>(lua_touserdata(lua, position));
+  const bool matches = data != nullptr && lua_objlen(lua, position) == sizeof *data &&
+                       data->type == &Userdata<T>::mark;
+  return matches ? &data->box : nullptr;
 }
 
 template <class T>
-void push_box(lua_State* lua, const Session& session, T value) {
-  new (lua_newuserdata(lua, sizeof(Box<T>))) Box<T>(std::move(value));
+void push_box(lua_State* lua, const Session& session, T&& value) {
+  new (lua_newuserdata(lua, sizeof(Userdata<T>))) Userdata<T>{.box = std::forward<T>(value)};
   lua_rawgeti(lua, LUA_REGISTRYINDEX, session.type_of<T>().reference);
   lua_setmetatable(lua, -2);
 }
