@@ -65,9 +65,12 @@ local function training_step()
   local optimizer = nn.Adam(params)
   local images, labels = lumat.randn(128, 784), lumat.rand(128, 10):rowargmax()
   return function()
-    optimizer:step((select(2, lumat.grad(function()
-      return nn.cross_entropy(model(images), labels)
-    end, params))))
+    optimizer:step((select(
+      2,
+      lumat.grad(function()
+        return nn.cross_entropy(model(images), labels)
+      end, params)
+    )))
   end
 end
 
@@ -85,7 +88,14 @@ for _, loop in ipairs {
   table.sort(small)
   table.sort(large)
   local without, with = small[(TURNS + 1) / 2], large[(TURNS + 1) / 2]
-  print(("| %s | %.4g µs | %.4g µs | %.2f |"):format(loop[1], without * 1e6, with * 1e6, with / without))
+  print(
+    ("| %s | %.4g µs | %.4g µs | %.2f |"):format(
+      loop[1],
+      without * 1e6,
+      with * 1e6,
+      with / without
+    )
+  )
   lumat.empty_cache()
 end
 print(("\nThe most matrix memory in use: %.0f MB"):format(lumat.memory().peak / 2 ^ 20))

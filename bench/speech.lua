@@ -21,7 +21,10 @@ end
 --- Random frames and labels: the time does not depend on them.
 ---@return lumat.Matrix[]
 function speech.frames()
-  return { lumat.randn(FRAMES, INPUTS), lumat.rand(FRAMES, OUTPUTS):rowargmax():to { device = "cpu" } }
+  return {
+    lumat.randn(FRAMES, INPUTS),
+    lumat.rand(FRAMES, OUTPUTS):rowargmax():to { device = "cpu" },
+  }
 end
 
 return speech

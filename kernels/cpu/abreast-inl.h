@@ -26,10 +26,15 @@ HWY_INLINE auto reduce_abreast(reducers::Extreme<T, kEnd>, Rows<T, kAbreast> row
   return extremes<kEnd>(rows, count);
 }
 
+template <class Reducer, class T>
+inline constexpr bool kGoesAbreast = requires {
+  reduce_abreast(Reducer(), Rows<T, kAbreast>(), 0);
+};
+
 // Fills states[i] for each row i. The rows start at the position `first`, and each is `advance`
 // positions further on than the last.
 template <class Reducer, class T>
-HWY_NOINLINE void reduce_each_row(typename Reducer::State* states, In<T> in, Index first = 0,
+HWY_NOINLINE void reduce_each_row(typename Reducer::State* states, const In<T>& in, Index first = 0,
                                   Index advance = 0) {
   const auto one_by_one = [=](Index row, Index step, Index end) {
     for (; row < end; row += step) {
@@ -37,7 +42,7 @@ HWY_NOINLINE void reduce_each_row(typename Reducer::State* states, In<T> in, Ind
     }
   };
   Index done = 0;
-  if constexpr (requires { reduce_abreast(Reducer(), Rows<T, kAbreast>(), 0); }) {
+  if constexpr (kGoesAbreast<Reducer, T>) {
     const Index apart = in.rows / kAbreast;
     done = apart * kAbreast;
     for (Index row = 0; row < apart; ++row) {

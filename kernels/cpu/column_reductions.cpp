@@ -40,7 +40,9 @@ class Strip {
     for (Index batch = 0; batch < batches; ++batch) {
       add_rows<kBatchRows>(kFindsPosition<Reducer> ? batch * kBatchRows : batch, apart, row_at);
     }
-    for (Index row = batches * kBatchRows; row < rows; ++row) add_rows<1>(row, 0, row_at);
+    Index row = batches * kBatchRows;
+    for (; row + 3 <= rows; row += 3) add_rows<3>(row, 1, row_at);
+    for (; row < rows; ++row) add_rows<1>(row, 1, row_at);
   }
 
   HWY_NOINLINE explicit Strip(const In<T>& in)

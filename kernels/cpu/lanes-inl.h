@@ -180,7 +180,7 @@ struct Lanes<reducers::ArgExtreme<T, kEnd>> {
     batch.add(x, position);
     const Mask<T> no_better = kEnd == End::max ? batch.best <= best : best <= batch.best;
     const Mask<T> stays = hn::Or(no_better, is_nan(best));
-    if (hn::AllTrue(Tag<T>(), stays)) return;
+    if (N > 1 && hn::AllTrue(Tag<T>(), stays)) return;
     Vec<T> winner(N - 1);
     LUMAT_UNROLL
     for (int i = N - 2; i >= 0; --i) {

@@ -12,7 +12,7 @@ HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
 
 // Finishes `values` in place and stores them from the position `first` on.
-inline void write_results(Results results, Index first, double* values, Index count) {
+inline void write_results(const Results& results, Index first, double* values, Index count) {
   if (results.divisor != 1) {
     const Vec<double> divisor(results.divisor);
     fill_row(values, count, [&](auto at) LUMAT_INLINE { return at(values) / divisor; });

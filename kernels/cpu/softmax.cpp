@@ -180,7 +180,8 @@ void softmax_run(Out<T> out, In<T> in) {
 
 template <class T, SoftmaxForm kForm>
 void softmax_in_form(Out<T> out, In<T> in) {
-  if (in.cols > kLongRow) {
+  // Cutting rows up costs a second exponential for each element.
+  if (in.cols > kLongRow && in.rows < kRowsPerThread) {
     const Buffer<ExpSum> sums(scratch_pool(), in.rows);
     reduce_long_rows<reducers::LogSumExp<T>>(in,
                                              [&](Index i, ExpSum sum) { sums.data()[i] = sum; });

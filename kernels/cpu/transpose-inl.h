@@ -54,16 +54,29 @@ HWY_INLINE void transpose_square(T* out, Index out_stride, const T* in, Index in
   }
 }
 
+// With the width a constant, the compiler finds shuffles for it.
+template <int kCols = 4, class T>
+HWY_INLINE void transpose_sliver(T* HWY_RESTRICT out, Index out_stride, In<T> in) {
+  if constexpr (kCols == 0) {
+    for (Index j = 0; j < in.cols; ++j) {
+#pragma GCC unroll 4
+      for (Index i = 0; i < in.rows; ++i) out[j * out_stride + i] = in.at(i, j);
+    }
+  } else if (in.cols == kCols && in.stride == kCols) {
+#pragma omp simd
+    for (Index i = 0; i < in.rows; ++i) {
+      for (int j = 0; j < kCols; ++j) out[j * out_stride + i] = in.data[i * kCols + j];
+    }
+  } else {
+    transpose_sliver<kCols - 1>(out, out_stride, in);
+  }
+}
+
 // Squares at the edges overlap their neighbours.
 template <class T>
 HWY_INLINE void transpose_tile(T* out, Index out_stride, In<T> in) {
   constexpr Index kN = kSquare<T>;
-  if (in.rows < kN || in.cols < kN) {
-    for (Index j = 0; j < in.cols; ++j) {
-      for (Index i = 0; i < in.rows; ++i) out[j * out_stride + i] = in.at(i, j);
-    }
-    return;
-  }
+  if (in.rows < kN || in.cols < kN) return transpose_sliver(out, out_stride, in);
   for (Index next_j = 0; next_j < in.cols; next_j += kN) {
     const Index j = std::min(next_j, in.cols - kN);
     for (Index next_i = 0; next_i < in.rows; next_i += kN) {
