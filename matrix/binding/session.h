@@ -39,6 +39,8 @@ using Box = std::optional<T>;
 // The address of `mark` says what a userdata holds, in fewer calls than a look at its metatable.
 template <class T>
 struct Userdata {
+  explicit Userdata(T&& value) : box(std::move(value)) {}
+
   static inline char mark;
   const char* type = &mark;
   Box<T> box;
@@ -55,7 +57,7 @@ Box<T>* to_box(lua_State* lua, const Session&, int position) {
 
 template <class T>
 void push_box(lua_State* lua, const Session& session, T&& value) {
-  new (lua_newuserdata(lua, sizeof(Userdata<T>))) Userdata<T>{.box = std::forward<T>(value)};
+  new (lua_newuserdata(lua, sizeof(Userdata<T>))) Userdata<T>(std::forward<T>(value));
   lua_rawgeti(lua, LUA_REGISTRYINDEX, session.type_of<T>().reference);
   lua_setmetatable(lua, -2);
 }
