@@ -7,7 +7,8 @@ endif()
 
 if(LUMAT_CUDA_CHOICE STREQUAL auto)
   find_package(CUDAToolkit 12 QUIET)
-  if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE AND TARGET CUDA::cublas)
+  if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE AND TARGET CUDA::cublas
+     AND TARGET CUDA::nvrtc)
     set(LUMAT_CUDA_CHOICE on)
   else()
     set(LUMAT_CUDA_CHOICE off)

@@ -83,10 +83,12 @@ struct ExpSum {
   double sum;
 };
 
+#ifndef __CUDACC_RTC__  // which has no constant for infinity
 // A softmax row without a finite maximum is NaN throughout.
 LUMAT_ANY_DEVICE double softmax_divisor(ExpSum row) {
   return row.sum > 0 && row.sum < kInfinity<double> ? row.sum : kNaN<double>;
 }
+#endif
 
 namespace reducers {
 

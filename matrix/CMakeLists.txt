@@ -4,6 +4,7 @@ add_library(
   binding/call.cpp
   binding/collector.cpp
   binding/constructors.cpp
+  binding/cuda_kernel.cpp
   binding/foreign_memory.cpp
   binding/forms.cpp
   binding/fused.cpp

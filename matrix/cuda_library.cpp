@@ -21,20 +21,30 @@ std::filesystem::path library_beside_this_module() {
 // Found while this module loads, since the program may change its directory later.
 const std::filesystem::path kLibraryPath = library_beside_this_module();
 
+void* cuda_symbol(const char* name) {
+  if (kBuiltWithCuda == "off") {
+    fail("this lumat was built without CUDA; install the CUDA Toolkit, 12 or later, and rebuild");
+  }
+  void* library = dlopen(kLibraryPath.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* symbol = library == nullptr ? nullptr : dlsym(library, name);
+  if (symbol == nullptr) fail("the CUDA back end does not load: ", dlerror());
+  return symbol;
+}
+
 }  // namespace
 
 const bool kCudaIsStandIn = kBuiltWithCuda == "host";
 
 std::span<Backend* const> load_cuda_backends() {
-  if (kBuiltWithCuda == "off") {
-    fail("this lumat was built without CUDA; install the CUDA Toolkit, 12 or later, and rebuild");
-  }
-  void* library = dlopen(kLibraryPath.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* open_gpus = library == nullptr ? nullptr : dlsym(library, kOpenGpusSymbol);
-  if (open_gpus == nullptr) fail("the CUDA back end does not load: ", dlerror());
   std::span<Backend* const> gpus;
-  reinterpret_cast<OpenGpus*>(open_gpus)(gpus);
+  reinterpret_cast<OpenGpus*>(cuda_symbol(kOpenGpusSymbol))(gpus);
   return gpus;
+}
+
+const CudaCompiler& cuda_compiler() {
+  static const CudaCompiler* const compiler =
+      reinterpret_cast<OpenCompiler*>(cuda_symbol(kOpenCompilerSymbol))();
+  return *compiler;
 }
 
 }  // namespace lumat

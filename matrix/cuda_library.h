@@ -1,7 +1,7 @@
 // The CUDA back end is a library of its own, so that lumat loads at once and without a driver.
 #pragma once
 
-#include "kernels/backend.h"
+#include "kernels/cuda_compiler.h"
 
 namespace lumat {
 
@@ -10,5 +10,8 @@ extern const bool kCudaIsStandIn;
 
 // A back end for each GPU, or an Error that says why there is none.
 std::span<Backend* const> load_cuda_backends();
+
+// Needs no GPU, and throws if there is no CUDA back end.
+const CudaCompiler& cuda_compiler();
 
 }  // namespace lumat

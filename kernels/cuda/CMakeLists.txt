@@ -2,6 +2,7 @@ set(kernel_sources
     column_reductions.cu
     cross_entropy.cu
     cumsum.cu
+    fused.cu
     layer_norm.cu
     map.cu
     random.cu
@@ -10,7 +11,9 @@ set(kernel_sources
     softmax.cu
     sort.cu
     updates.cu)
-add_library(lumat_cuda MODULE backend.cpp product.cpp ${kernel_sources})
+add_library(lumat_cuda MODULE backend.cpp compiled_kernel.cpp compiler.cpp fused_source.cpp
+                              nvrtc.cpp product.cpp ${kernel_sources})
+include(embed_headers.cmake)
 set_target_properties(lumat_cuda PROPERTIES OUTPUT_NAME cuda PREFIX "")
 target_include_directories(lumat_cuda SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 install(TARGETS lumat_cuda DESTINATION ${LUMAT_LIB_DIR}/lumat)
@@ -20,7 +23,7 @@ if(LUMAT_CUDA_CHOICE STREQUAL host)
   target_link_libraries(lumat_cuda PRIVATE cuda_on_host)
 else()
   set_target_properties(lumat_cuda PROPERTIES CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden)
-  target_link_libraries(lumat_cuda PRIVATE CUDA::cudart_static CUDA::cublas)
+  target_link_libraries(lumat_cuda PRIVATE CUDA::cudart_static CUDA::cublas CUDA::nvrtc)
   set(nvcc_options --ptxas-options=--warn-on-spills,--warn-on-local-memory-usage)
   if(LUMAT_STRICT)
     list(APPEND nvcc_options --Werror=all-warnings)

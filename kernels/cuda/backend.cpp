@@ -25,7 +25,7 @@ std::span<Backend* const> open_gpus() {
   for (const auto install :
        {install_map, install_rearrange, install_random, install_row_reductions,
         install_column_reductions, install_softmax, install_cumsum, install_sort, install_product,
-        install_cross_entropy, install_layer_norm, install_updates}) {
+        install_cross_entropy, install_layer_norm, install_updates, install_fused}) {
     install(*table);
   }
   auto* gpus = new std::vector<Backend*>(count);

@@ -12,6 +12,9 @@
 
 namespace lumat::cuda {
 
+// A kernel must ask for more shared memory than this.
+inline constexpr Index kSharedWithoutOptIn = 48 << 10;
+
 class Gpu final : public Backend {
  public:
   Gpu(int number, const KernelTable& table) : number_(number), table_(table) {}
@@ -23,6 +26,7 @@ class Gpu final : public Backend {
   void download(void* to_host, const void* from, Index bytes) override;
   void synchronize() override;
 
+  int number() const { return number_; }
   const KernelTable& table() const { return table_; }
   // The bytes of shared memory that a block can have.
   int shared_memory_limit() const { return shared_memory_limit_; }
@@ -63,5 +67,6 @@ void install_product(KernelTable& table);
 void install_cross_entropy(KernelTable& table);
 void install_layer_norm(KernelTable& table);
 void install_updates(KernelTable& table);
+void install_fused(KernelTable& table);
 
 }  // namespace lumat::cuda

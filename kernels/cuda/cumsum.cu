@@ -55,7 +55,7 @@ struct NoSink {
 
 template <class T>
 void cumsum(Out<T> out, In<T> in) {
-  const RowSplit split(in.rows, in.cols);
+  const RowSplit split = split_rows(in.rows, in.cols);
   const Index groups = in.rows * split.segments;
   const Buffer<Total<T>> totals(scratch_pool(), split.segments > 1 ? groups : 0);
   if (split.segments > 1) reduce_segments<reducers::Sum<T>>(in, split, totals.data(), NoSink());

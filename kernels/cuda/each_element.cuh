@@ -3,53 +3,24 @@
 #pragma once
 
 #include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/walk.cuh"
 #include "kernels/elements.h"
 
 namespace lumat::cuda {
 
-struct Walk {
-  Index rows;
-  Index cols;
-  // kBlockThreads positions, as whole rows and further columns.
-  int step_rows;
-  int step_cols;
-};
-
-template <int kPerThread, class Step>
-__global__ void __launch_bounds__(kBlockThreads) each_element_kernel(Walk walk, Step step) {
-  const Index first = Index{blockIdx.x} * (kBlockThreads * kPerThread) + threadIdx.x;
-  Index row = first < walk.cols ? 0 : first / walk.cols;
-  Index col = first - row * walk.cols;
-
-  Index rows[kPerThread];
-  Index cols[kPerThread];
-  decltype(step.load(0, 0)) loaded[kPerThread];
-  LUMAT_UNROLL
-  for (int k = 0; k < kPerThread; ++k) {
-    rows[k] = row;
-    cols[k] = col;
-    if (row < walk.rows) loaded[k] = step.load(row, col);
-    row += walk.step_rows;
-    col += walk.step_cols;
-    if (col >= walk.cols) {
-      col -= walk.cols;
-      ++row;
-    }
-  }
-  LUMAT_UNROLL
-  for (int k = 0; k < kPerThread; ++k) {
-    if (rows[k] < walk.rows) step.store(rows[k], cols[k], loaded[k]);
-  }
+template <class Kernel, class Step>
+void launch_walk(Kernel kernel, int per_thread, Index rows, Index cols, const Step& step) {
+  const Walk walk{rows, cols, static_cast<int>(kBlockThreads / cols),
+                  static_cast<int>(kBlockThreads % cols)};
+  const Index blocks = ceil_div(rows * cols, Index{kBlockThreads} * per_thread);
+  launch(kernel, {blocks, kBlockThreads}, walk, step);
 }
 
 // A step has load(row, col) and store(row, col, loaded). They are apart so that each thread has
 // kPerThread loads in flight before it needs the first.
 template <int kPerThread = 4, class Step>
 void each_element(Index rows, Index cols, const Step& step) {
-  const Walk walk{rows, cols, static_cast<int>(kBlockThreads / cols),
-                  static_cast<int>(kBlockThreads % cols)};
-  const Index blocks = ceil_div(rows * cols, Index{kBlockThreads} * kPerThread);
-  launch(each_element_kernel<kPerThread, Step>, {blocks, kBlockThreads}, walk, step);
+  launch_walk(each_element_kernel<kPerThread, Step>, kPerThread, rows, cols, step);
 }
 
 template <class T, class Source>

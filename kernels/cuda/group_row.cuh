@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/cuda/group.cuh"
+#include "kernels/cuda/launch.cuh"
 #include "kernels/reducers.h"
 
 // Left to choose how many blocks share a multiprocessor, the compiler spills registers for double.

@@ -6,48 +6,41 @@
 #include <climits>
 
 #include "kernels/cuda/backend.h"
+#include "kernels/cuda/block.cuh"
+#include "kernels/cuda/compiled_kernel.h"
 #include "kernels/error.h"
 
 namespace lumat::cuda {
-
-inline constexpr int kWarp = 32;
-inline constexpr int kBlockThreads = 256;
-inline constexpr int kMaxBlockThreads = 1024;
 
 // Enough blocks to fill any GPU. Work is split by this, not by the card at hand, so that sums are
 // formed in the same order on every card.
 inline constexpr Index kEnoughBlocks = 2048;
 
-// Grids have one dimension, since the other two end at 65,535.
-struct LaunchShape {
-  Index blocks;
-  int threads_x;
-  int threads_y = 1;
-  Index shared_bytes = 0;
-};
+inline dim3 grid_of(LaunchShape shape) {
+  if (shape.blocks > INT_MAX) fail("the matrix needs more blocks than one CUDA launch can have");
+  return {static_cast<unsigned>(shape.blocks)};
+}
 
 template <class... Parameters, class... Arguments>
 void launch(void (*kernel)(Parameters...), LaunchShape shape, const Arguments&... arguments) {
-  constexpr Index kSharedWithoutOptIn = 48 << 10;
-  if (shape.blocks > INT_MAX) fail("the matrix needs more blocks than one CUDA launch can have");
   if (shape.shared_bytes > kSharedWithoutOptIn) {
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                current_gpu().shared_memory_limit()),
           "asking for shared memory");
   }
   cudaLaunchConfig_t config{};
-  config.gridDim = dim3(static_cast<unsigned>(shape.blocks));
+  config.gridDim = grid_of(shape);
   config.blockDim = dim3(shape.threads_x, shape.threads_y);
   config.dynamicSmemBytes = shape.shared_bytes;
   check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
 }
 
-// All shared memory is dynamic, sized by LaunchShape::shared_bytes.
-extern __shared__ __align__(16) unsigned char block_shared_memory[];
-
-template <class T>
-__device__ T* shared_array(Index offset_bytes = 0) {
-  return reinterpret_cast<T*>(block_shared_memory + offset_bytes);
+// Nothing converts the arguments, so they must be laid out as the kernel's parameters are.
+template <class... Arguments>
+void launch(CompiledKernel kernel, LaunchShape shape, Arguments... arguments) {
+  void* addresses[] = {&arguments...};
+  kernel.launch(grid_of(shape), dim3(shape.threads_x, shape.threads_y), shape.shared_bytes,
+                addresses);
 }
 
 // The least power of two that is at least `count`, kept within [least, most].

@@ -2,33 +2,11 @@
 #include <utility>
 
 #include "kernels/cuda/each_element.cuh"
-#include "kernels/cuda/pack.cuh"
+#include "kernels/cuda/formulas.cuh"
+#include "kernels/cuda/operands.cuh"
 
 namespace lumat::cuda {
 namespace {
-
-#define LUMAT_FORMULA \
-  template <class V>  \
-  __device__ static V
-
-// CUDA's own functions are within 2 ulp everywhere, and the memory bus hides their cost.
-namespace math {
-using std::abs;
-using std::erfc;
-using std::exp;
-using std::floor;
-using std::log;
-using std::pow;
-using std::sqrt;
-using std::tanh;
-LUMAT_FORMULA select(bool condition, V yes, V no) { return condition ? yes : no; }
-template <class V>
-__device__ bool is_nan(V x) {
-  return std::isnan(x);
-}
-}  // namespace math
-
-#include "kernels/formulas.inc"
 
 // An Operand with its type.
 template <class T>
@@ -95,25 +73,11 @@ struct MapStep {
   }
 };
 
-// The leading columns that can go by packs. A remainder costs a second launch, which pays only for
-// large matrices.
-template <class T>
-Index packed_columns(Out<T> out, const MapArguments& arguments) {
-  constexpr Index kWorthTwoLaunches = 1 << 16;
-  if (!rows_are_aligned(out.data, out.stride, out.rows)) return 0;
-  for (const Operand& input : arguments.inputs) {
-    const T* data = static_cast<const T*>(input.data);
-    if (input.col_step != 0 && !rows_are_aligned(data, input.row_step, out.rows)) return 0;
-  }
-  const Index remainder = out.cols % kFullWidth<T>;
-  return remainder == 0 || out.size() >= kWorthTwoLaunches ? out.cols - remainder : 0;
-}
-
 template <class F, class T>
 void map(Out<T> out, const MapArguments& arguments) {
   constexpr int kWidth = kFullWidth<T>;
   if (out.gap_free() && arguments.read_as_one_row(out.cols)) out = out.as_one_row();
-  const Index packed = packed_columns(out, arguments);
+  const Index packed = packed_columns(out, arguments.inputs);
   if (packed > 0) {
     each_element<2>(out.rows, packed / kWidth, MapStep<F, T, kWidth>(out, arguments, 0));
   }

@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/block.cuh"
 
 namespace lumat::cuda {
 

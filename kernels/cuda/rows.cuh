@@ -2,46 +2,24 @@
 // a second kernel then merges the segments in a fixed order.
 #pragma once
 
-#include "kernels/cuda/group.cuh"
+#include "kernels/cuda/launch.cuh"
 #include "kernels/cuda/pack.cuh"
+#include "kernels/cuda/segments.cuh"
 #include "kernels/reducers.h"
 
 namespace lumat::cuda {
 
 inline constexpr int kPacksInFlight = 4;
 
-struct Segment {
-  Index row;
-  Index number;  // within the row
-  Index first;
-  int count;  // 0 for a group beyond the last row
-};
-
-struct RowSplit {
-  Index rows;
-  Index cols;
-  Index segments;  // in each row
-  int length;
-
-  RowSplit(Index row_count, Index col_count) : rows(row_count), cols(col_count) {
-    constexpr Index kShortest = 8192;
-    // Bounds the rounding that gathers in one thread.
-    constexpr Index kLongest = 1 << 17;
-    const Index wanted = rows < kEnoughBlocks / 2 ? ceil_div(kEnoughBlocks, rows) : 1;
-    const Index even_share = round_up(ceil_div(cols, wanted), kShortest / 2);
-    length = static_cast<int>(std::min(cols, std::clamp(even_share, kShortest, kLongest)));
-    segments = ceil_div(cols, length);
-  }
-
-  __device__ Segment of_this_group() const {
-    const Index group = group_number();
-    const Index row = segments == 1 ? group : group / segments;
-    if (row >= rows) return {};
-    const Index number = group - row * segments;
-    const Index left = cols - number * length;
-    return {row, number, number * length, left < length ? static_cast<int>(left) : length};
-  }
-};
+inline RowSplit split_rows(Index rows, Index cols) {
+  constexpr Index kShortest = 8192;
+  // Bounds the rounding that gathers in one thread.
+  constexpr Index kLongest = 1 << 17;
+  const Index wanted = rows < kEnoughBlocks / 2 ? ceil_div(kEnoughBlocks, rows) : 1;
+  const Index even_share = round_up(ceil_div(cols, wanted), kShortest / 2);
+  const Index length = std::min(cols, std::clamp(even_share, kShortest, kLongest));
+  return {rows, cols, ceil_div(cols, length), static_cast<int>(length)};
+}
 
 // The state of this thread's share of a segment.
 template <class Reducer, class T>
@@ -78,19 +56,12 @@ __device__ typename Reducer::State reduce_share(In<T> in, Segment segment) {
   return state;
 }
 
-// Leaves each segment's state in `partials`, or each row's in the sink if that is null.
 // Left to choose how many blocks share a multiprocessor, the compiler spills registers for double.
 template <class Reducer, class T, class Sink>
 __global__ void __launch_bounds__(kBlockThreads, sizeof(T) == 4 ? 4 : 3)
     reduce_segments_kernel(In<T> in, RowSplit split, typename Reducer::State* partials, Sink sink) {
   const Segment segment = split.of_this_group();
-  const auto state = merge_group<Reducer>(reduce_share<Reducer>(in, segment));
-  if (segment.count == 0 || lane_in_group() != 0) return;
-  if (partials != nullptr) {
-    partials[group_number()] = state;
-  } else {
-    sink.put(segment.row, 0, state);
-  }
+  finish_segment<Reducer>(segment, reduce_share<Reducer>(in, segment), partials, sink);
 }
 
 // The merge of the first `count` states, in every thread of the group.
@@ -113,23 +84,35 @@ __global__ void __launch_bounds__(kBlockThreads)
   if (has_row && lane_in_group() == 0) sink.put(row, 0, state);
 }
 
-template <class Reducer, class T, class Sink>
-void reduce_segments(In<T> in, RowSplit split, typename Reducer::State* partials, Sink sink) {
+template <class T>
+LaunchShape groups_for_segments(RowSplit split) {
   const Index per_thread = Index{kPacksInFlight} * kFullWidth<T>;
   const int lanes = power_of_two_for(ceil_div(split.length, per_thread), 1, kBlockThreads);
-  launch(reduce_segments_kernel<Reducer, T, Sink>, groups_of(lanes, in.rows * split.segments), in,
-         split, partials, sink);
+  return groups_of(lanes, split.rows * split.segments);
+}
+
+template <class Reducer, class T, class Sink>
+void reduce_segments(In<T> in, RowSplit split, typename Reducer::State* partials, Sink sink) {
+  launch(reduce_segments_kernel<Reducer, T, Sink>, groups_for_segments<T>(split), in, split,
+         partials, sink);
+}
+
+// `kernel` takes what reduce_segments_kernel does, with `source` in place of the matrix.
+template <class Reducer, class T, class Kernel, class Source, class Sink>
+void reduce_each_row_with(Kernel kernel, const Source& source, Sink sink) {
+  const RowSplit split = split_rows(source.rows, source.cols);
+  const Buffer<typename Reducer::State> partials(
+      scratch_pool(), split.segments > 1 ? split.rows * split.segments : 0);
+  launch(kernel, groups_for_segments<T>(split), source, split, partials.data(), sink);
+  if (split.segments == 1) return;
+  const int lanes = power_of_two_for(split.segments, 1, kBlockThreads);
+  launch(merge_segments_kernel<Reducer, Sink>, groups_of(lanes, split.rows), split, partials.data(),
+         sink);
 }
 
 template <class Reducer, class T, class Sink>
 void reduce_each_row(In<T> in, Sink sink) {
-  const RowSplit split(in.rows, in.cols);
-  if (split.segments == 1) return reduce_segments<Reducer>(in, split, nullptr, sink);
-  const Buffer<typename Reducer::State> partials(scratch_pool(), in.rows * split.segments);
-  reduce_segments<Reducer>(in, split, partials.data(), sink);
-  const int lanes = power_of_two_for(split.segments, 1, kBlockThreads);
-  launch(merge_segments_kernel<Reducer, Sink>, groups_of(lanes, in.rows), split, partials.data(),
-         sink);
+  reduce_each_row_with<Reducer, T>(reduce_segments_kernel<Reducer, T, Sink>, in, sink);
 }
 
 }  // namespace lumat::cuda

@@ -1,7 +1,8 @@
 // A sink takes the final state of a reduction: put(row, col, state).
 #pragma once
 
-#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/block.cuh"
+#include "kernels/reducers.h"
 
 namespace lumat::cuda {
 

@@ -171,6 +171,9 @@
 ---@field save_stats fun(path: string, value: lumat.SavedStats)
 ---@field wrap fun(p: lumat.Pointer, m: integer, n: integer, opts?: lumat.WrapOptions): lumat.Matrix
 ---@field grad lumat.Grad
+---@field kernel fun(f: function, count?: integer): lumat.Kernel
+---@field fn table<string, fun(...: lumat.Element): lumat.Traced>
+---@field cuda_kernel fun(source: string, name: string, opts?: { flags: string[] }): lumat.CudaKernel
 ---@field is_matrix fun(value: any): boolean
 ---@field stats fun(ncol: integer): lumat.Stats
 ---@field devices fun(): string[]

@@ -9,17 +9,6 @@
 namespace lumat::binding {
 namespace {
 
-// Calls take(entry) for each entry of a list.
-template <class Take>
-void for_entries(const Call& call, const Argument& list, const char* entry_name, Take take) {
-  const Index count = list.list_length();
-  for (int k = 1; k <= count; ++k) {
-    lua_rawgeti(call.lua(), list.position(), k);
-    take(call.top(entry_name));
-    lua_pop(call.lua(), 1);
-  }
-}
-
 // program(input count, constants, steps). A step lists a name and its operands, counted from 1.
 int program(Call& call) {
   ProgramBuilder builder(static_cast<int>(call.argument(1, "inputs").whole(0, INT_MAX)));
@@ -56,6 +45,9 @@ class KernelCall {
 
   Matrix map(ops::Target out) const { return ops::fused_map(out, program_, inputs()); }
   Matrix sum(ops::Axis axis) const { return ops::fused_sum(axis, program_, inputs()); }
+  Index compile(int architecture) const {
+    return ops::compile_for_cuda(program_, inputs(), architecture);
+  }
 
  private:
   static const Program& program_at(const Call& call, int position) {
@@ -87,9 +79,16 @@ int sum(Call& call) {
   return call.push(KernelCall(call, 1).sum(kAxis));
 }
 
+// (architecture, kernel, arguments...), for specs on a machine without a GPU.
+int compile(Call& call) {
+  const auto architecture = static_cast<int>(call.argument(1, "architecture").whole(0, INT_MAX));
+  return call.push(KernelCall(call, 2).compile(architecture));
+}
+
 constexpr Function kInternal[] = {
     {"program", 3, program},
     {"kernel", Function::kAnyCount, new_result},
+    {"kernel:compile", Function::kAnyCount, compile},
     {"kernel:into", Function::kAnyCount, into, always},
     {"kernel:rowsum", Function::kAnyCount, sum<ops::Axis::each_row>},
     {"kernel:colsum", Function::kAnyCount, sum<ops::Axis::each_col>},

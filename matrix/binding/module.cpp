@@ -32,9 +32,10 @@ int open_module(lua_State* lua) {
   for (std::size_t i = 0; i < kTableNames.size(); ++i) lua_newtable(lua);
   session->matrix_type = define_type<Matrix>(lua, Table::matrix_metatable, Table::matrix_methods);
   session->stats_type = define_type<ops::Stats>(lua, Table::stats_metatable, Table::stats_methods);
-  for (const auto enter : {enter_constructors, enter_matrix_methods, enter_operations,
-                           enter_operators, enter_stats, enter_runtime, enter_loading, enter_saving,
-                           enter_foreign_memory, enter_recording, enter_training, enter_fused}) {
+  for (const auto enter :
+       {enter_constructors, enter_matrix_methods, enter_operations, enter_operators, enter_stats,
+        enter_runtime, enter_loading, enter_saving, enter_foreign_memory, enter_recording,
+        enter_training, enter_fused, enter_cuda_kernel}) {
     enter(lua);
   }
   lua_pushliteral(lua, LUMAT_VERSION);

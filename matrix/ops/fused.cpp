@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "matrix/cuda_library.h"
+
 namespace lumat::ops {
 namespace {
 
@@ -71,6 +73,11 @@ Matrix fused_sum(Axis axis, const Program& program, std::span<const Input> input
     (axis == Axis::each_row ? kernels.fused_row_sums : kernels.fused_col_sums)(results_in(sums),
                                                                                fused);
   });
+}
+
+Index compile_for_cuda(const Program& program, std::span<const Input> inputs, int architecture) {
+  const auto [shape, placement] = real_layout(inputs);
+  return cuda_compiler().compile(fuse(program, inputs, shape), placement.dtype, architecture);
 }
 
 }  // namespace lumat::ops

@@ -7,8 +7,11 @@
 
 namespace lumat::ops {
 
-// Both take as many inputs as the program has.
+// All take as many inputs as the program has.
 Matrix fused_map(Target out, const Program& program, std::span<const Input> inputs);
 Matrix fused_sum(Axis axis, const Program& program, std::span<const Input> inputs);
+
+// Compiles every form that a GPU could run for such inputs, and returns the bytes of code.
+Index compile_for_cuda(const Program& program, std::span<const Input> inputs, int architecture);
 
 }  // namespace lumat::ops

@@ -1,6 +1,7 @@
 find_library(BOOST_CONTEXT_LIBRARY boost_context REQUIRED)
 
-add_library(cuda_on_host STATIC cublas.cpp device_memory.cpp runtime.cpp scheduler.cpp)
+add_library(cuda_on_host STATIC cublas.cpp device_memory.cpp driver.cpp nvrtc.cpp runtime.cpp
+                                scheduler.cpp)
 target_include_directories(cuda_on_host PUBLIC include)
 target_link_libraries(cuda_on_host PRIVATE ${BOOST_CONTEXT_LIBRARY})
 # A load that a kernel's own bounds check guards looks uninitialized to GCC.
@@ -15,6 +16,26 @@ if(LUMAT_SANITIZE)
                          --param=asan-instrument-reads=0 --param=asan-instrument-writes=0
                          -fno-sanitize=alignment,bounds)
 endif()
+
+# Kernels that are compiled at run time go to the host compiler too. Without optimization and with
+# a precompiled header, one takes a fraction of a second.
+set(kernel_flags -std=c++20 -fPIC -ffp-contract=off -fno-exceptions -w -D__CUDACC_RTC__)
+if(LUMAT_SANITIZE)
+  list(APPEND kernel_flags -fsanitize=address,alignment,bounds -fno-sanitize-recover=all
+       --param=asan-stack=0 --param=asan-globals=0)
+endif()
+list(JOIN kernel_flags " " kernel_flags_text)
+set(precompiled ${CMAKE_CURRENT_BINARY_DIR}/compiled_on_host.h)
+configure_file(include/compiled_on_host.h ${precompiled} COPYONLY)
+configure_file(compile.sh.in compile.sh @ONLY)
+add_custom_command(
+  OUTPUT ${precompiled}.gch
+  COMMAND ${CMAKE_CXX_COMPILER} ${kernel_flags} -I ${CMAKE_CURRENT_SOURCE_DIR}/include -x c++-header
+          ${precompiled} -o ${precompiled}.gch
+  DEPENDS ${precompiled} include/cuda_runtime.h)
+target_sources(cuda_on_host PRIVATE ${precompiled}.gch)
+set_property(SOURCE nvrtc.cpp PROPERTY COMPILE_DEFINITIONS
+                                       LUMAT_COMPILE_SCRIPT="${CMAKE_CURRENT_BINARY_DIR}/compile.sh")
 
 add_executable(faulty_kernels faulty_kernels.cpp)
 target_link_libraries(faulty_kernels PRIVATE cuda_on_host)

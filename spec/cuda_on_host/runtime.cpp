@@ -100,8 +100,9 @@ cudaError_t cudaSetDevice(int device) {
   return cudaSuccess;
 }
 
-cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr, int) {
-  *value = cuda_on_host::kMaxSharedBytes;
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
+  constexpr int kOfAnH100[] = {cuda_on_host::kMaxSharedBytes, 9, 0};
+  *value = kOfAnH100[attribute];
   return cudaSuccess;
 }
 

@@ -13,7 +13,7 @@
 dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 namespace lumat::cuda {
-alignas(16) unsigned char block_shared_memory[cuda_on_host::kMaxSharedBytes];
+alignas(16) LUMAT_FOR_KERNELS unsigned char block_shared_memory[cuda_on_host::kMaxSharedBytes];
 }
 
 namespace cuda_on_host {

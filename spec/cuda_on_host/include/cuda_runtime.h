@@ -10,9 +10,11 @@
 #include <vector>
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): CUDA's own names
+#define CUDART_VERSION 13000
 #define __host__
 #define __device__
 #define __global__
+#define __forceinline__ inline
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
 // Only `extern __shared__` is supported; the array is defined beside the scheduler.
@@ -22,7 +24,11 @@ struct dim3 {
   unsigned x, y, z;
   constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
 };
-extern dim3 threadIdx, blockIdx, blockDim, gridDim;
+
+// What kernels that are compiled at run time link against.
+#define LUMAT_FOR_KERNELS __attribute__((visibility("default")))
+
+LUMAT_FOR_KERNELS extern dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 struct alignas(16) uint4 {
   unsigned x, y, z, w;
@@ -36,7 +42,13 @@ enum cudaError_t {
   cudaErrorInvalidDevice,
 };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
-enum cudaDeviceAttr { cudaDevAttrMaxSharedMemoryPerBlockOptin };
+enum cudaDeviceAttr {
+  cudaDevAttrMaxSharedMemoryPerBlockOptin,
+  cudaDevAttrComputeCapabilityMajor,
+  cudaDevAttrComputeCapabilityMinor,
+};
+enum cudaDriverEntryPointQueryResult {};
+inline constexpr int cudaEnableDefault = 0;
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
 enum cudaMemoryType { cudaMemoryTypeUnregistered, cudaMemoryTypeDevice };
 struct cudaPointerAttributes {
@@ -55,6 +67,8 @@ cudaError_t cudaDriverGetVersion(int* version);
 cudaError_t cudaGetDeviceCount(int* count);
 cudaError_t cudaSetDevice(int device);
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device);
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** address, unsigned version,
+                                             int flags, cudaDriverEntryPointQueryResult* found);
 cudaError_t cudaDeviceSynchronize();
 cudaError_t cudaMalloc(void** block, std::size_t bytes);
 cudaError_t cudaFree(void* block);
@@ -70,8 +84,9 @@ cudaError_t allow_shared_memory(const void* kernel, int bytes);
 cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
                    std::span<const std::uintptr_t> parameter_words,
                    const std::function<void()>& thread_body);
-void barrier(int line);
-std::uint64_t exchange(Shuffle kind, unsigned mask, std::uint64_t bits, int operand, int width);
+LUMAT_FOR_KERNELS void barrier(int line);
+LUMAT_FOR_KERNELS std::uint64_t exchange(Shuffle kind, unsigned mask, std::uint64_t bits,
+                                         int operand, int width);
 
 template <class T>
 T shuffle(Shuffle kind, unsigned mask, T value, int operand, int width) {
