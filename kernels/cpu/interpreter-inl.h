@@ -71,7 +71,10 @@ class Interpreter {
   }
 
   Interpreter(const Fused& fused, std::byte* memory)
-      : program_(*fused.program), inputs_(fused.inputs()) {
+      : program_(*fused.program),
+        inputs_(fused.inputs()),
+        prefetch_per_step_(
+            round_up(ceil_div(kTileElements<T>, std::ssize(program_.steps)), kLineElements)) {
     const auto take = [&](Index bytes) {
       return reinterpret_cast<T*>(std::exchange(memory, memory + bytes));
     };
@@ -88,10 +91,13 @@ class Interpreter {
   // Returns the tile's elements, with room for a whole tile. They go to `out` if that is not null,
   // which must then take whole vectors.
   HWY_NOINLINE T* evaluate(Tile tile, T* out = nullptr) {
+    stream_count_ = 0;
     for (int k = 0; k < program_.inputs; ++k) values_[k] = fetch(k, tile);
+    Index prefetched = 0;
     const Program::Step& last = program_.steps.back();
     const int first_temporary = program_.first_temporary();
     for (const Program::Step* step = program_.steps.data();; ++step) {
+      prefetched = prefetch_next_tile(prefetched);
       T* result = temporaries_ + (step->result - first_temporary) * kSlotElements;
       const auto run = kSteps<T>[step->kind];
       if (step == &last) {
@@ -110,6 +116,7 @@ class Interpreter {
  private:
   // Rows are gathered by whole vectors, so the last may spill over the tile's end.
   static constexpr Index kSlotBytes = kTileBytes + kLineBytes;
+  static constexpr Index kLineElements = kLineBytes / sizeof(T);
   static constexpr Index kSlotElements = kSlotBytes / sizeof(T);
 
   static HWY_INLINE Run<T> uniform(T value, T* room) {
@@ -127,6 +134,8 @@ class Interpreter {
       if (tile.rows == 1 || input.row_step == 0) return uniform(*corner, room);
       spread(room, {corner, tile.rows, tile.cols, input.row_step});
     } else if (is_whole_vectors<T>(tile, input.row_step)) {
+      if (input.row_step != 0 || tile.cols == kTileElements<T>)
+        streams_[stream_count_++] = corner + tile.size();
       return {corner, kLanes<T>};
     } else {
       // A broadcast row is the same in every tile of its columns.
@@ -136,6 +145,16 @@ class Interpreter {
       }
     }
     return {room, kLanes<T>};
+  }
+
+  // Memory would idle during the steps that read none, so each step asks for a share of what
+  // follows the tile. Returns how many elements of that have been asked for.
+  HWY_INLINE Index prefetch_next_tile(Index done) const {
+    const Index end = std::min(done + prefetch_per_step_, kTileElements<T>);
+    for (int k = 0; k < stream_count_; ++k) {
+      for (Index at = done; at < end; at += kLineElements) hwy::Prefetch(streams_[k] + at);
+    }
+    return end;
   }
 
   // Fills each row with the first element of that row of `from`.
@@ -158,6 +177,9 @@ class Interpreter {
 
   const Program& program_;
   std::span<const Operand> inputs_;
+  Index prefetch_per_step_;
+  const T* streams_[Program::kMaxInputs];  // where the inputs that are read in place go on
+  int stream_count_ = 0;
   T* input_tiles_;
   T* temporaries_;
   Run<T>* values_;                           // by slot

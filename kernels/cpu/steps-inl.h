@@ -21,9 +21,18 @@ namespace lumat::cpu::HWY_NAMESPACE {
 #include "kernels/formulas.inc"
 #include "kernels/step_functions.inc"
 
+// Steps so short that the loop around them would cost as much.
+constexpr bool is_short(std::string_view name) {
+  constexpr std::array<std::string_view, 15> kShort{"plus", "minus",   "mul_elem", "square", "abs",
+                                                    "relu", "maximum", "minimum",  "where",  "eq",
+                                                    "ne",   "lt",      "le",       "gt",     "ge"};
+  return std::find(kShort.begin(), kShort.end(), name) != kShort.end();
+}
+
 // A type for each kind, to instantiate the loop with.
 #define LUMAT_STEP_TYPE(name, inputs, parameters, domain)                              \
   struct name##_step {                                                                 \
+    static constexpr bool kIsShort = is_short(#name);                                  \
     static constexpr int kOperands = count_names(inputs) + count_names(parameters);    \
     LUMAT_FORMULA of(V first, auto... rest) { return formulas::name(first, rest...); } \
   };
@@ -41,10 +50,20 @@ template <class F, class T, std::size_t... kOperand>
 HWY_INLINE void fill_run(T* out, Index count, const Run<T>* values, const int* slots,
                          std::index_sequence<kOperand...>) {
   Run<T> operands[] = {values[slots[kOperand]]...};
-  for (const T* end = out + count; out < end; out += kLanes<T>) {
-    store(F::of(load(operands[kOperand].first)...), out);
-    ((operands[kOperand].first += operands[kOperand].advance), ...);
-  }
+  const auto fill = [&]<int kVectors>(Index turns) LUMAT_INLINE {
+    for (const T* end = out + turns * kVectors * kLanes<T>; out != end;
+         out += kVectors * kLanes<T>) {
+      LUMAT_UNROLL
+      for (int k = 0; k < kVectors; ++k) {
+        store(F::of(load(operands[kOperand].first + k * operands[kOperand].advance)...),
+              out + k * kLanes<T>);
+      }
+      ((operands[kOperand].first += kVectors * operands[kOperand].advance), ...);
+    }
+  };
+  const std::size_t vectors = (count + kLanes<T> - 1) / std::size_t{kLanes<T>};
+  if constexpr (F::kIsShort) fill.template operator()<4>(vectors / 4);
+  fill.template operator()<1>(F::kIsShort ? vectors % 4 : vectors);
 }
 
 // Computes at least `count` elements from the values in the given slots.

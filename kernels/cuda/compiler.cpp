@@ -65,11 +65,11 @@ class Compiler final : public CudaCompiler {
   }
 
   void launch(const RawSource& source, const RawLaunch& shape, void** arguments) const override {
-    const Compilation compilation = compilation_of(source);
+    const auto describe = [&] { return compilation_of(source); };
     const auto& [grid, block, shared_bytes] = shape;
-    CompiledKernel::cached(compilation.key(), [&] {
-      return compilation;
-    }).launch({grid[0], grid[1], grid[2]}, {block[0], block[1], block[2]}, shared_bytes, arguments);
+    const CompiledKernel kernel = CompiledKernel::cached(describe().key(), describe);
+    kernel.launch({grid[0], grid[1], grid[2]}, {block[0], block[1], block[2]}, shared_bytes,
+                  arguments);
   }
 };
 

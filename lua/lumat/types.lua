@@ -173,7 +173,7 @@
 ---@field grad lumat.Grad
 ---@field kernel fun(f: function, count?: integer): lumat.Kernel
 ---@field fn table<string, fun(...: lumat.Element): lumat.Traced>
----@field cuda_kernel fun(source: string, name: string, opts?: { flags: string[] }): lumat.CudaKernel
+---@field cuda_kernel fun(source: string, name: string, opts?: table): lumat.CudaKernel
 ---@field is_matrix fun(value: any): boolean
 ---@field stats fun(ncol: integer): lumat.Stats
 ---@field devices fun(): string[]

@@ -80,5 +80,6 @@ return function(k, err, kernel, ...)
   kernel.gradients[k] = kernel.gradients[k] or differentiate(kernel, k)
   local inputs = { ... }
   inputs[#inputs + 1] = err
-  return form_for(inputs[k], inputs)(kernel.gradients[k], unpack(inputs))
+  local input = inputs[k] --[[@as lumat.Matrix]]
+  return form_for(input, inputs)(kernel.gradients[k], unpack(inputs))
 end

@@ -99,5 +99,6 @@ return function(f, count, ...)
   local result, operations = Node.simplified(arguments, only_result(f(unpack(values))))
   traced.check_length(operations)
   local program = Node.program(arguments, result)
-  return setmetatable({ program, arguments = arguments, result = result, gradients = {} }, Kernel)
+  local kernel = { program, arguments = arguments, result = result, gradients = {} }
+  return setmetatable(kernel, Kernel --[[@as table]])
 end

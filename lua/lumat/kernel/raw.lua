@@ -14,7 +14,7 @@ local CALL = "lumat.cuda_kernel"
 ---@alias lumat.CudaKernel fun(launch: lumat.Launch, ...: lumat.Matrix|number|ffi.cdata*)
 ---@alias lumat.ParameterKind "pointer"|"real"|"integer"|"other"
 
-local WORDS = { pointer = "a pointer", real = "a real", integer = "an integer", other = "a value" }
+local WORDS = { real = "a real", integer = "an integer", other = "a structure" }
 
 ---@param value ffi.cdata*
 ---@return lumat.ParameterKind
@@ -28,19 +28,19 @@ local function kind_of(value)
   return (name:find("float>$") or name:find("double>$")) and "real" or "integer"
 end
 
---- A Lua number as the parameter's type, if it is a value of that type.
----@param number number
+---@param argument any
 ---@param kind lumat.ParameterKind
 ---@param bytes integer
----@return ffi.cdata*?
-local function typed(number, kind, bytes)
-  local bits = 8 * bytes
-  if kind == "real" then
-    return ffi.new(bytes == 4 and "float" or "double", number)
-  elseif kind == "integer" and bytes <= 8 and number % 1 == 0 then
-    local fits = number >= -2 ^ (bits - 1) and number < 2 ^ bits
-    return fits and ffi.new(("%sint%d_t"):format(number < 0 and "" or "u", bits), number) or nil
+---@return boolean
+local function fits(argument, kind, bytes)
+  if type(argument) == "cdata" then
+    return ffi.sizeof(argument) == bytes and kind_of(argument) == kind
+  elseif type(argument) ~= "number" then
+    return false
   end
+  local values = 256 ^ bytes
+  local is_in_range = argument % 1 == 0 and argument >= -values / 2 and argument < values
+  return kind == "real" or kind == "integer" and bytes <= 8 and is_in_range
 end
 
 --- The bytes of a scalar. A matrix passes as it is.
@@ -52,20 +52,17 @@ end
 local function prepared(k, argument, kind, bytes)
   if kind == "pointer" and type(argument) == "userdata" then
     return argument
-  end
-  local value = type(argument) == "number" and typed(argument, kind, bytes) or argument
-  local is_cdata = type(value) == "cdata"
-  if
-    not (is_cdata and ffi.sizeof(value) == bytes and (kind == "other" or kind_of(value) == kind))
-  then
+  elseif not fits(argument, kind, bytes) then
     local wanted = kind == "pointer" and "a matrix or a pointer"
-      or ("%s of %d bytes"):format(WORDS[kind], bytes)
-    local got = is_cdata and tostring(ffi.typeof(value)) or check.describe(argument)
-    check.fail(CALL, "argument %d must be %s, got %s", k, wanted, got)
+      or ("%s of %d bits"):format(WORDS[kind], 8 * bytes)
+    local got = type(argument) == "cdata" and ffi.typeof(argument) or check.describe(argument)
+    check.fail(CALL, "argument %d must be %s, got %s", k, wanted, tostring(got))
   end
-  local in_memory = kind_of(value) == "other" and value
-    or ffi.new(ffi.typeof("$[1]", ffi.typeof(value)), value)
-  return ffi.string(in_memory, bytes)
+  -- CUDA's hosts store an integer's low bytes first.
+  local holder = kind == "pointer" and "const void*[1]"
+    or kind == "real" and (bytes == 4 and "float[1]" or "double[1]")
+    or kind == "integer" and (tonumber(argument) < 0 and "int64_t[1]" or "uint64_t[1]")
+  return ffi.string(holder and ffi.new(holder, argument) or argument, bytes)
 end
 
 return function(...)

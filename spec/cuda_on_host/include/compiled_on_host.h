@@ -8,6 +8,10 @@
 #include <limits>
 #include <utility>
 
+namespace lumat::cuda {
+extern unsigned char block_shared_memory[];
+}
+
 namespace cuda_on_host {
 
 // How to call a kernel, given only the addresses of its arguments. A library's list of these,
@@ -26,7 +30,7 @@ struct Caller;
 template <auto kKernel, std::size_t... kIndex, class... Parameters>
 struct Caller<kKernel, std::index_sequence<kIndex...>, Parameters...> {
   static void run(void** arguments) { kKernel(*static_cast<Parameters*>(arguments[kIndex])...); }
-  static void survey(void** arguments, std::size_t* sizes) {
+  static void survey([[maybe_unused]] void** arguments, std::size_t* sizes) {
 #if __has_builtin(__builtin_clear_padding)
     (__builtin_clear_padding(static_cast<Parameters*>(arguments[kIndex])), ...);
 #endif

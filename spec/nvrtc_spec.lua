@@ -34,7 +34,7 @@ suite.on_cpu("without running anything, lumat.cuda_kernel", function()
   it("checks its arguments", function()
     suite.assert_fails(function()
       lumat.cuda_kernel(SOURCE)
-    end, "cuda_spec.lua", "lumat.cuda_kernel: name must be a string, got nil")
+    end, "nvrtc_spec.lua", "lumat.cuda_kernel: name must be a string, got nil")
     suite.assert_fails(function()
       lumat.cuda_kernel("int a;\0int b;", "a")
     end, "source must be free of zero bytes")
@@ -47,7 +47,7 @@ suite.on_cpu("without running anything, lumat.cuda_kernel", function()
   it("gives the compiler's message", function()
     suite.assert_fails(function()
       lumat.cuda_kernel("\n\n__global__ void k(float* x) { x[0] = missing_name; }", "k")
-    end, "cuda_spec.lua", "lumat.cuda_kernel: the source does not compile", "missing_name")
+    end, "nvrtc_spec.lua", "lumat.cuda_kernel: the source does not compile", "missing_name")
     suite.assert_fails(function()
       lumat.cuda_kernel(SOURCE, "no_such_kernel")
     end, "does not compile", "no_such_kernel")
@@ -62,15 +62,15 @@ suite.on_cpu("without running anything, lumat.cuda_kernel", function()
       ["takes 3 arguments, got 2"] = { double, pair },
       ["argument 1 must be a matrix or a pointer, got 5"] = { 5, pair, 1 },
       ["argument 1 is a matrix of float, but its parameter points to reals of 8"] = { x, pair, 1 },
-      ["argument 2 must be a value of 16 bytes, got a 1x1 matrix"] = { double, x, 1 },
-      ["argument 3 must be an integer of 1 bytes, got 256"] = { double, pair, 256 },
-      ["argument 3 must be an integer of 1 bytes, got 0.5"] = { double, pair, 0.5 },
+      ["argument 2 must be a structure of 128 bits, got a 1x1 matrix"] = { double, x, 1 },
+      ["argument 3 must be an integer of 8 bits, got 256"] = { double, pair, 256 },
+      ["argument 3 must be an integer of 8 bits, got 0.5"] = { double, pair, 0.5 },
       ["got ctype<int>"] = { double, pair, ffi.new("int", 1) },
       ["a CUDA kernel runs on a GPU"] = { double, pair, 1 },
     } do
       suite.assert_fails(function()
         mirror(launch, unpack(arguments))
-      end, "cuda_spec.lua", expected)
+      end, "nvrtc_spec.lua", expected)
     end
   end)
 end)
@@ -165,7 +165,7 @@ if suite.gpu then
       } do
         suite.assert_fails(function()
           add_to(launch, y, y, 1, 1)
-        end, "cuda_spec.lua", expected)
+        end, "nvrtc_spec.lua", expected)
       end
     end)
 

@@ -1,0 +1,52 @@
+--- lumat's side of bench/fused.py. Arguments: the rows, the columns and the device.
+local ffi = require "ffi"
+local lumat = require "lumat"
+local fn = lumat.fn
+
+ffi.cdef "int clock_gettime(int clock, long* seconds_and_nanoseconds);"
+local CLOCK_MONOTONIC = 1
+local clock = ffi.new("long[2]") --[[@as integer[] ]]
+
+---@return number seconds
+local function now()
+  lumat.sync()
+  ffi.C.clock_gettime(CLOCK_MONOTONIC, clock)
+  return tonumber(clock[0]) + tonumber(clock[1]) * 1e-9
+end
+
+local nrow = tonumber(arg[1]) --[[@as integer]]
+local ncol = tonumber(arg[2]) --[[@as integer]]
+lumat.set_default { device = arg[3] }
+local x, y, out = lumat.randn(nrow, ncol), lumat.randn(nrow, ncol), lumat.zeros(nrow, ncol)
+
+local formula = lumat.kernel(function(a, b)
+  return fn.relu(a * b + 0.5) * (a - b) + fn.abs(a) * 0.25
+end)
+
+-- stylua: ignore
+local cases = {
+  new = function() formula(x, y) end,
+  into = function() formula:into(out, x, y) end,
+  rowsum = function() formula:rowsum(x, y) end,
+  colsum = function() formula:colsum(x, y) end,
+  gradient = function() lumat.grad(function() return formula:allsum(x, y) end, { x, y }) end,
+}
+
+io.stdout:setvbuf("line")
+print(("lumat %s, %d threads"):format(lumat._VERSION, lumat.threads()))
+for request in io.lines() do
+  if request == "memory" then -- asked first, while the peak is still that of the inputs
+    local before = lumat.memory().in_use
+    cases.rowsum()
+    print(lumat.memory().peak - before)
+  else
+    local case, calls = request:match("(%a+) (%d+)")
+    local seconds = {}
+    for k = 1, tonumber(calls) do
+      local start = now()
+      cases[case]()
+      seconds[k] = now() - start
+    end
+    print(table.concat(seconds, " "))
+  end
+end
