@@ -102,6 +102,8 @@ class Backend {
   virtual const KernelTable& enter(Allocator& pool) = 0;
   virtual void* allocate(Index bytes) = 0;  // null when memory has run out
   virtual void deallocate(void* block) noexcept = 0;
+  // Host memory that the device copies to and from at full speed. It is never freed.
+  virtual void* allocate_pinned(Index bytes) = 0;
   virtual void upload(void* to, const void* from_host, Index bytes) = 0;
   virtual void download(void* to_host, const void* from, Index bytes) = 0;
   virtual void synchronize() = 0;

@@ -65,6 +65,7 @@ class CpuBackend final : public Backend {
   }
 
   void deallocate(void* block) noexcept override { std::free(block); }
+  void* allocate_pinned(Index bytes) override { return allocate(bytes); }
   void upload(void* to, const void* from, Index bytes) override { std::memcpy(to, from, bytes); }
   void download(void* to, const void* from, Index bytes) override { std::memcpy(to, from, bytes); }
   void synchronize() override {}

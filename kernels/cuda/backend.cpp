@@ -81,6 +81,13 @@ void Gpu::deallocate(void* block) noexcept {
   cudaFree(block);
 }
 
+void* Gpu::allocate_pinned(Index bytes) {
+  make_current();
+  void* block = nullptr;
+  check(cudaMallocHost(&block, bytes), "allocating pinned memory");
+  return block;
+}
+
 // The caller may change the source as soon as this returns. An asynchronous copy has read ordinary
 // memory by then, but not the pinned memory that a host program may have wrapped.
 void Gpu::upload(void* to, const void* from_host, Index bytes) {

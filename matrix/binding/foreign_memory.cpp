@@ -35,7 +35,14 @@ int wrap(Call& call) {
   return call.push(matrix, matrix);
 }
 
-constexpr Function kInternal[] = {{"data", 1, data}, {"wrap", 5, wrap}};
+int allocate_pinned(Call& call) {
+  Backend& backend = call.argument(1, "the device").device().backend();
+  void* block = backend.allocate_pinned(call.argument(2, "bytes").size());
+  return call.push(reinterpret_cast<std::uintptr_t>(block));
+}
+
+constexpr Function kInternal[] = {
+    {"allocate_pinned", 2, allocate_pinned}, {"data", 1, data}, {"wrap", 5, wrap}};
 constexpr Function kStride{"stride", 1, [](Call& call) { return call.push(call.self().stride()); }};
 
 }  // namespace

@@ -113,6 +113,11 @@ cudaError_t cudaMalloc(void** block, std::size_t bytes) {
   return *block != nullptr ? cudaSuccess : failure(cudaErrorMemoryAllocation);
 }
 
+cudaError_t cudaMallocHost(void** block, std::size_t bytes) {
+  *block = std::memset(new char[bytes], 0xff, bytes);
+  return cudaSuccess;
+}
+
 cudaError_t cudaFree(void* block) {
   if (!DeviceAccess().release(block)) cuda_on_host::fault("cudaFree of what is not allocated");
   return cudaSuccess;

@@ -1,5 +1,7 @@
 --- Packs matrices into few messages of bounded size. Where a message ends depends on shapes and
 --- dtypes alone, so ranks may differ in their strides and devices.
+local ffi = require "ffi"
+local internal = require("lumat.native").internal
 local lumat = require "lumat"
 
 local messages = {}
@@ -12,6 +14,7 @@ local ELEMENT_BYTES = { float = 4, double = 8, int = 8 }
 ---@field length integer
 ---@field pieces lumat.Matrix[] views of the matrices
 ---@field device string where the pieces are, or the CPU if they are in several places
+---@field gpu? string one that holds a piece
 local Message = {}
 Message.__index = Message
 
@@ -19,12 +22,19 @@ Message.__index = Message
 ---@type table<string, lumat.Matrix>
 local buffers = {}
 
----@param device string
----@return lumat.Matrix row
-function Message:buffer_on(device)
-  local key = device .. self.dtype
+--- Serves all GPUs and dtypes, one message at a time.
+---@type ffi.cdata*?
+local pinned
+
+--- The row in which the pieces are packed.
+---@return lumat.Matrix
+function Message:device_row()
+  if self.device == "cpu" and self.gpu then
+    return self:host_row()
+  end
+  local key = self.device .. self.dtype
   if not buffers[key] or buffers[key]:ncol() < self.length then
-    buffers[key] = lumat.empty(1, self.length, { dtype = self.dtype, device = device })
+    buffers[key] = lumat.empty(1, self.length, { dtype = self.dtype, device = self.device })
   end
   return buffers[key]:cols(1, self.length)
 end
@@ -45,7 +55,7 @@ end
 ---@param factor? number
 ---@return lumat.Matrix row on the CPU
 function Message:pack(factor)
-  local packed = self:buffer_on(self.device)
+  local packed = self:device_row()
   self:each_slot(packed, function(piece, slot)
     slot:copy(piece)
   end)
@@ -58,12 +68,16 @@ end
 --- The row that MPI reads and writes.
 ---@return lumat.Matrix
 function Message:host_row()
-  return self:buffer_on("cpu")
+  if not self.gpu then
+    return self:device_row()
+  end
+  pinned = pinned or ffi.cast("void*", internal.allocate_pinned(self.gpu, MOST_BYTES))
+  return lumat.wrap(pinned, 1, self.length, { dtype = self.dtype })
 end
 
 --- Copies the host row into the pieces.
 function Message:unpack()
-  self:each_slot(self:buffer_on(self.device):copy(self:host_row()), function(piece, slot)
+  self:each_slot(self:device_row():copy(self:host_row()), function(piece, slot)
     piece:copy(slot)
   end)
 end
@@ -104,6 +118,7 @@ function messages.of(matrices)
       table.insert(message.pieces, piece)
       message.length = message.length + length
       message.device = message.device == device and device or "cpu"
+      message.gpu = device ~= "cpu" and device or message.gpu
     end)
   end
   return list

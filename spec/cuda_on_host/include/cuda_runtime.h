@@ -71,6 +71,7 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** address, u
                                              int flags, cudaDriverEntryPointQueryResult* found);
 cudaError_t cudaDeviceSynchronize();
 cudaError_t cudaMalloc(void** block, std::size_t bytes);
+cudaError_t cudaMallocHost(void** block, std::size_t bytes);
 cudaError_t cudaFree(void* block);
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* address);
 cudaError_t cudaMemcpy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind);

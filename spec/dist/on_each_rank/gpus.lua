@@ -9,6 +9,14 @@ if suite.gpu then
       assert.equal(own, lumat.zeros(1, 1, { device = "cuda" }):device())
     end)
 
+    it("messages go through pinned memory, and none of the CPU's pool", function()
+      local x = lumat.full(1024, 1024, 6 * dist.rank(), { dtype = "double", device = "cuda" })
+      collectgarbage()
+      local before = lumat.memory("cpu").in_use
+      suite.assert_near(3 * (dist.size() - 1), dist.average(x):get(1024, 1024), 1e-14)
+      assert.is_true(lumat.memory("cpu").in_use <= before)
+    end)
+
     it("a table may have matrices on every device", function()
       local matrices = {}
       for k, device in ipairs(lumat.devices()) do
