@@ -1,5 +1,7 @@
 --- Argument checks for the parts of lumat that are Lua. Errors point at the script's line.
-local lumat = require("lumat.native").module
+local native = require "lumat.native"
+
+local lumat = native.module
 
 local check = {}
 
@@ -115,6 +117,9 @@ check.MATRIX = check.kind("a matrix", check.is_live_matrix)
 check.REAL_MATRIX = check.kind("a float or double matrix", function(value)
   return check.is_live_matrix(value) and value:dtype() ~= "int"
 end)
+check.STATS = check.kind("statistics from colstats, normalize or lumat.stats", function(value)
+  return (pcall(native.stats_methods.count, value))
+end)
 
 ---@generic T
 ---@param call string
@@ -127,6 +132,18 @@ function check.argument(call, name, value, kind)
     check.fail(call, "%s must be %s, got %s", name, kind.words, check.describe(value))
   end
   return value
+end
+
+--- A method that first checks its receiver, which is missing when a dot stands for the colon.
+---@generic F: function
+---@param call string
+---@param kind lumat.Kind
+---@param method F
+---@return F
+function check.method(call, kind, method)
+  return function(self, ...)
+    return method(check.argument(call, "self (call methods with a colon)", self, kind), ...)
+  end
 end
 
 ---@param call string

@@ -27,9 +27,11 @@ Stats::Stats(const Matrix& data) : Stats(data.cols(), data.device()) { update(da
 
 void Stats::update(const Matrix& data) {
   check_columns(*this, data);
-  table_ = to(table_, data.placement_as(DType::float64));
-  if (!data.empty()) data.kernels().summarize(summaries(table_, count_), data.view());
-  count_ += data.rows();
+  const Index count = size_product(count_ + data.rows(), 1);
+  Matrix table = to(table_, data.placement_as(DType::float64));
+  if (!data.empty()) data.kernels().summarize(summaries(table, count_), data.view());
+  table_ = std::move(table);
+  count_ = count;
 }
 
 void Stats::merge(const Stats& other) {

@@ -60,7 +60,7 @@ function Matrix:generate(f)
   local nrow, ncol = self.matrix:shape()
   local values = lumat.empty(nrow, ncol, self.class.host.placement)
   local of_column = f --[[@as fun(j: integer): number]]
-  for i = 0, nrow - 1 do
+  for i = 0, ncol > 0 and nrow - 1 or -1 do
     for j = 0, ncol - 1 do
       if self.is_row then
         values:set(1, j + 1, (of_column(j)))

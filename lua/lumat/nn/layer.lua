@@ -4,13 +4,7 @@ local checkpoint = require "lumat.nn.checkpoint"
 local internal = require("lumat.native").internal
 local members = require "lumat.nn.members"
 
----@class nn.Layer
----@field class_name string
----@field training boolean
----@field init fun(self: nn.Layer, ...: any)
----@field forward function
----@field [any] any
----@overload fun(...: any): any, any, any
+---@type table<string, any>
 local Layer = { training = true }
 
 ---@type table<table, boolean>
@@ -34,15 +28,15 @@ function Layer.settings_text()
   return ""
 end
 
----@param layer nn.Layer
+---@param layer nn.Class
 ---@return string
 local function heading(layer)
   return ("%s(%s)"):format(layer.class_name, layer:settings_text())
 end
 
 --- The layers directly within this one.
----@param layer nn.Layer
----@return { name: string, layer: nn.Layer }[]
+---@param layer nn.Class
+---@return { name: string, layer: nn.Class }[]
 local function children(layer)
   local found = {}
   members.walk(layer, function(name, value)
@@ -54,8 +48,8 @@ local function children(layer)
   return found
 end
 
----@param layer nn.Layer
----@param ancestors? table<nn.Layer, boolean> a layer may refer to one that holds it
+---@param layer nn.Class
+---@param ancestors? table<nn.Class, boolean> a layer may refer to one that holds it
 ---@return string
 local function outline(layer, ancestors)
   local lines, above = { heading(layer) }, setmetatable({ [layer] = true }, { __index = ancestors })
@@ -71,7 +65,7 @@ end
 local failed = setmetatable({}, { __mode = "v" })
 
 --- Adds to an error a line on the layer that it passes through.
----@param layer nn.Layer
+---@param layer nn.Class
 ---@param input any
 ---@param succeeded boolean
 ---@return any ...
@@ -91,14 +85,14 @@ local function traced(layer, input, succeeded, ...)
   error(failed.problem, 0)
 end
 
----@param layer nn.Layer
+---@param layer nn.Class
 ---@return any ...
 local function run(layer, ...)
   return traced(layer, (...), pcall(layer.forward, layer, ...))
 end
 
 ---@param class table
----@return nn.Layer
+---@return nn.Class
 local function construct(class, ...)
   local layer = setmetatable({}, class)
   check.relay(pcall(layer.init, layer, ...))
@@ -111,8 +105,8 @@ end)
 
 --- A new class of layers. Calling it runs its `init`, and calling a layer runs its `forward`.
 ---@param name string
----@param parent? nn.Layer
----@return nn.Layer
+---@param parent? nn.Class
+---@return nn.Class
 function Layer.class(name, parent, ...)
   check.argument("nn.class", "the name", name, check.STRING)
   check.argument("nn.class", "the parent", parent, CLASS)
@@ -140,7 +134,7 @@ end)
 
 --- Converts and moves the parameters and buffers. Their handles stay the same.
 ---@param opts lumat.Placement
----@return nn.Layer self
+---@return nn.Class self
 function Layer:to(opts, ...)
   local known = { dtype = { REAL_DTYPE }, device = { check.STRING } }
   local wanted = check.options(self.class_name .. ":to", known, opts, ...)
@@ -158,9 +152,9 @@ function Layer:to(opts, ...)
   return self
 end
 
----@param layer nn.Layer
+---@param layer nn.Class
 ---@param training boolean
----@return nn.Layer layer
+---@return nn.Class layer
 local function set_training(layer, training, ...)
   check.no_more(layer.class_name .. (training and ":train" or ":eval"), ...)
   layer.training = training
@@ -172,17 +166,21 @@ local function set_training(layer, training, ...)
   return layer
 end
 
----@return nn.Layer self
+---@return nn.Class self
 function Layer:train(...)
   return set_training(self, true, ...)
 end
 
----@return nn.Layer self
+---@return nn.Class self
 function Layer:eval(...)
   return set_training(self, false, ...)
 end
 
 Layer.save = checkpoint.save
 Layer.load = checkpoint.load
+
+for _, name in ipairs { "parameters", "to", "train", "eval", "save", "load" } do
+  Layer[name] = check.method("layer:" .. name, Layer.KIND, Layer[name])
+end
 
 return Layer

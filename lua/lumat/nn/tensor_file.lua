@@ -47,11 +47,11 @@ function tensor_file.check_entries(call, origin, found, wanted, may_lack)
     problems[#problems + 1] = format:format(...)
   end
   for name, matrix in pairs(wanted) do
-    local entry = found[name]
+    local entry, shape = found[name], check.shape(matrix)
     if entry == nil and not (may_lack and may_lack[name]) then
       note("%q is missing", name)
     elseif entry ~= nil and check.describe(entry) ~= check.describe(matrix) then
-      note("%q is %s, but must be %s", name, check.describe(entry), check.shape(matrix))
+      note("%q is %s, but must be %s", name, check.describe(entry), shape)
     end
   end
   for name in pairs(found) do

@@ -27,31 +27,41 @@ function BatchNorm:settings_text()
   return tostring(self.size)
 end
 
---- The batch's mean and variance, which also move the running averages.
 ---@param x lumat.Matrix
----@return lumat.Matrix, lumat.Matrix
-function BatchNorm:measure(x)
-  if x:nrow() < 2 then
-    local format = "training needs at least 2 rows, got %s; call eval(), or batch with drop_last"
-    check.fail("BatchNorm", format, check.shape(x))
-  end
-  local mean, variance = x:colmean(), x:colvar(0)
-  local kept, unbiasing = 1 - self.momentum, x:nrow() / (x:nrow() - 1)
-  self.running_mean:add(self.running_mean, mean:detach(), kept, self.momentum)
-  self.running_var:add(self.running_var, variance:detach(), kept, self.momentum * unbiasing)
-  self.num_batches_tracked:copy(self.num_batches_tracked + 1)
-  return mean, variance
+---@param mean lumat.Matrix
+---@param variance lumat.Matrix
+---@return lumat.Matrix
+function BatchNorm:standardized(x, mean, variance)
+  return lumat.mul_elem(x - mean, self.weight / (variance + self.eps):sqrt()) + self.bias
+end
+
+--- Moves all the running averages towards a batch of `count` rows, or none.
+---@param count integer
+---@param mean lumat.Matrix
+---@param variance lumat.Matrix
+function BatchNorm:track(count, mean, variance)
+  local kept, unbiasing = 1 - self.momentum, count / (count - 1)
+  local batches = self.num_batches_tracked + 1
+  local running_var = lumat.add(self.running_var, variance, kept, self.momentum * unbiasing)
+  self.running_mean:add(self.running_mean, mean, kept, self.momentum)
+  self.running_var:copy(running_var)
+  self.num_batches_tracked:copy(batches)
 end
 
 ---@param x lumat.Matrix
 ---@return lumat.Matrix
 function BatchNorm:forward(x)
   weights.check_input(self, x, self.weight)
-  local mean, variance = self.running_mean, self.running_var
-  if self.training then
-    mean, variance = self:measure(x)
+  if not self.training then
+    return self:standardized(x, self.running_mean, self.running_var)
+  elseif x:nrow() < 2 then
+    local format = "training needs at least 2 rows, got %s; call eval(), or batch with drop_last"
+    check.fail("BatchNorm", format, check.shape(x))
   end
-  return lumat.mul_elem(x - mean, self.weight / (variance + self.eps):sqrt()) + self.bias
+  local mean, variance = x:colmean(), x:colvar(0)
+  local result = self:standardized(x, mean, variance)
+  self:track(x:nrow(), mean:detach(), variance:detach())
+  return result
 end
 
 return BatchNorm

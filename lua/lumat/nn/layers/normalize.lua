@@ -2,13 +2,9 @@
 local Layer = require "lumat.nn.layer"
 local check = require "lumat.check"
 local lumat = require "lumat"
-local stats_metatable = require("lumat.native").stats_metatable
 
 local Normalize = Layer.class("Normalize")
 
-local STATS = check.kind("statistics from colstats, normalize or lumat.stats", function(value)
-  return getmetatable(value) == stats_metatable
-end)
 local MODE = check.kind('"mean", "meanvar" or "minmax"', function(mode)
   return mode == "mean" or mode == "meanvar" or mode == "minmax"
 end)
@@ -17,7 +13,7 @@ local OPTIONS = { mode = { MODE, "meanvar" }, ddof = { check.NOT_NEGATIVE, 1 } }
 ---@param stats lumat.Stats
 ---@param ... { mode: string?, ddof: number? }? the options
 function Normalize:init(stats, ...)
-  self.stats = check.argument("Normalize", "stats", stats, STATS)
+  self.stats = check.argument("Normalize", "stats", stats, check.STATS)
   local opts = check.options("Normalize", OPTIONS, ...)
   self.mode, self.ddof = opts.mode, opts.ddof
 end

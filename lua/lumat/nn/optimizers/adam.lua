@@ -32,7 +32,7 @@ local function define(name, default_decay, shrinks)
     return { "exp_avg", "exp_avg_sq" }
   end
 
-  ---@param optimizer nn.Optimizer
+  ---@param optimizer nn.OptimizerBase
   function Adam.updater(optimizer)
     local beta1, beta2 = unpack(optimizer.betas)
     local step = {

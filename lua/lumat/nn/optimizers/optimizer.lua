@@ -6,27 +6,30 @@ local placement = require "lumat.placement"
 local state_file = require "lumat.nn.optimizers.state_file"
 
 ---@alias nn.Update fun(weights: lumat.Matrix, grad: lumat.Matrix, state: table)
+---@alias nn.OptimizerState table<string|number, table<string, lumat.Matrix>>
 
---- The settings are fields, and may be changed between steps.
----@class nn.Optimizer
+---@class nn.OptimizerBase
 ---@field name string
 ---@field options lumat.OptionList
 ---@field state_names fun(settings: table): string[]
----@field updater fun(self: nn.Optimizer): nn.Update
+---@field updater fun(self: nn.OptimizerBase): nn.Update
 ---@field params table<string|number, lumat.Matrix>
 ---@field keys (string|number)[]
----@field state table<string|number, table<string, lumat.Matrix>>
----@field steps integer how many have been taken
----@field lr number
----@field [string] any
+---@field state nn.OptimizerState
+---@field steps integer
+---@field [string] any the settings
 local Optimizer = {}
 
----@alias nn.NewOptimizer fun(params: table<any, lumat.Matrix>, opts?: table): nn.Optimizer
+---@type table<table, boolean>
+local metatables = {}
+
+---@alias nn.NewOptimizer fun(params: table<any, lumat.Matrix>, opts?: table): nn.OptimizerBase
 
 ---@param class table with name, options, state_names and updater
 ---@return nn.NewOptimizer
 function Optimizer.define(class)
   local metatable = { __index = setmetatable(class, { __index = Optimizer }) }
+  metatables[metatable] = true
   return function(params, ...)
     local keys = check.matrices(class.name, "params", params)
     if #keys == 0 then
@@ -46,20 +49,25 @@ function Optimizer.define(class)
   end
 end
 
---- Checks the settings, and puts each parameter's state where the parameter is now.
+--- Checks the settings, and returns each parameter's state in the place where the parameter is now.
 ---@param call string
-function Optimizer:prepare(call)
+---@return nn.OptimizerState
+function Optimizer:prepared_state(call)
   for name, option in pairs(self.options) do
     check.argument(call, name, self[name], option[1])
   end
-  local names = self:state_names()
+  local names, prepared = self:state_names(), {}
   for key, weights in pairs(self.params) do
-    local state, opts = self.state[key], placement(weights)
-    for _, name in ipairs(names) do
-      state[name] = state[name] and state[name]:to(opts)
-        or lumat.zeros(weights:nrow(), weights:ncol(), opts)
+    local state, opts = {}, placement(weights)
+    for name, matrix in pairs(self.state[key]) do
+      state[name] = matrix:to(opts)
     end
+    for _, name in ipairs(names) do
+      state[name] = state[name] or lumat.zeros(weights:nrow(), weights:ncol(), opts)
+    end
+    prepared[key] = state
   end
+  return prepared
 end
 
 ---@param matrix lumat.Matrix
@@ -94,7 +102,7 @@ function Optimizer:step(grads, ...)
   for _, key in ipairs(self.keys) do
     check_gradient(call, key, self.params[key], grads[key])
   end
-  self:prepare(call)
+  self.state = self:prepared_state(call)
   self.steps = self.steps + 1
   local update = self:updater()
   for _, key in ipairs(self.keys) do
@@ -104,5 +112,13 @@ end
 
 Optimizer.save = state_file.save
 Optimizer.load = state_file.load
+
+local KIND = check.kind("an optimizer", function(value)
+  return metatables[getmetatable(value)] == true
+end)
+
+for _, name in ipairs { "step", "save", "load" } do
+  Optimizer[name] = check.method("optimizer:" .. name, KIND, Optimizer[name])
+end
 
 return Optimizer

@@ -19,7 +19,7 @@ function SGD.state_names(settings)
   return settings.momentum ~= 0 and { "momentum_buffer" } or {}
 end
 
----@param optimizer nn.Optimizer
+---@param optimizer nn.OptimizerBase
 ---@return nn.Update
 function SGD.updater(optimizer)
   local step = {

@@ -39,17 +39,17 @@ local function entry_name(key, name)
   return key .. "." .. name
 end
 
----@param optimizer nn.Optimizer
+---@param optimizer nn.OptimizerBase
 ---@param path string
 function state_file.save(optimizer, path, ...)
   local call = optimizer.name .. ":save"
   check.no_more(call, ...)
-  optimizer:prepare(call)
+  local states = optimizer:prepared_state(call)
   local matrices, metadata = {}, { class = optimizer.name, steps = encode(optimizer.steps) }
   for name in pairs(optimizer.options) do
     metadata[name] = encode(optimizer[name])
   end
-  for key, state in pairs(optimizer.state) do
+  for key, state in pairs(states) do
     for _, name in ipairs(optimizer:state_names()) do
       matrices[entry_name(key, name)] = state[name]
     end
@@ -58,9 +58,9 @@ function state_file.save(optimizer, path, ...)
 end
 
 --- Replaces the state, the settings and the step count, or fails and changes nothing.
----@param optimizer nn.Optimizer
+---@param optimizer nn.OptimizerBase
 ---@param path string
----@return nn.Optimizer optimizer
+---@return nn.OptimizerBase optimizer
 function state_file.load(optimizer, path, ...)
   local call = optimizer.name .. ":load"
   check.no_more(call, ...)

@@ -1,0 +1,313 @@
+-- The right arguments of one call: they agree in dtype, device, and the sizes m, n and k.
+-- Files are made in the current folder.
+local dice = require "spec.support.mistakes.dice"
+local ffi = require "ffi"
+local lumat = require "lumat"
+local members = require "lumat.nn.members"
+local nerv = require "lumat.nerv"
+local nerv_object = require "lumat.nerv.object"
+local nn = require "lumat.nn"
+local signatures = require "spec.support.mistakes.signatures"
+
+local among, chance, one_of, fn = dice.among, dice.chance, dice.one_of, lumat.fn
+
+local Scene, words = {}, {}
+Scene.__index = Scene
+
+-- More than any memory, and 1 if cut to 32 bits.
+Scene.ABSURD = 2 ^ 46 + 1
+
+local MARGIN = 2
+
+local function size()
+  return chance(0.04) and 0 or math.random(chance(0.04) and 70 or 4)
+end
+
+function Scene.new(device)
+  local scene = { m = size(), n = size(), k = size(), ["1"] = 1, device = device }
+  if chance(0.04) then
+    scene.m, scene.n, scene.k = unpack(among { { Scene.ABSURD, 0, 0 }, { 0, Scene.ABSURD, 0 } })
+  end
+  scene.dtype = chance(0.05) and "int" or one_of("float", "double")
+  lumat.set_default { dtype = scene.dtype == "int" and "float" or scene.dtype, device = device }
+  nerv.set_device(device)
+  return setmetatable(scene, Scene)
+end
+
+-- Half of the matrices are views of one block, where they overlap.
+function Scene:matrix(nrow, ncol, dtype)
+  local function fresh(rows, cols)
+    local values = lumat.rand(rows, cols)
+    if rows * cols > 0 and chance(0.1) then
+      values:set(math.random(rows), math.random(cols), one_of(0 / 0, 1 / 0, -1 / 0, -1e30, 0))
+    end
+    return values:to { dtype = dtype or self.dtype }
+  end
+  local side = math.max(self.m, self.n, self.k, 1) + MARGIN
+  if dtype or side > Scene.ABSURD or chance(0.5) then
+    return fresh(nrow, ncol)
+  end
+  self.block = self.block or fresh(side, side)
+  local i, j = math.random(MARGIN), math.random(MARGIN)
+  return self.block:rows(i, i + nrow - 1):cols(j, j + ncol - 1)
+end
+
+function Scene:value(word)
+  local nrow, ncol, kind = word:match("^([mnk1])([mnk1])_?(%a*)$")
+  if kind == "nerv" then
+    return nerv_object.convert(nerv.CuMatrixFloat, self:matrix(self[nrow], self[ncol]))
+  elseif kind then
+    return self:matrix(self[nrow], self[ncol], kind == "int" and kind or nil)
+  end
+  return (assert(words[word], word)(self))
+end
+
+-- A list with its length in `n`.
+function Scene:arguments(name)
+  local list = { n = 0 }
+  for word, optional in among(signatures[name]):gmatch("([%w_]+)(%??)") do
+    list.n = list.n + 1
+    if optional == "" or chance(0.5) then
+      list[list.n] = self:value(word)
+    end
+  end
+  return list
+end
+
+local function few(count, make)
+  local list = {}
+  for position = 1, math.min(count, 100) do
+    list[position] = make()
+  end
+  return list
+end
+
+local function position_within(count)
+  return math.random(math.min(math.max(count, 1), 100))
+end
+
+local function choices(...)
+  local list = { ... }
+  return function()
+    return among(list)
+  end
+end
+
+-- Each option is present half of the time.
+local function options(word_of)
+  return function(scene)
+    local opts = {}
+    for _, key in ipairs(dice.keys(word_of)) do
+      if chance(0.5) then
+        opts[key] = scene:value(word_of[key])
+      end
+    end
+    return opts
+  end
+end
+
+for _, name in ipairs { "m", "n", "k", "device" } do
+  words[name] = function(scene)
+    return scene[name]
+  end
+end
+
+words.number = choices(0, 1, -1, 2, 0.5, -2.5)
+words.fraction = choices(0, 0.25, 0.9, 1)
+words.bit = choices(0, 0, 1)
+words.beta = choices(0, 0, 0, 1)
+words.boolean = choices(true, false)
+words.transpose = choices("N", "N", "N", "T")
+words.dtype = choices("float", "double", "int")
+words.mode = choices("mean", "meanvar", "minmax")
+words.approximation = choices("none", "tanh")
+words.class = choices(nn.Linear, nn.ReLU)
+words.generator = choices(math.max, math.min)
+words.path = choices("saved.safetensors")
+words.matrix_path = choices("m.npy", "m.csv", "m.tsv", "m.txt")
+words.archive_path = choices("all.ark", "all.ark", "all.safetensors")
+words.cuda_source = choices('extern "C" __global__ void idle() {}')
+words.cuda_name = choices("idle")
+
+words.placement = options { dtype = "dtype", device = "device" }
+words.sort_options = options { descending = "boolean" }
+words.normalize_options = options { mode = "mode", ddof = "fraction", stats = "stats" }
+words.save_options = options { text = "boolean" }
+words.eps_options = options { eps = "fraction" }
+words.dims_options = options { dims = "bit" }
+words.linear_options = options { bias = "boolean" }
+words.gelu_options = options { approximate = "approximation" }
+words.optimizer_options = options { lr = "fraction", weight_decay = "fraction" }
+words.batch_options = options { size = "i", shuffle = "boolean", distributed = "boolean" }
+
+function words.i(scene)
+  return position_within(scene.m)
+end
+
+function words.j(scene)
+  return position_within(scene.n)
+end
+
+function words.operand(scene)
+  return scene:value(one_of("mn", "mn", "mn", "1n", "m1", "11", "number"))
+end
+
+function words.rows(scene)
+  return few(scene.m, function()
+    return few(scene.n, words.number)
+  end)
+end
+
+function words.labels(scene)
+  local list = few(scene.m, function()
+    return words.j(scene)
+  end)
+  return chance(0.5) and list or lumat.matrix(list, words.placement(scene))
+end
+
+function words.matrices(scene)
+  return { scene:value("mn"), scene:value("mn") }
+end
+
+function words.named(scene)
+  return { a = scene:value("mn"), b = scene:value("1k") }
+end
+
+function words.pointer(scene)
+  return ffi.new("float[?]", scene.m * scene.n)
+end
+
+function words.stats(scene)
+  return chance(0.1) and lumat.stats(scene.n) or scene:matrix(scene.m, scene.n, "float"):colstats()
+end
+
+local function saved(path, save)
+  save(path)
+  return path
+end
+
+function words.matrix_file(scene)
+  return saved(words.matrix_path(), function(path)
+    lumat.save(path, scene:value("mn"))
+  end)
+end
+
+function words.archive_file(scene)
+  return saved(words.archive_path(), function(path)
+    lumat.save(path, words.named(scene))
+  end)
+end
+
+function words.stats_file(scene)
+  return saved(words.path(), function(path)
+    words.stats(scene):save(path)
+  end)
+end
+
+-- Gradients
+
+function words.parameters(scene)
+  scene.parameters = scene.parameters or words.named(scene)
+  return { a = scene.parameters.a, b = scene.parameters.b }
+end
+
+function words.few_parameters(scene)
+  return { b = words.parameters(scene).b }
+end
+
+function words.loss(scene)
+  local params, operation = words.parameters(scene), one_of("tanh", "softmax", "trans", "clone")
+  return function()
+    return lumat.allsum(params.a[operation](params.a)) + lumat.allmean(params.b)
+  end
+end
+
+-- Kernels
+
+function words.element(scene)
+  local element = scene:value("number")
+  lumat.kernel(function(x)
+    element = chance(0.8) and x or element
+    return x
+  end)
+  return element
+end
+
+function words.formula()
+  local unary, binary = one_of(fn.exp, fn.floor, fn.gelu), one_of(fn.maximum, fn.pow, fn.lt)
+  local constant = words.number()
+  return function(x, y)
+    return binary(unary(x) * constant, y) - x / y
+  end
+end
+
+function words.kernel()
+  return lumat.kernel(words.formula())
+end
+
+-- Networks
+
+local LAYERS = {}
+for _, name in ipairs(dice.keys(nn)) do
+  LAYERS[#LAYERS + 1] = type(nn[name]) == "table" and name or nil
+end
+
+function words.layer(scene)
+  local name = among(LAYERS)
+  local arguments = scene:arguments("nn." .. name)
+  scene.layer = nn[name](unpack(arguments, 1, arguments.n))
+  return chance(0.3) and scene.layer:eval() or scene.layer
+end
+
+function words.layers(scene)
+  return { nn.LayerNorm(scene.n), words.layer(scene) }
+end
+
+function words.cell(scene)
+  return one_of(nn.GRUCell, nn.LSTMCell)(scene.n, scene.k)
+end
+
+function words.input(scene)
+  return scene:value(scene.layer.class_name == "Embedding" and "labels" or "mn")
+end
+
+function words.layer_entries(scene)
+  local entries = {}
+  for _, entry in ipairs(members.entries(scene.layer)) do
+    entries[entry.name] = entry.matrix + 1
+  end
+  return entries
+end
+
+function words.layer_file(scene)
+  return saved(words.path(), function(path)
+    scene.layer:save(path)
+  end)
+end
+
+function words.optimizer(scene)
+  local name = one_of("SGD", "Adam", "AdamW")
+  scene.optimizer = nn[name](words.parameters(scene), name == "SGD" and { momentum = 0.9 } or nil)
+  if chance(0.5) then
+    scene.optimizer:step(words.named(scene))
+  end
+  return scene.optimizer
+end
+
+function words.optimizer_file(scene)
+  return saved(words.path(), function(path)
+    scene.optimizer:save(path)
+  end)
+end
+
+-- nerv
+
+function words.zeros_nerv(scene)
+  return nerv.CuMatrixFloat(1, chance(0.5) and 1 or scene.k)
+end
+
+function words.row_nerv(scene)
+  return scene:value("1n_nerv")[0]
+end
+
+return Scene

@@ -1,0 +1,202 @@
+-- The right arguments of every public function, as words that a Scene turns into values.
+-- A word that ends in ? may be nil, and a function with several signatures takes any of them.
+local signatures = {}
+
+local function define(owner, by_names)
+  for names, words in pairs(by_names) do
+    for name in names:gmatch("%S+") do
+      signatures[owner .. "." .. name] = type(words) == "table" and words or { words }
+    end
+  end
+end
+
+-- The inputs and parameters, then `out` if there is such a form.
+local OPERATIONS = {
+  ["rowsum rowmean rowmax rowmin rownorm logsumexp"] = { "mn", "m1" },
+  ["colsum colmean colmax colmin colnorm"] = { "mn", "1n" },
+  ["rowargmax rowargmin"] = { "mn", "m1_int" },
+  ["colargmax colargmin"] = { "mn", "1n_int" },
+  ["rowvar rowstd"] = { "mn fraction?", "m1" },
+  ["colvar colstd"] = { "mn fraction?", "1n" },
+  ["allsum allmean"] = { "mn", "11" },
+  ["sum abssum mean max min norm colstats"] = { "mn" },
+  ["softmax logsoftmax rowcumsum exp log sqrt abs tanh"] = { "mn", "mn" },
+  ["sigmoid relu gelu gelu_tanh softplus"] = { "mn", "mn" },
+  ["mul_elem div_elem maximum minimum eq ne lt le gt ge"] = { "mn operand", "mn" },
+  ["sigmoid_grad tanh_grad relu_grad log_grad gelu_grad gelu_tanh_grad"] = { "operand mn", "mn" },
+  softmax_grad = { "mn mn", "mn" },
+  add = { "mn operand number? number?", "mn" },
+  where = { "operand mn operand", "mn" },
+  pow = { "mn number", "mn" },
+  clamp = { "mn fraction n", "mn" },
+  ["cross_entropy pick"] = { "mn labels", "m1" },
+  layer_norm = { "mn 1n 1n fraction?", "mn" },
+  rowsample = { "mn", "m1_int" },
+  rowsort = { "mn sort_options?" },
+  rowtopk = { "mn j" },
+  searchsorted = { "1k mn", "mn_int" },
+  normalize = { "mn normalize_options?", "mn" },
+  mul = { "mk kn number? beta? transpose? transpose?", "mn" },
+  trans = { "mn", "nm" },
+  take_rows = { "nk labels", "mk" },
+  sum_rows_by = { "mk labels n", "nk" },
+  expand_frm = { "mn bit", "mn" },
+  rearrange_frm = { "mn j", "mn" },
+}
+
+for names, operation in pairs(OPERATIONS) do
+  local arguments, out = unpack(operation)
+  define("lumat", { [names] = arguments })
+  define("matrix", { [names] = { arguments, out and out .. " " .. arguments } })
+end
+
+define("lumat", {
+  ["zeros ones empty rand randn"] = "m n placement?",
+  ["eye randperm"] = "n placement?",
+  ["concat_rows concat_cols"] = "matrices",
+  ["devices threads simd sync empty_cache"] = "",
+  ["seed set_threads stats"] = "j",
+  matrix = "rows placement?",
+  full = "m n number placement?",
+  arange = "number n placement?",
+  onehot = "labels n placement?",
+  is_matrix = "mn",
+  set_default = "placement",
+  set_tf32 = "boolean",
+  memory = "device?",
+  load = { "matrix_file placement?", "archive_file placement?" },
+  each = "archive_file placement?",
+  save = { "matrix_path mn save_options?", "archive_path named save_options?" },
+  load_stats = "stats_file",
+  save_stats = "path stats",
+  wrap = "pointer m n",
+  grad = "loss parameters",
+  kernel = "formula",
+  cuda_kernel = "cuda_source cuda_name",
+})
+
+define("matrix", {
+  ["nrow ncol shape dtype device totable create clone detach free data stride"] = "mn",
+  ["row"] = "mn i",
+  ["col"] = "mn j",
+  rows = "mn i m?",
+  cols = "mn j n?",
+  get = "mn i j",
+  set = "mn i j number",
+  item = "11",
+  reshape = "mn n m",
+  fill = "mn number",
+  copy = { "mn mn", "mn mn_int" },
+  to = "mn placement",
+})
+
+define("matrix_operators", {
+  ["__add __sub __div"] = { "mn operand", "number mn" },
+  ["__unm __tostring __gc"] = "mn",
+  __mul = { "mk kn", "number mn" },
+  __pow = "mn number",
+  __index = "mn i",
+  __newindex = "mn i number",
+})
+
+define("stats", {
+  ["count ncol mean min max"] = "stats",
+  var = "stats fraction?",
+  update = "stats kn",
+  merge = "stats stats",
+  save = "stats path",
+})
+define("stats_operators", { ["__tostring __gc"] = "stats" })
+
+define("fn", {
+  ["exp log sqrt abs sigmoid tanh relu gelu gelu_tanh softplus sin cos erf floor"] = "element",
+  ["mul_elem div_elem maximum minimum eq ne lt le gt ge pow"] = "element element",
+  ["sigmoid_grad tanh_grad relu_grad log_grad gelu_grad gelu_tanh_grad"] = "element element",
+  ["where clamp"] = "element element element",
+  add = "element element element? element?",
+})
+
+define("kernel", {
+  ["__call rowsum colsum allsum"] = "kernel mn operand",
+  into = "kernel mn mn operand",
+  __tostring = "kernel",
+})
+
+define("nn", {
+  ["LogSoftmax ReLU Sigmoid Softmax Tanh"] = "",
+  ["BatchNorm LayerNorm"] = "n eps_options?",
+  ["Embedding GRUCell LSTMCell"] = "n k",
+  ["SGD Adam AdamW"] = "parameters optimizer_options?",
+  ["parameter buffer"] = "1n dims_options?",
+  ["mse bce_with_logits"] = "mn mn",
+  ["cross_entropy accuracy"] = { "mn labels", "mn mn" },
+  Linear = "n k linear_options?",
+  Dropout = "fraction?",
+  GELU = "gelu_options?",
+  Normalize = "stats",
+  Sequential = "layers",
+  class = "device class?",
+  batches = "matrices batch_options?",
+  clip_grad_norm = "named fraction",
+  gradcheck = "loss few_parameters",
+})
+
+define("layer", {
+  ["parameters train eval"] = "layer",
+  to = "layer placement",
+  save = "layer path",
+  load = { "layer layer_file", "layer layer_entries" },
+})
+define("layer_operators", { __call = { "layer input", "cell mn mk? mk?" }, __tostring = "layer" })
+
+define("optimizer", {
+  step = "optimizer named",
+  save = "optimizer path",
+  load = "optimizer optimizer_file",
+})
+
+define("nerv", {
+  ["CuMatrixFloat CuMatrixDouble MMatrixFloat MMatrixDouble MMatrixInt"] = "m n",
+  set_device = "device",
+})
+
+define("nerv_matrix", {
+  ["nrow ncol dim get_dataref_value tostring create new_to_host new_from_host"] = "mn_nerv",
+  ["rowsum colsum rowmax rowmax_idx trans"] = "mn_nerv",
+  ["sigmoid softmax"] = { "mn_nerv", "mn_nerv mn_nerv" },
+  ["colsame log_elem"] = "mn_nerv mn_nerv",
+  ["sigmoid_grad mul_elem"] = "mn_nerv mn_nerv mn_nerv",
+  ["copy_from copy_fromh copy_fromd copy_toh copy_tod"] = "mn_nerv mn_nerv bit? i? bit?",
+  copy_rows_fromh_by_idx = "1n_nerv kn_nerv zeros_nerv bit?",
+  add = "mn_nerv mn_nerv mn_nerv number? number?",
+  mul = "mn_nerv mk_nerv kn_nerv number? number? transpose? transpose?",
+  add_row = "mn_nerv 1n_nerv number?",
+  scale_rows_by_row = "mn_nerv 1n_nerv",
+  scale_rows_by_col = "mn_nerv m1_nerv",
+  fill = "mn_nerv number",
+  clip = "mn_nerv fraction n",
+  expand_frm = "mn_nerv mn_nerv bit",
+  rearrange_frm = "mn_nerv mn_nerv j",
+  decompress = "zeros_nerv n",
+  get_elem = "mn_nerv bit",
+  set_elem = "mn_nerv bit number",
+  generate = "mn_nerv generator",
+  perm_gen = "n",
+})
+
+define("nerv_operators", {
+  ["__add __sub"] = "mn_nerv mn_nerv",
+  __mul = "mk_nerv kn_nerv",
+  __index = "mn_nerv bit",
+  __newindex = "row_nerv bit number",
+  __tostring = "mn_nerv",
+})
+
+define("dist", {
+  ["rank size local_rank barrier"] = "",
+  ["broadcast average"] = { "mn", "named" },
+  merge = "stats",
+  seed = "n",
+})
+
+return signatures
