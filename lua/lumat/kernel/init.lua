@@ -16,7 +16,7 @@ end)
 ---@field arguments lumat.Node[]
 ---@field result lumat.Node
 ---@field gradients table<integer, table> by argument, made when first needed
----@overload fun(...: lumat.Input|lumat.Traced): any
+---@overload fun(...: lumat.Input|lumat.Traced): lumat.KernelResult
 local Kernel = {}
 Kernel.__index = Kernel
 

@@ -85,6 +85,7 @@ end
 -- Only a name until the first Cu matrix is made, so that requiring this module opens no GPU.
 local cu_device = (os.getenv("LUMAT_DEVICE") or ""):match(".+") or "auto"
 
+---@class nerv
 local nerv = {}
 
 nerv.MMatrixFloat = define_class("MMatrixFloat", { dtype = "float", device = "cpu" })

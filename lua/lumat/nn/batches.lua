@@ -36,12 +36,6 @@ local function by_rows(data)
   return matrices, count
 end
 
----@class nn.BatchOptions
----@field size? integer for each rank
----@field shuffle? boolean
----@field drop_last? boolean
----@field distributed? boolean
-
 --- The rows from `first` to `last` of the order, which this rank takes in the next step, if any.
 ---@param count integer
 ---@param opts nn.BatchOptions

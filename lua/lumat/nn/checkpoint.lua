@@ -11,7 +11,7 @@ local SOURCE = check.kind("a path or a table from name to matrix", function(sour
   return type(source) == "string" or type(source) == "table"
 end)
 
----@param layer nn.Layer
+---@param layer nn.Class
 ---@param path string
 function checkpoint.save(layer, path, ...)
   check.no_more(layer.class_name .. ":save", ...)
@@ -24,9 +24,9 @@ function checkpoint.save(layer, path, ...)
 end
 
 --- Copies into the layer's own matrices, and only once every entry is known to fit.
----@param layer nn.Layer
+---@param layer nn.Class
 ---@param source string|table<string, lumat.Matrix>
----@return nn.Layer layer
+---@return nn.Class layer
 function checkpoint.load(layer, source, ...)
   local call = layer.class_name .. ":load"
   check.argument(call, "the source", source, SOURCE)

@@ -4,7 +4,7 @@ local adam = require "lumat.nn.optimizers.adam"
 local losses = require "lumat.nn.losses"
 local members = require "lumat.nn.members"
 
-return {
+local nn = {
   class = Layer.class,
   parameter = members.parameter,
   buffer = members.buffer,
@@ -38,3 +38,5 @@ return {
   clip_grad_norm = require "lumat.nn.clip_grad_norm",
   gradcheck = require "lumat.nn.gradcheck",
 }
+
+return nn --[[@as nn]]

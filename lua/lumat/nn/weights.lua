@@ -32,7 +32,7 @@ function weights.vector(size, fan_in)
 end
 
 --- Fails unless `x` has as many columns as `weight`. One column must not pass by broadcasting.
----@param layer nn.Layer
+---@param layer nn.Class
 ---@param x lumat.Matrix
 ---@param weight lumat.Matrix
 function weights.check_input(layer, x, weight)
@@ -54,7 +54,7 @@ function weights.affine(x, weight, bias)
 end
 
 --- Gives a recurrent cell the weights of so many gates, stacked.
----@param cell nn.Layer
+---@param cell nn.Class
 ---@param gates integer
 ---@param input_size integer
 ---@param size integer
@@ -69,7 +69,7 @@ function weights.init_cell(cell, gates, input_size, size, ...)
 end
 
 --- A cell's state for the input `x`: the given one, or zeros.
----@param cell nn.Layer
+---@param cell nn.Class
 ---@param name string
 ---@param state? lumat.Matrix
 ---@param x lumat.Matrix
@@ -95,7 +95,7 @@ function weights.cell_state(cell, name, state, x)
 end
 
 --- The columns of gate number `k`.
----@param cell nn.Layer
+---@param cell nn.Class
 ---@param gates lumat.Matrix
 ---@param k integer
 ---@return lumat.Matrix

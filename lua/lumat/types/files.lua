@@ -1,0 +1,36 @@
+---@meta
+-- luacheck: no max comment line length
+--- Loading and saving.
+
+---@alias lumat.Format "npy"|"safetensors"|"csv"|"tsv"|"txt"|"ark"|"scp"|"idx"
+---@alias lumat.Entries table<string, lumat.Matrix>
+---@alias lumat.EntryIterator fun(): string?, lumat.Matrix?
+---@alias lumat.SavedStats lumat.Stats|table<string, lumat.Stats>
+---@alias lumat.Savable lumat.Matrix|lumat.Entries|lumat.EntryIterator
+
+---@class lumat.EachOptions: lumat.Placement
+---@field format? lumat.Format
+
+---@class lumat.LoadOptions: lumat.EachOptions
+---@field columns? (string|integer)[]
+---@field header? boolean
+---@field delimiter? string
+---@field decimal? "."|","
+---@field skip? integer
+
+---@class lumat.SaveOptions
+---@field format? lumat.Format
+---@field names? string[]
+---@field metadata? table<string, string>
+---@field shapes? table<string, integer[]>
+---@field text? boolean
+---@field vectors? boolean
+---@field scp? string
+
+--- The format decides whether the first result of `load` is a lumat.Matrix or lumat.Entries.
+---@class lumat
+---@field load fun(path: string, opts?: lumat.LoadOptions): (value: any, names: string[]?, metadata: table?)
+---@field save fun(path: string, value: lumat.Savable, opts?: lumat.SaveOptions)
+---@field each fun(path: string, opts?: lumat.EachOptions): fun(): string, lumat.Matrix
+---@field load_stats fun(path: string): lumat.SavedStats
+---@field save_stats fun(path: string, value: lumat.SavedStats)

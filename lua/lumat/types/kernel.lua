@@ -1,0 +1,61 @@
+---@meta
+-- luacheck: no max comment line length
+--- Kernels written in Lua or in CUDA C++.
+
+---@class lumat.CudaKernelOptions
+---@field flags? string[] for NVRTC
+
+---@class lumat
+---@field kernel fun(f: (fun(...: lumat.Traced): lumat.Element), count?: integer): lumat.Kernel
+---@field fn lumat.Fn
+---@field cuda_kernel fun(source: string, name: string, opts?: lumat.CudaKernelOptions): lumat.CudaKernel
+
+--- A matrix, or a traced value within another kernel's function.
+---@class lumat.KernelResult: lumat.Matrix, lumat.Traced
+---@operator add(lumat.Input|lumat.Traced): lumat.KernelResult
+---@operator sub(lumat.Input|lumat.Traced): lumat.KernelResult
+---@operator mul(lumat.Input|lumat.Traced): lumat.KernelResult
+---@operator div(lumat.Input|lumat.Traced): lumat.KernelResult
+---@operator pow(lumat.Input|lumat.Traced): lumat.KernelResult
+---@operator unm: lumat.KernelResult
+
+---@alias lumat.UnaryFn fun(a: lumat.Element): lumat.Traced
+---@alias lumat.BinaryFn fun(a: lumat.Element, b: lumat.Element): lumat.Traced
+---@alias lumat.FnFromOutput fun(err: lumat.Element, output: lumat.Element): lumat.Traced
+---@alias lumat.FnFromInput fun(err: lumat.Element, input: lumat.Element): lumat.Traced
+
+---@class lumat.Fn
+---@field exp lumat.UnaryFn
+---@field log lumat.UnaryFn
+---@field sqrt lumat.UnaryFn
+---@field abs lumat.UnaryFn
+---@field sigmoid lumat.UnaryFn
+---@field tanh lumat.UnaryFn
+---@field relu lumat.UnaryFn
+---@field gelu lumat.UnaryFn
+---@field gelu_tanh lumat.UnaryFn
+---@field softplus lumat.UnaryFn
+---@field sin lumat.UnaryFn
+---@field cos lumat.UnaryFn
+---@field erf lumat.UnaryFn
+---@field floor lumat.UnaryFn
+---@field mul_elem lumat.BinaryFn
+---@field div_elem lumat.BinaryFn
+---@field maximum lumat.BinaryFn
+---@field minimum lumat.BinaryFn
+---@field eq lumat.BinaryFn
+---@field ne lumat.BinaryFn
+---@field lt lumat.BinaryFn
+---@field le lumat.BinaryFn
+---@field gt lumat.BinaryFn
+---@field ge lumat.BinaryFn
+---@field sigmoid_grad lumat.FnFromOutput
+---@field tanh_grad lumat.FnFromOutput
+---@field relu_grad lumat.FnFromOutput
+---@field log_grad lumat.FnFromInput
+---@field gelu_grad lumat.FnFromInput
+---@field gelu_tanh_grad lumat.FnFromInput
+---@field pow fun(a: lumat.Element, p: lumat.Element): lumat.Traced
+---@field clamp fun(a: lumat.Element, lo: lumat.Element, hi: lumat.Element): lumat.Traced
+---@field where fun(cond: lumat.Element, a: lumat.Element, b: lumat.Element): lumat.Traced
+---@field add fun(a: lumat.Element, b: lumat.Element, alpha?: lumat.Element, beta?: lumat.Element): lumat.Traced

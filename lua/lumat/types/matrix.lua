@@ -1,0 +1,45 @@
+---@meta
+--- A matrix apart from its operations, and statistics.
+
+---@class lumat.Matrix
+---@field [integer] number[] m[i][j], to read and to write
+---@field nrow fun(self: lumat.Matrix): integer
+---@field ncol fun(self: lumat.Matrix): integer
+---@field shape fun(self: lumat.Matrix): integer, integer
+---@field dtype fun(self: lumat.Matrix): lumat.DType
+---@field device fun(self: lumat.Matrix): string
+---@field get fun(self: lumat.Matrix, i: integer, j: integer): number
+---@field set fun(self: lumat.Matrix, i: integer, j: integer, value: number): lumat.Matrix
+---@field item fun(self: lumat.Matrix): number
+---@field totable fun(self: lumat.Matrix): number[][]
+---@field row fun(self: lumat.Matrix, i: integer): lumat.Matrix
+---@field col fun(self: lumat.Matrix, j: integer): lumat.Matrix
+---@field rows fun(self: lumat.Matrix, first: integer, last?: integer): lumat.Matrix
+---@field cols fun(self: lumat.Matrix, first: integer, last?: integer): lumat.Matrix
+---@field reshape fun(self: lumat.Matrix, nrow: integer, ncol: integer): lumat.Matrix
+---@field create fun(self: lumat.Matrix): lumat.Matrix
+---@field clone fun(self: lumat.Matrix): lumat.Matrix
+---@field detach fun(self: lumat.Matrix): lumat.Matrix
+---@field fill fun(self: lumat.Matrix, value: number): lumat.Matrix
+---@field copy fun(self: lumat.Matrix, src: lumat.Matrix): lumat.Matrix
+---@field to fun(self: lumat.Matrix, opts: lumat.Placement): lumat.Matrix
+---@field free fun(self: lumat.Matrix)
+---@field data fun(self: lumat.Matrix): ffi.cdata*
+---@field stride fun(self: lumat.Matrix): integer
+---@operator add(lumat.Input): lumat.Matrix
+---@operator sub(lumat.Input): lumat.Matrix
+---@operator mul(lumat.Input): lumat.Matrix
+---@operator div(lumat.Input): lumat.Matrix
+---@operator pow(number): lumat.Matrix
+---@operator unm: lumat.Matrix
+
+---@class lumat.Stats
+---@field count fun(self: lumat.Stats): integer
+---@field ncol fun(self: lumat.Stats): integer
+---@field mean fun(self: lumat.Stats): lumat.Matrix
+---@field var fun(self: lumat.Stats, ddof?: number): lumat.Matrix
+---@field min fun(self: lumat.Stats): lumat.Matrix
+---@field max fun(self: lumat.Stats): lumat.Matrix
+---@field update fun(self: lumat.Stats, x: lumat.Matrix): lumat.Stats
+---@field merge fun(self: lumat.Stats, other: lumat.Stats): lumat.Stats
+---@field save fun(self: lumat.Stats, path: string)

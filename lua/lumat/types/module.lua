@@ -1,0 +1,54 @@
+---@meta
+-- luacheck: no max comment line length
+--- The constructors and the runtime. The files of this folder are for lua-language-server, and
+--- nothing requires them.
+
+---@alias lumat.DType "float"|"double"|"int"
+---@alias lumat.Device "cpu"|"cuda"|"auto"|string
+---@alias lumat.Pointer ffi.cdata*|lightuserdata
+---@alias lumat.Matrices table<any, lumat.Matrix>
+
+---@class lumat.Placement
+---@field dtype? lumat.DType
+---@field device? lumat.Device
+
+---@class lumat.WrapOptions: lumat.Placement
+---@field stride? integer
+---@field owner? any
+
+---@class lumat.MemoryUse
+---@field in_use integer
+---@field cached integer
+---@field peak integer
+
+---@alias lumat.Sized fun(nrow: integer, ncol: integer, opts?: lumat.Placement): lumat.Matrix
+
+---@class lumat
+---@field _VERSION string
+---@field matrix fun(rows: number[][]|number[], opts?: lumat.Placement): lumat.Matrix
+---@field empty lumat.Sized
+---@field zeros lumat.Sized
+---@field ones lumat.Sized
+---@field rand lumat.Sized
+---@field randn lumat.Sized
+---@field full fun(nrow: integer, ncol: integer, value: number, opts?: lumat.Placement): lumat.Matrix
+---@field eye fun(n: integer, opts?: lumat.Placement): lumat.Matrix
+---@field arange fun(first: number, last: number, opts?: lumat.Placement): lumat.Matrix
+---@field randperm fun(n: integer, opts?: lumat.Placement): lumat.Matrix
+---@field onehot fun(idx: lumat.Indices, n: integer, opts?: lumat.Placement): lumat.Matrix
+---@field concat_rows fun(list: lumat.Matrix[]): lumat.Matrix
+---@field concat_cols fun(list: lumat.Matrix[]): lumat.Matrix
+---@field wrap fun(ptr: lumat.Pointer, nrow: integer, ncol: integer, opts?: lumat.WrapOptions): lumat.Matrix
+---@field grad fun(f: function, params: lumat.Matrices): (loss: lumat.Matrix, grads: lumat.Matrices, ...: any)
+---@field is_matrix fun(value: any): boolean
+---@field stats fun(ncol: integer): lumat.Stats
+---@field devices fun(): string[]
+---@field set_default fun(opts: lumat.Placement)
+---@field seed fun(seed: integer)
+---@field set_threads fun(n: integer)
+---@field threads fun(): integer
+---@field simd fun(): string, ...: string
+---@field set_tf32 fun(allowed: boolean)
+---@field sync fun()
+---@field memory fun(device?: lumat.Device): lumat.MemoryUse
+---@field empty_cache fun()

@@ -1,0 +1,98 @@
+---@meta
+-- luacheck: no max comment line length
+--- The operations as methods. A method that is given all its inputs overwrites its receiver.
+
+---@alias lumat.UnaryMethod fun(self: lumat.Matrix, a?: lumat.Matrix): lumat.Matrix
+---@alias lumat.BinaryMethod fun(out: lumat.Matrix, a: lumat.Matrix, b: lumat.Matrix): lumat.Matrix
+
+---@class lumat.Matrix
+---@field rowsum lumat.UnaryMethod
+---@field rowmean lumat.UnaryMethod
+---@field rowmax lumat.UnaryMethod
+---@field rowmin lumat.UnaryMethod
+---@field rownorm lumat.UnaryMethod
+---@field rowargmax lumat.UnaryMethod
+---@field rowargmin lumat.UnaryMethod
+---@field colsum lumat.UnaryMethod
+---@field colmean lumat.UnaryMethod
+---@field colmax lumat.UnaryMethod
+---@field colmin lumat.UnaryMethod
+---@field colnorm lumat.UnaryMethod
+---@field colargmax lumat.UnaryMethod
+---@field colargmin lumat.UnaryMethod
+---@field allsum lumat.UnaryMethod
+---@field allmean lumat.UnaryMethod
+---@field softmax lumat.UnaryMethod
+---@field logsoftmax lumat.UnaryMethod
+---@field logsumexp lumat.UnaryMethod
+---@field rowcumsum lumat.UnaryMethod
+---@field trans lumat.UnaryMethod
+---@field exp lumat.UnaryMethod
+---@field log lumat.UnaryMethod
+---@field sqrt lumat.UnaryMethod
+---@field abs lumat.UnaryMethod
+---@field sigmoid lumat.UnaryMethod
+---@field tanh lumat.UnaryMethod
+---@field relu lumat.UnaryMethod
+---@field gelu lumat.UnaryMethod
+---@field gelu_tanh lumat.UnaryMethod
+---@field softplus lumat.UnaryMethod
+---@field rowvar fun(a: lumat.Matrix, ddof?: number): lumat.Matrix
+---@field rowvar fun(out: lumat.Matrix, a: lumat.Matrix, ddof?: number): lumat.Matrix
+---@field rowstd fun(a: lumat.Matrix, ddof?: number): lumat.Matrix
+---@field rowstd fun(out: lumat.Matrix, a: lumat.Matrix, ddof?: number): lumat.Matrix
+---@field colvar fun(a: lumat.Matrix, ddof?: number): lumat.Matrix
+---@field colvar fun(out: lumat.Matrix, a: lumat.Matrix, ddof?: number): lumat.Matrix
+---@field colstd fun(a: lumat.Matrix, ddof?: number): lumat.Matrix
+---@field colstd fun(out: lumat.Matrix, a: lumat.Matrix, ddof?: number): lumat.Matrix
+---@field sum lumat.ToNumber
+---@field abssum lumat.ToNumber
+---@field mean lumat.ToNumber
+---@field max lumat.ToNumber
+---@field min lumat.ToNumber
+---@field norm lumat.ToNumber
+---@field mul_elem lumat.BinaryMethod
+---@field div_elem lumat.BinaryMethod
+---@field maximum lumat.BinaryMethod
+---@field minimum lumat.BinaryMethod
+---@field eq lumat.BinaryMethod
+---@field ne lumat.BinaryMethod
+---@field lt lumat.BinaryMethod
+---@field le lumat.BinaryMethod
+---@field gt lumat.BinaryMethod
+---@field ge lumat.BinaryMethod
+---@field sigmoid_grad fun(out: lumat.Matrix, err: lumat.Matrix, output: lumat.Matrix): lumat.Matrix
+---@field tanh_grad fun(out: lumat.Matrix, err: lumat.Matrix, output: lumat.Matrix): lumat.Matrix
+---@field relu_grad fun(out: lumat.Matrix, err: lumat.Matrix, output: lumat.Matrix): lumat.Matrix
+---@field softmax_grad fun(out: lumat.Matrix, err: lumat.Matrix, output: lumat.Matrix): lumat.Matrix
+---@field log_grad fun(out: lumat.Matrix, err: lumat.Matrix, input: lumat.Matrix): lumat.Matrix
+---@field gelu_grad fun(out: lumat.Matrix, err: lumat.Matrix, input: lumat.Matrix): lumat.Matrix
+---@field gelu_tanh_grad fun(out: lumat.Matrix, err: lumat.Matrix, input: lumat.Matrix): lumat.Matrix
+---@field take_rows fun(a: lumat.Matrix, idx: lumat.Indices): lumat.Matrix
+---@field take_rows fun(out: lumat.Matrix, a: lumat.Matrix, idx: lumat.Indices): lumat.Matrix
+---@field pick fun(a: lumat.Matrix, idx: lumat.Indices): lumat.Matrix
+---@field pick fun(out: lumat.Matrix, a: lumat.Matrix, idx: lumat.Indices): lumat.Matrix
+---@field pow fun(a: lumat.Matrix, p: number): lumat.Matrix
+---@field pow fun(out: lumat.Matrix, a: lumat.Matrix, p: number): lumat.Matrix
+---@field clamp fun(a: lumat.Matrix, lo: number, hi: number): lumat.Matrix
+---@field clamp fun(out: lumat.Matrix, a: lumat.Matrix, lo: number, hi: number): lumat.Matrix
+---@field add fun(out: lumat.Matrix, a: lumat.Matrix, b: lumat.Matrix, alpha?: number, beta?: number): lumat.Matrix
+---@field where fun(out: lumat.Matrix, cond: lumat.Matrix, a: lumat.Matrix, b: lumat.Matrix): lumat.Matrix
+---@field mul fun(out: lumat.Matrix, a: lumat.Matrix, b: lumat.Matrix, alpha?: number, beta?: number, ta?: lumat.Transpose, tb?: lumat.Transpose): lumat.Matrix
+---@field cross_entropy fun(logits: lumat.Matrix, labels: lumat.Indices): lumat.Matrix
+---@field cross_entropy fun(out: lumat.Matrix, logits: lumat.Matrix, labels: lumat.Indices): lumat.Matrix
+---@field layer_norm fun(out: lumat.Matrix, a: lumat.Matrix, gain: lumat.Matrix, bias: lumat.Matrix, eps?: number): lumat.Matrix
+---@field rowsample fun(probabilities: lumat.Matrix): lumat.Matrix
+---@field rowsample fun(out: lumat.Matrix, probabilities: lumat.Matrix): lumat.Matrix
+---@field rowsort fun(a: lumat.Matrix, opts?: lumat.SortOptions): (values: lumat.Matrix, indices: lumat.Matrix)
+---@field rowtopk fun(a: lumat.Matrix, k: integer): (values: lumat.Matrix, indices: lumat.Matrix)
+---@field searchsorted fun(out: lumat.Matrix, sorted_row: lumat.Matrix, a: lumat.Matrix): lumat.Matrix
+---@field normalize fun(x: lumat.Matrix, opts?: lumat.NormalizeOptions): lumat.Matrix, lumat.Stats
+---@field normalize fun(out: lumat.Matrix, x: lumat.Matrix, opts?: lumat.NormalizeOptions): lumat.Matrix, lumat.Stats
+---@field colstats fun(x: lumat.Matrix): lumat.Stats
+---@field sum_rows_by fun(a: lumat.Matrix, idx: lumat.Indices, n: integer): lumat.Matrix
+---@field sum_rows_by fun(out: lumat.Matrix, a: lumat.Matrix, idx: lumat.Indices, n: integer): lumat.Matrix
+---@field expand_frm fun(a: lumat.Matrix, context: integer): lumat.Matrix
+---@field expand_frm fun(out: lumat.Matrix, a: lumat.Matrix, context: integer): lumat.Matrix
+---@field rearrange_frm fun(a: lumat.Matrix, step: integer): lumat.Matrix
+---@field rearrange_frm fun(out: lumat.Matrix, a: lumat.Matrix, step: integer): lumat.Matrix

@@ -1,0 +1,101 @@
+---@meta
+-- luacheck: no max comment line length
+--- The operations as functions of the module, which return new matrices.
+
+---@alias lumat.Input lumat.Matrix|number
+---@alias lumat.Indices lumat.Matrix|integer[]
+---@alias lumat.Transpose "N"|"T"
+
+---@class lumat.NormalizeOptions
+---@field mode? "mean"|"meanvar"|"minmax"
+---@field ddof? number
+---@field stats? lumat.Stats
+
+---@class lumat.SortOptions
+---@field descending? boolean
+
+---@alias lumat.Unary fun(a: lumat.Matrix): lumat.Matrix
+---@alias lumat.Binary fun(a: lumat.Input, b: lumat.Input): lumat.Matrix
+---@alias lumat.Spread fun(a: lumat.Matrix, ddof?: number): lumat.Matrix
+---@alias lumat.ToNumber fun(a: lumat.Matrix): number
+---@alias lumat.Indexed fun(a: lumat.Matrix, idx: lumat.Indices): lumat.Matrix
+---@alias lumat.FromOutput fun(err: lumat.Input, output: lumat.Input): lumat.Matrix
+---@alias lumat.FromInput fun(err: lumat.Input, input: lumat.Input): lumat.Matrix
+
+---@class lumat
+---@field rowsum lumat.Unary
+---@field rowmean lumat.Unary
+---@field rowmax lumat.Unary
+---@field rowmin lumat.Unary
+---@field rownorm lumat.Unary
+---@field rowargmax lumat.Unary
+---@field rowargmin lumat.Unary
+---@field colsum lumat.Unary
+---@field colmean lumat.Unary
+---@field colmax lumat.Unary
+---@field colmin lumat.Unary
+---@field colnorm lumat.Unary
+---@field colargmax lumat.Unary
+---@field colargmin lumat.Unary
+---@field allsum lumat.Unary
+---@field allmean lumat.Unary
+---@field softmax lumat.Unary
+---@field logsoftmax lumat.Unary
+---@field logsumexp lumat.Unary
+---@field rowcumsum lumat.Unary
+---@field trans lumat.Unary
+---@field exp lumat.Unary
+---@field log lumat.Unary
+---@field sqrt lumat.Unary
+---@field abs lumat.Unary
+---@field sigmoid lumat.Unary
+---@field tanh lumat.Unary
+---@field relu lumat.Unary
+---@field gelu lumat.Unary
+---@field gelu_tanh lumat.Unary
+---@field softplus lumat.Unary
+---@field rowvar lumat.Spread
+---@field rowstd lumat.Spread
+---@field colvar lumat.Spread
+---@field colstd lumat.Spread
+---@field sum lumat.ToNumber
+---@field abssum lumat.ToNumber
+---@field mean lumat.ToNumber
+---@field max lumat.ToNumber
+---@field min lumat.ToNumber
+---@field norm lumat.ToNumber
+---@field mul_elem lumat.Binary
+---@field div_elem lumat.Binary
+---@field maximum lumat.Binary
+---@field minimum lumat.Binary
+---@field eq lumat.Binary
+---@field ne lumat.Binary
+---@field lt lumat.Binary
+---@field le lumat.Binary
+---@field gt lumat.Binary
+---@field ge lumat.Binary
+---@field sigmoid_grad lumat.FromOutput
+---@field tanh_grad lumat.FromOutput
+---@field relu_grad lumat.FromOutput
+---@field log_grad lumat.FromInput
+---@field gelu_grad lumat.FromInput
+---@field gelu_tanh_grad lumat.FromInput
+---@field take_rows lumat.Indexed
+---@field pick lumat.Indexed
+---@field softmax_grad fun(err: lumat.Matrix, output: lumat.Matrix): lumat.Matrix
+---@field pow fun(a: lumat.Matrix, p: number): lumat.Matrix
+---@field clamp fun(a: lumat.Matrix, lo: number, hi: number): lumat.Matrix
+---@field add fun(a: lumat.Input, b: lumat.Input, alpha?: number, beta?: number): lumat.Matrix
+---@field where fun(cond: lumat.Input, a: lumat.Input, b: lumat.Input): lumat.Matrix
+---@field mul fun(a: lumat.Matrix, b: lumat.Matrix, alpha?: number, beta?: number, ta?: lumat.Transpose, tb?: lumat.Transpose): lumat.Matrix
+---@field cross_entropy fun(logits: lumat.Matrix, labels: lumat.Indices): lumat.Matrix
+---@field layer_norm fun(a: lumat.Matrix, gain: lumat.Matrix, bias: lumat.Matrix, eps?: number): lumat.Matrix
+---@field rowsample fun(probabilities: lumat.Matrix): lumat.Matrix
+---@field rowsort fun(a: lumat.Matrix, opts?: lumat.SortOptions): (values: lumat.Matrix, indices: lumat.Matrix)
+---@field rowtopk fun(a: lumat.Matrix, k: integer): (values: lumat.Matrix, indices: lumat.Matrix)
+---@field searchsorted fun(sorted_row: lumat.Matrix, a: lumat.Matrix): lumat.Matrix
+---@field normalize fun(x: lumat.Matrix, opts?: lumat.NormalizeOptions): lumat.Matrix, lumat.Stats
+---@field colstats fun(x: lumat.Matrix): lumat.Stats
+---@field sum_rows_by fun(a: lumat.Matrix, idx: lumat.Indices, n: integer): lumat.Matrix
+---@field expand_frm fun(a: lumat.Matrix, context: integer): lumat.Matrix
+---@field rearrange_frm fun(a: lumat.Matrix, step: integer): lumat.Matrix
