@@ -1,8 +1,7 @@
 """Times lumat beside its peers, after checking everyone's results, and prints Markdown tables.
 
-Each library runs in a process of its own, which is stopped while another is timed: idle OpenMP
-threads spin, and would take cores from the next contestant. A request is a line of tab-separated
-words, and so is its answer:
+Each library runs in a process of its own. A request is a line of tab-separated words, and so is its
+answer:
 
     load PATH DTYPE ROWS COLS             takes the matrix from an IDX file
     forms OPERATION                       the names of the ways to do it
@@ -11,10 +10,8 @@ words, and so is its answer:
 """
 
 import argparse
-import signal
 import statistics
 import struct
-import subprocess
 import sys
 import tempfile
 import time
@@ -25,6 +22,7 @@ from pathlib import Path
 import chart
 import numpy as np
 import operations
+from process import Process
 
 HERE = Path(__file__).parent
 # A shared machine changes speed within a second. Many short turns give everyone the same mix.
@@ -39,22 +37,12 @@ class Contestant:
         self.name = name
         lua = ["luajit", HERE / "contestant.lua"]
         command = lua if name == "lumat" else [sys.executable, HERE / "contestant.py", name]
-        self.process = subprocess.Popen(
-            [*command, device], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-        )
-        self.version = " ".join(self.answer())
-
-    def answer(self) -> list[str]:
-        line = self.process.stdout.readline()
-        if not line:
-            sys.exit(f"{self.name} has ended")
-        self.process.send_signal(signal.SIGSTOP)
-        return [word for word in line.rstrip("\n").split("\t") if word]
+        self.process = Process([*command, device])
+        self.version = self.process.greeting
 
     def ask(self, *words: object) -> list[str]:
-        self.process.send_signal(signal.SIGCONT)
-        print(*words, sep="\t", file=self.process.stdin, flush=True)
-        return self.answer()
+        answer = self.process.ask("\t".join(map(str, words)))
+        return [word for word in answer.split("\t") if word]
 
 
 @dataclass
@@ -125,7 +113,9 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1e6:.3g} µs" if seconds < 0.9995e-3 else f"{seconds * 1e3:.3g} ms"
 
 
-def compare(contestants: list[Contestant], x: np.ndarray, operation: str, args: argparse.Namespace) -> float:
+def compare(
+    contestants: list[Contestant], x: np.ndarray, operation: str, args: argparse.Namespace
+) -> float:
     """Prints a row of the table, and returns how many times as fast as the best peer lumat is."""
     entries = entries_for(contestants, operation)
     check(entries, x, np.random.default_rng(2))
@@ -190,7 +180,8 @@ def main() -> None:
             stack.callback(contestants[-1].process.kill)
         versions = ", ".join(f"{c.name} {c.version}" for c in contestants if c.version)
         print(f"{args.dtype} on {args.device}: {versions}\n")
-        print("| Operation | Shape | lumat | Best peer | Its form | Speed-up | Over PyTorch | lumat's time |")
+        print("| Operation | Shape | lumat | Best peer | Its form | Speed-up ", end="")
+        print("| Over PyTorch | lumat's time |")
         print("|---|---|--:|--:|---|--:|--:|--:|")
         for shape in args.shapes:
             x = share_matrix(contestants, shape, args.dtype)

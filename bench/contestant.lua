@@ -1,20 +1,10 @@
 --- lumat's side of the benchmark. compare.py describes the requests that it answers.
-local ffi = require "ffi"
+package.path = arg[0]:gsub("[^/]*$", "?.lua;", 1) .. package.path
 local lumat = require "lumat"
+local seconds = require "clock"
 
 -- operations.py has the same two.
 local TOP_K, ROW_STEP = 5, 7919
-
-ffi.cdef [[int clock_gettime(int clock, long* seconds_and_nanoseconds);]]
-local CLOCK_MONOTONIC = 1
-local clock = ffi.new("long[2]") --[[@as integer[] ]]
-
----@return number
-local function seconds()
-  lumat.sync()
-  ffi.C.clock_gettime(CLOCK_MONOTONIC, clock)
-  return tonumber(clock[0]) + tonumber(clock[1]) * 1e-9
-end
 
 ---@param x lumat.Matrix
 ---@return table<string, fun(): lumat.Matrix>

@@ -1,18 +1,8 @@
 --- lumat's side of bench/fused.py. Arguments: the rows, the columns and the device.
-local ffi = require "ffi"
+package.path = arg[0]:gsub("[^/]*$", "?.lua;", 1) .. package.path
 local lumat = require "lumat"
+local now = require "clock"
 local fn = lumat.fn
-
-ffi.cdef "int clock_gettime(int clock, long* seconds_and_nanoseconds);"
-local CLOCK_MONOTONIC = 1
-local clock = ffi.new("long[2]") --[[@as integer[] ]]
-
----@return number seconds
-local function now()
-  lumat.sync()
-  ffi.C.clock_gettime(CLOCK_MONOTONIC, clock)
-  return tonumber(clock[0]) + tonumber(clock[1]) * 1e-9
-end
 
 local nrow = tonumber(arg[1]) --[[@as integer]]
 local ncol = tonumber(arg[2]) --[[@as integer]]

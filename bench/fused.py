@@ -11,7 +11,7 @@ import sys
 import time
 from pathlib import Path
 
-from training import Trainer as Contestant
+from process import Process
 
 CALLS_PER_TURN = 10
 CASES = {
@@ -60,7 +60,7 @@ def serve_pytorch(args: argparse.Namespace) -> None:
         print(*(seconds(case) for _ in range(int(calls))), flush=True)
 
 
-def median_times(contestants: list[Contestant], case: str, turns: int) -> list[float]:
+def median_times(contestants: list[Process], case: str, turns: int) -> list[float]:
     times = {contestant: [] for contestant in contestants}
     for turn in range(turns):
         for contestant in contestants if turn % 2 == 0 else reversed(contestants):
@@ -71,12 +71,14 @@ def median_times(contestants: list[Contestant], case: str, turns: int) -> list[f
 
 def compare(args: argparse.Namespace) -> None:
     lua_side = Path(__file__).with_suffix(".lua")
-    both: list[Contestant] = []
+    both: list[Process] = []
     try:
-        both.append(Contestant(["luajit", lua_side, str(args.rows), str(args.cols), args.device]))
-        both.append(Contestant([sys.executable, __file__, *sys.argv[1:], "--serve"]))
+        both.append(Process(["luajit", lua_side, str(args.rows), str(args.cols), args.device]))
+        both.append(Process([sys.executable, __file__, *sys.argv[1:], "--serve"]))
         row_sum_bytes = both[0].ask("memory")
-        print(f"| {args.rows}×{args.cols} floats | {both[0].name} | {both[1].name} | Ratio |")
+        print(
+            f"| {args.rows}×{args.cols} floats | {both[0].greeting} | {both[1].greeting} | Ratio |"
+        )
         print("|---" * 4 + "|")
         for case, title in CASES.items():
             ours, theirs = median_times(both, case, args.turns)
@@ -85,7 +87,7 @@ def compare(args: argparse.Namespace) -> None:
             )
     finally:
         for contestant in both:
-            contestant.process.kill()
+            contestant.kill()
     print(
         f"\nlumat's row sums take {row_sum_bytes} bytes; an input has {4 * args.rows * args.cols}."
     )

@@ -1,23 +1,13 @@
 --- What a large Lua heap costs: the same loops with and without a million tables, in turns.
-package.path = arg[0]:gsub("[^/]*$", "../examples/?.lua;", 1) .. package.path
+package.path = arg[0]:gsub("(.-)[^/]*$", "%1?.lua;%1../examples/?.lua;", 1) .. package.path
 local fashion_data = require "fashion_data"
-local ffi = require "ffi"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
+local seconds = require "clock"
 
 local TABLES, TURNS = 1e6, 3
 -- Long enough to hold several collections, and to have touched all memory beforehand.
 local WARM_UP_SECONDS, SECONDS = 2, 2
-
-ffi.cdef [[int clock_gettime(int clock, long* seconds_and_nanoseconds);]]
-local CLOCK_MONOTONIC = 1
-local clock = ffi.new("long[2]") --[[@as integer[] ]]
-
----@return number
-local function seconds()
-  ffi.C.clock_gettime(CLOCK_MONOTONIC, clock)
-  return tonumber(clock[0]) + tonumber(clock[1]) * 1e-9
-end
 
 ---@param call function
 ---@param duration number

@@ -12,7 +12,9 @@ SHAPES = [(32, 10), (256, 3001), (4096, 1024), (100000, 39), (64, 50257), (8192,
 LARGE_SHAPES = [(262144, 1024), (32768, 8192), (8192, 32768), (5376, 50257), (7000000, 39)]
 
 # Each power of two, and an odd width halfway to the next, at four million elements.
-SWEEP_WIDTHS = sorted({2**k for k in range(19)} | {3 * 2**k + k % 2 * 2 - 1 for k in range(1, 17)} | {3})
+SWEEP_WIDTHS = sorted(
+    {2**k for k in range(19)} | {3 * 2**k + k % 2 * 2 - 1 for k in range(1, 17)} | {3}
+)
 SWEEP_SHAPES = [(4_000_000 // width, width) for width in SWEEP_WIDTHS]
 
 # contestant.lua has the same two.

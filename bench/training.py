@@ -3,20 +3,19 @@
 The networks are that of Fashion-MNIST, with Adam, and the one in speech.lua, with SGD and four
 steps to an epoch.
 
-The two take turns, each in a process that is stopped while the other runs, since idle OpenMP
-threads spin. A process answers the line "epoch" when it has trained for one, and the line
-"accuracy" with its share of right test labels.
+The two libraries take turns, each in a process. That answers the line "epoch" when it has trained
+for one, and the line "accuracy" with its share of right test labels.
 """
 
 import argparse
 import gzip
-import signal
 import statistics
-import subprocess
 import sys
 import time
 from itertools import chain
 from pathlib import Path
+
+from process import Process
 
 
 def fashion(folder: Path, device: str) -> tuple:
@@ -81,25 +80,10 @@ def serve_pytorch(network: str, folder: Path, device: str, seed: int) -> None:
         print(epoch() if request.strip() == "epoch" else accuracy(), flush=True)
 
 
-class Trainer:
+class Trainer(Process):
     def __init__(self, command: list) -> None:
-        self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-        )
+        super().__init__(command)
         self.seconds: list[float] = []
-        self.name = self.answer()
-
-    def answer(self) -> str:
-        line = self.process.stdout.readline()
-        if not line:
-            sys.exit(f"{self.process.args[0]} has ended")
-        self.process.send_signal(signal.SIGSTOP)
-        return line.strip()
-
-    def ask(self, request: str) -> str:
-        self.process.send_signal(signal.SIGCONT)
-        print(request, file=self.process.stdin, flush=True)
-        return self.answer()
 
     def time_epoch(self) -> None:
         start = time.perf_counter()
@@ -111,7 +95,9 @@ def compare(args: argparse.Namespace) -> None:
     lua_side = Path(__file__).with_suffix(".lua")
     trainers: list[Trainer] = []
     try:
-        trainers.append(Trainer(["luajit", lua_side, args.network, args.data, args.device, str(args.seed)]))
+        trainers.append(
+            Trainer(["luajit", lua_side, args.network, args.data, args.device, str(args.seed)])
+        )
         trainers.append(Trainer([sys.executable, __file__, *sys.argv[1:], "--serve"]))
         for epoch in range(args.epochs):
             for trainer in trainers if epoch % 2 == 0 else reversed(trainers):
@@ -120,10 +106,10 @@ def compare(args: argparse.Namespace) -> None:
         for trainer in trainers:
             times = [pick(trainer.seconds) for pick in (statistics.median, min, max)]
             cells = " | ".join(f"{seconds:.2f} s" for seconds in times)
-            print(f"| {trainer.name} | {cells} | {float(trainer.ask('accuracy')):.2%} |")
+            print(f"| {trainer.greeting} | {cells} | {float(trainer.ask('accuracy')):.2%} |")
     finally:
         for trainer in trainers:
-            trainer.process.kill()
+            trainer.kill()
     ours, theirs = (statistics.median(trainer.seconds) for trainer in trainers)
     print(f"\nPyTorch's median over lumat's: {theirs / ours:.2f}")
 

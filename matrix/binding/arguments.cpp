@@ -26,7 +26,7 @@ std::string one_of(const Names& names) {
 
 }  // namespace
 
-std::string describe(lua_State* lua, const Session& session, int position) {
+std::string describe(lua_State* lua, int position) {
   switch (lua_type(lua, position)) {
     case LUA_TNONE:
     case LUA_TNIL: return "nil";
@@ -39,18 +39,17 @@ std::string describe(lua_State* lua, const Session& session, int position) {
     }
     default: break;
   }
-  if (const Box<Matrix>* box = to_box<Matrix>(lua, session, position)) {
+  if (const Box<Matrix>* box = to_box<Matrix>(lua, position)) {
     return *box ? join("a ", (*box)->shape(), " matrix") : "a matrix that has been freed";
   }
-  if (const Box<ops::Stats>* box = to_box<ops::Stats>(lua, session, position)) {
+  if (const Box<ops::Stats>* box = to_box<ops::Stats>(lua, position)) {
     return *box ? "statistics" : "statistics that have been freed";
   }
   return join("a ", luaL_typename(lua, position));
 }
 
 void Argument::reject(std::string_view expected) const {
-  fail(name_, " must be ", expected, ", got ",
-       given() ? describe(lua_, session_, position_) : "nil");
+  fail(name_, " must be ", expected, ", got ", given() ? describe(lua_, position_) : "nil");
 }
 
 const Matrix& Argument::matrix() const {
@@ -130,7 +129,7 @@ Index Argument::list_length() const {
     const double key = lua_type(lua_, -2) == LUA_TNUMBER ? lua_tonumber(lua_, -2) : 0;
     if (key >= 1 && key <= length && key == std::trunc(key)) continue;
     fail(name_, " must be a list without holes, but has the key ",
-         describe(lua_, session_, lua_gettop(lua_) - 1));
+         describe(lua_, lua_gettop(lua_) - 1));
   }
   if (count != length) fail(name_, " must be a list without holes, but has a nil in it");
   return static_cast<Index>(length);
@@ -147,8 +146,7 @@ Options::Options(const Argument& table, std::initializer_list<const char*> keys)
     };
     const auto* known = std::find_if(keys.begin(), keys.end(), is_this_key);
     if (known == keys.end()) {
-      fail("unknown option ", describe(lua, table.session_, lua_gettop(lua) - 1), "; expected ",
-           one_of(keys));
+      fail("unknown option ", describe(lua, lua_gettop(lua) - 1), "; expected ", one_of(keys));
     }
     lua_insert(lua, -2);
     positions_[known - keys.begin()] = lua_gettop(lua) - 1;
@@ -174,7 +172,7 @@ Placement Options::placement_or(Placement fallback) const {
           device.given() ? &device.device() : fallback.device};
 }
 
-void read_numbers(lua_State* lua, Session& session, int position, const Matrix& matrix, Index row,
+void read_numbers(lua_State* lua, Session&, int position, const Matrix& matrix, Index row,
                   std::string_view name) {
   with_element_type(matrix.dtype(), [&]<class T>() {
     for (int j = 1; j <= matrix.cols(); ++j) {
@@ -183,7 +181,7 @@ void read_numbers(lua_State* lua, Session& session, int position, const Matrix& 
       const double value = is_number ? lua_tonumber(lua, -1) : 0;
       if (!is_number || (std::is_integral_v<T> && !ops::is_int(value))) {
         fail("entry ", j, " of ", name, " must be a ", std::is_integral_v<T> ? "whole " : "",
-             "number, got ", describe(lua, session, lua_gettop(lua)));
+             "number, got ", describe(lua, lua_gettop(lua)));
       }
       matrix.data<T>()[row * matrix.stride() + j - 1] = static_cast<T>(value);
       lua_pop(lua, 1);

@@ -24,7 +24,7 @@ class Argument {
   // Null for a value of another type.
   template <class T>
   Box<T>* box() const {
-    return position_ == kAbsent ? nullptr : to_box<T>(lua_, session_, position_);
+    return position_ == kAbsent ? nullptr : to_box<T>(lua_, position_);
   }
   bool is_matrix() const { return box<Matrix>() != nullptr; }
 
@@ -81,10 +81,10 @@ class Options {
 };
 
 // The value as errors show it, such as `nil`, `1.5`, `"text"` or `a 2x3 matrix`.
-std::string describe(lua_State* lua, const Session& session, int position);
+std::string describe(lua_State* lua, int position);
 
 // Stores the numbers of the list at `position` in a row of a CPU matrix. `name` is for errors.
-void read_numbers(lua_State* lua, Session& session, int position, const Matrix& matrix, Index row,
+void read_numbers(lua_State* lua, Session&, int position, const Matrix& matrix, Index row,
                   std::string_view name);
 
 }  // namespace lumat::binding

@@ -17,7 +17,7 @@ int run(Call& call) {
   if (most != Function::kAnyCount && call.count() > most) {
     const int surplus = call.count() - most;
     fail("got ", surplus, surplus == 1 ? " argument" : " arguments", " too many, starting with ",
-         describe(call.lua(), call.session(), most + 1));
+         describe(call.lua(), most + 1));
   }
   const RandomKey random = call.session().random;
   try {

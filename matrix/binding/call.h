@@ -52,8 +52,14 @@ class Call {
   int push_self() const { return push(argument(1, "self")); }
 
  private:
-  void push_one(Matrix matrix) const { push_box(lua_, session_, std::move(matrix)); }
-  void push_one(ops::Stats stats) const { push_box(lua_, session_, std::move(stats)); }
+  template <class T>
+  void push_boxed(T&& value, int metatable) const {
+    push_userdata(lua_, std::forward<T>(value));
+    lua_rawgeti(lua_, LUA_REGISTRYINDEX, metatable);
+    lua_setmetatable(lua_, -2);
+  }
+  void push_one(Matrix matrix) const { push_boxed(std::move(matrix), session_.matrix_metatable); }
+  void push_one(ops::Stats stats) const { push_boxed(std::move(stats), session_.stats_metatable); }
   void push_one(const Argument& argument) const { lua_pushvalue(lua_, argument.position()); }
   void push_one(std::string_view text) const { lua_pushlstring(lua_, text.data(), text.size()); }
   template <class Number>

@@ -2,7 +2,6 @@
 #include <climits>
 
 #include "matrix/binding/fused.h"
-#include "matrix/binding/owned.h"
 #include "matrix/cuda_library.h"
 
 namespace lumat::binding {

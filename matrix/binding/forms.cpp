@@ -83,7 +83,7 @@ Operation::Operation(std::string name, std::string_view inputs, std::string_view
 
 Operands::Operands(const Call& call, const Operation& operation, bool has_out)
     : call_(call), operation_(operation), out_(has_out ? &call.self() : nullptr) {
-  const auto got = [&](int position) { return describe(call.lua(), call.session(), position); };
+  const auto got = [&](int position) { return describe(call.lua(), position); };
   const bool takes_numbers =
       operation.kind == Kind::elementwise && !has_out && operation.inputs.size() > 1;
   int position = has_out ? 2 : 1;

@@ -2,7 +2,6 @@
 
 #include <climits>
 
-#include "matrix/binding/owned.h"
 #include "matrix/ops/fused.h"
 #include "matrix/program_builder.h"
 

@@ -7,31 +7,25 @@ namespace {
 constexpr std::array kTableNames{"module",           "internal",      "matrix_methods",
                                  "matrix_metatable", "stats_methods", "stats_metatable"};
 
+// Returns the metatable's reference in the registry.
 template <class T>
-int finalize(lua_State* lua) {
-  const auto& session = *static_cast<Session*>(lua_touserdata(lua, lua_upvalueindex(1)));
-  if (Box<T>* box = to_box<T>(lua, session, 1)) box->reset();
-  return 0;
-}
-
-template <class T>
-Metatable define_type(lua_State* lua, Table metatable, Table methods) {
+int define_type(lua_State* lua, Table metatable, Table methods) {
   const int position = static_cast<int>(metatable);
-  lua_pushvalue(lua, 1);
-  lua_pushcclosure(lua, finalize<T>, 1);
-  lua_setfield(lua, position, "__gc");
+  set_finalizer<T>(lua, position);
   lua_pushvalue(lua, static_cast<int>(methods));
   lua_setfield(lua, position, "__index");
   lua_pushvalue(lua, position);
-  return {luaL_ref(lua, LUA_REGISTRYINDEX), lua_topointer(lua, position)};
+  return luaL_ref(lua, LUA_REGISTRYINDEX);
 }
 
 int open_module(lua_State* lua) {
   lua_settop(lua, 0);
   auto* session = new (lua_newuserdata(lua, sizeof(Session))) Session;
   for (std::size_t i = 0; i < kTableNames.size(); ++i) lua_newtable(lua);
-  session->matrix_type = define_type<Matrix>(lua, Table::matrix_metatable, Table::matrix_methods);
-  session->stats_type = define_type<ops::Stats>(lua, Table::stats_metatable, Table::stats_methods);
+  session->matrix_metatable =
+      define_type<Matrix>(lua, Table::matrix_metatable, Table::matrix_methods);
+  session->stats_metatable =
+      define_type<ops::Stats>(lua, Table::stats_metatable, Table::stats_methods);
   for (const auto enter :
        {enter_constructors, enter_matrix_methods, enter_operations, enter_operators, enter_stats,
         enter_runtime, enter_loading, enter_saving, enter_foreign_memory, enter_recording,
