@@ -22,6 +22,32 @@ class Storage {
   void* block_;
 };
 
+// Puts a reference count in the first cache line of a block on the CPU, and the elements after it.
+// That spares a small matrix a second allocation.
+template <class Count>
+struct BeforeElements {
+  using value_type = Count;
+  static constexpr Index kHead = 64;
+
+  Index bytes;
+  void** elements;
+
+  BeforeElements(Index size, void** where) : bytes(size), elements(where) {}
+  template <class Other>
+  explicit BeforeElements(const BeforeElements<Other>& other)
+      : BeforeElements(other.bytes, other.elements) {}
+
+  Count* allocate(std::size_t) const {
+    static_assert(sizeof(Count) <= kHead);
+    auto* block = static_cast<std::byte*>(Device::cpu().pool().acquire(kHead + bytes));
+    *elements = block + kHead;
+    return reinterpret_cast<Count*>(block);
+  }
+  void deallocate(Count* block, std::size_t) const { Device::cpu().release(block, kHead + bytes); }
+};
+
+constexpr Index kSmallBytes = 4000;
+
 std::uintptr_t first_byte(const Matrix& matrix) {
   return reinterpret_cast<std::uintptr_t>(matrix.data());
 }
@@ -44,11 +70,17 @@ Index size_product(Index a, Index b) {
   return product;
 }
 
-Matrix::Matrix(Shape shape, Placement placement) : device_(placement.device) {
+Matrix::Matrix(Shape shape, Placement placement)
+    : device_(placement.device),
+      view_{nullptr, shape.rows, shape.cols, shape.cols, placement.dtype} {
   const Index bytes = size_product(shape.rows, shape.cols) * element_size(placement.dtype);
-  auto storage = std::make_shared<Storage>(*device_, bytes);
-  view_ = {storage->block(), shape.rows, shape.cols, shape.cols, placement.dtype};
-  storage_ = std::move(storage);
+  if (device_->is_cpu() && bytes > 0 && bytes <= kSmallBytes) {
+    storage_ = std::allocate_shared<std::byte>(BeforeElements<std::byte>(bytes, &view_.data));
+  } else {
+    auto storage = std::make_shared<Storage>(*device_, bytes);
+    view_.data = storage->block();
+    storage_ = std::move(storage);
+  }
 }
 
 Matrix::Matrix(View view, Device& device, std::shared_ptr<void> owner)

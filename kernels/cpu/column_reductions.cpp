@@ -77,8 +77,9 @@ class Strip {
   HWY_INLINE void for_each_vector(Visit visit) {
     if (cols_ < kN) return visit(0, PartAtStart{cols_});
     const Index last_start = cols_ - kN;
-    for (Index slot = 0; slot * kN < cols_; ++slot)
+    for (Index slot = 0; slot * kN < cols_; ++slot) {
       visit(slot, WholeAt{std::min(slot * kN, last_start)});
+    }
   }
 
   template <int N, class RowAt>
@@ -134,9 +135,29 @@ void reduce_part(typename Reducer::State* states, In<T> part, Index first_row, I
   if (done < part.rows) take_in(part.some_rows(done, part.rows - done), done == 0);
 }
 
+// Each row has the states of one slice.
+template <class Reducer, class Finish>
+void merge_slices(Out<typename Reducer::State> states, Finish finish) {
+  constexpr Index kWidth = 64;
+  const Index cost = states.rows * kWidth * Index{sizeof(typename Reducer::State) / sizeof(float)};
+  for_runs(ceil_div(states.cols, kWidth), cost, [&](Index first, Index end) {
+    for (Index col = first * kWidth; col < end * kWidth; col += kWidth) {
+      const Index cols = std::min(kWidth, states.cols - col);
+      auto* merged = states.data + col;
+      for (Index slice = 1; slice < states.rows; ++slice) {
+        const auto* next = states.row(slice) + col;
+        for (Index i = 0; i < cols; ++i) merged[i] = Reducer::merge(merged[i], next[i]);
+      }
+      finish(col, cols, [&](auto take) {
+        for (Index i = 0; i < cols; ++i) take(i, merged[i]);
+      });
+    }
+  });
+}
+
 // Calls finish(first, count, each) for runs of columns, where each(take) calls take(i, state).
 template <class Reducer, class T, class Finish>
-void reduce_columns(In<T> in, Finish finish) {
+void reduce_columns(const In<T>& in, Finish finish) {
   using State = typename Reducer::State;
   // Narrow rows are joined end to end, to fill the vectors.
   const bool joins = !kFindsPosition<Reducer> && in.cols <= kJoinedWidth / 2 && in.gap_free() &&
@@ -169,25 +190,11 @@ void reduce_columns(In<T> in, Finish finish) {
   });
   if (partials.data() == nullptr) return;
 
-  constexpr Index kMergedWidth = 64;
-  for_runs(ceil_div(in.cols, kMergedWidth), slices * kMergedWidth * Index{sizeof(State)} / 4,
-           [&](Index first, Index end) {
-             for (Index col = first * kMergedWidth; col < end * kMergedWidth; col += kMergedWidth) {
-               const Index cols = std::min(kMergedWidth, in.cols - col);
-               State* merged = partials.data() + col;
-               for (Index slice = 1; slice < slices; ++slice) {
-                 const State* next = merged + slice * in.cols;
-                 for (Index i = 0; i < cols; ++i) merged[i] = Reducer::merge(merged[i], next[i]);
-               }
-               finish(col, cols, [&](auto take) {
-                 for (Index i = 0; i < cols; ++i) take(i, merged[i]);
-               });
-             }
-           });
+  merge_slices<Reducer>({partials.data(), slices, in.cols, in.cols}, finish);
 }
 
 template <class T>
-void reduce_cols(Results results, In<T> in, Reduction reduction) {
+void reduce_cols(const Results& results, const In<T>& in, Reduction reduction) {
   reducers::visit<T>(reduction, [&]<class Reducer>() {
     reduce_columns<Reducer>(in, [&](Index first, Index count, auto each) {
       double values[kMaxStrip<Reducer>];
@@ -198,7 +205,7 @@ void reduce_cols(Results results, In<T> in, Reduction reduction) {
 }
 
 template <class T>
-void summarize(Summaries into, In<T> in) {
+void summarize(const Summaries& into, const In<T>& in) {
   reduce_columns<reducers::Summarize<T>>(in, [&](Index first, Index, auto each) {
     each([into, first](Index i, Summary<T> summary) { extend_summary(into, first + i, summary); });
   });

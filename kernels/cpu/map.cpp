@@ -64,8 +64,8 @@ HWY_INLINE void map_rows(Out<T> out, Reader<T>* readers, const double* parameter
 }
 
 template <class F, class T>
-HWY_NOINLINE void map_block(Out<T> block, const MapArguments& arguments, Index row, Index col,
-                            ResultStore put) {
+HWY_NOINLINE void map_block(const Out<T>& block, const MapArguments& arguments, Index row,
+                            Index col, ResultStore put) {
   Reader<T> readers[F::kInputs];
   for (int k = 0; k < F::kInputs; ++k) readers[k].open(arguments.inputs[k], row, col);
   map_rows<F>(block, readers, arguments.parameters, put, std::make_index_sequence<F::kInputs>(),
@@ -73,7 +73,7 @@ HWY_NOINLINE void map_block(Out<T> block, const MapArguments& arguments, Index r
 }
 
 template <class F, class T>
-void map(Out<T> out, const MapArguments& arguments) {
+void map(const Out<T>& out, const MapArguments& arguments) {
   map_with<T>(map_block<F, T>, out, arguments);
 }
 

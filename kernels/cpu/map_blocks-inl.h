@@ -15,14 +15,15 @@ namespace lumat::cpu::HWY_NAMESPACE {
 
 // Computes the block of a result that starts at that row and column.
 template <class T>
-using MapBlock = void(Out<T>, const MapArguments&, Index row, Index col, ResultStore);
+using MapBlock = void(const Out<T>&, const MapArguments&, Index row, Index col, ResultStore);
 
 inline bool is_repeated_row(const Operand& input) {
   return input.row_step == 0 && input.col_step == 1;
 }
 
 template <class T>
-HWY_NOINLINE void map_in_blocks(MapBlock<T>* block, Out<T> out, const MapArguments& arguments) {
+HWY_NOINLINE void map_in_blocks(MapBlock<T>* block, const Out<T>& out,
+                                const MapArguments& arguments) {
   const auto any_input = [&](auto is) {
     return std::any_of(arguments.inputs, std::end(arguments.inputs), is);
   };
@@ -69,7 +70,7 @@ HWY_NOINLINE void map_joined_rows(MapBlock<T>* block, Out<T> out, const MapArgum
 }
 
 template <class T>
-void map_with(MapBlock<T>* block, Out<T> out, const MapArguments& arguments) {
+void map_with(MapBlock<T>* block, const Out<T>& out, const MapArguments& arguments) {
   if (!out.gap_free()) return map_in_blocks(block, out, arguments);
   if (arguments.read_as_one_row(out.cols)) return map_in_blocks(block, out.as_one_row(), arguments);
   // Whole cache lines, and about 64 of them.

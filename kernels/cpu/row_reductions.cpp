@@ -50,7 +50,7 @@ HWY_INLINE void reduce_batch(double* values, In<T> in) {
 }
 
 template <class Reducer, class T>
-void reduce_rows_with(Results results, In<T> in) {
+void reduce_rows_with(const Results& results, const In<T>& in) {
   if (in.cols > kLongRow) {
     return reduce_long_rows<Reducer>(in, [&](Index row, typename Reducer::State state) {
       double value = Reducer::value(state);
@@ -69,7 +69,7 @@ void reduce_rows_with(Results results, In<T> in) {
 }
 
 template <class T>
-void reduce_rows(Results results, In<T> in, Reduction reduction) {
+void reduce_rows(const Results& results, const In<T>& in, Reduction reduction) {
   reducers::visit_for_rows<T>(reduction,
                               [&]<class Reducer>() { reduce_rows_with<Reducer>(results, in); });
 }

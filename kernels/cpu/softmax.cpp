@@ -179,7 +179,7 @@ void softmax_run(Out<T> out, In<T> in) {
 }
 
 template <class T, SoftmaxForm kForm>
-void softmax_in_form(Out<T> out, In<T> in) {
+void softmax_in_form(const Out<T>& out, const In<T>& in) {
   // Cutting rows up costs a second exponential for each element.
   if (in.cols > kLongRow && in.rows < kRowsPerThread) {
     const Buffer<ExpSum> sums(scratch_pool(), in.rows);
@@ -195,7 +195,7 @@ void softmax_in_form(Out<T> out, In<T> in) {
 }
 
 template <class T>
-void softmax(Out<T> out, In<T> in, SoftmaxForm form) {
+void softmax(const Out<T>& out, const In<T>& in, SoftmaxForm form) {
   if (form == SoftmaxForm::plain) return softmax_in_form<T, SoftmaxForm::plain>(out, in);
   softmax_in_form<T, SoftmaxForm::logarithm>(out, in);
 }
