@@ -14,8 +14,6 @@ local REASONS_NOT_TO_RUN = {
   ["cmake --build"] = "it compiles for minutes",
   ["bench/"] = "a benchmark takes minutes, and needs a quiet machine",
   ["safetensors.torch"] = "it needs the reader's model; spec/nn/pytorch_spec.lua does the same",
-  ['"prices.csv"'] = "it lacks its require",
-  ['"copy.scp"'] = "it lacks its require",
 }
 
 local function pages()

@@ -8,10 +8,6 @@ local world = require "lumat.dist.world"
 
 local CALL = "dist.merge"
 
-local STATS = check.kind("statistics (see colstats)", function(value)
-  return getmetatable(value) == native.stats_metatable
-end)
-
 --- The statistics that the root holds, as a new object.
 ---@param root integer
 ---@param stats lumat.Stats
@@ -41,7 +37,7 @@ end
 ---@return lumat.Stats stats
 return function(stats, ...)
   agree(CALL, function(...)
-    check.argument(CALL, "stats", stats, STATS)
+    check.argument(CALL, "stats", stats, check.STATS)
     check.no_more(CALL, ...)
     return { ["the count of columns"] = stats:ncol() }
   end, ...)
