@@ -75,7 +75,7 @@ Matrix Argument::indices() const {
   if (type() == LUA_TUSERDATA) return matrix();
   if (type() != LUA_TTABLE) reject("a list or a matrix of indices");
   Matrix row({1, list_length()}, {DType::float64, &Device::cpu()});
-  read_numbers(lua_, session_, position_, row, 0, name_);
+  read_numbers(lua_, position_, row, 0, name_);
   return row;
 }
 
@@ -172,7 +172,7 @@ Placement Options::placement_or(Placement fallback) const {
           device.given() ? &device.device() : fallback.device};
 }
 
-void read_numbers(lua_State* lua, Session&, int position, const Matrix& matrix, Index row,
+void read_numbers(lua_State* lua, int position, const Matrix& matrix, Index row,
                   std::string_view name) {
   with_element_type(matrix.dtype(), [&]<class T>() {
     for (int j = 1; j <= matrix.cols(); ++j) {

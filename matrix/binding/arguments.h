@@ -84,7 +84,7 @@ class Options {
 std::string describe(lua_State* lua, int position);
 
 // Stores the numbers of the list at `position` in a row of a CPU matrix. `name` is for errors.
-void read_numbers(lua_State* lua, Session&, int position, const Matrix& matrix, Index row,
+void read_numbers(lua_State* lua, int position, const Matrix& matrix, Index row,
                   std::string_view name);
 
 }  // namespace lumat::binding

@@ -25,7 +25,7 @@ Matrix from_lists(const Call& call, Placement on_cpu) {
   lua_rawgeti(lua, 1, 1);
   if (!lua_istable(lua, -1)) {
     Matrix row({length > 0 ? 1 : 0, length}, on_cpu);
-    read_numbers(lua, call.session(), 1, row, 0, "the list");
+    read_numbers(lua, 1, row, 0, "the list");
     return row;
   }
   Matrix matrix({length, call.top("row 1").list_length()}, on_cpu);
@@ -34,7 +34,7 @@ Matrix from_lists(const Call& call, Placement on_cpu) {
     const std::string name = join("row ", i);
     const Index cols = call.top(name.c_str()).list_length();
     if (cols != matrix.cols()) fail(name, " has ", cols, " values, but row 1 has ", matrix.cols());
-    read_numbers(lua, call.session(), lua_gettop(lua), matrix, i - 1, name);
+    read_numbers(lua, lua_gettop(lua), matrix, i - 1, name);
     lua_pop(lua, 1);
   }
   return matrix;
