@@ -1,10 +1,12 @@
 // Matrix products through CBLAS.
 #include <cblas.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <climits>
 
 #include "kernels/cpu/backend.h"
+#include "kernels/cpu/blas_buffers.h"
 #include "kernels/cpu/threads.h"
 #include "kernels/error.h"
 
@@ -36,44 +38,82 @@ constexpr auto gemm() {
   }
 }
 
+// On the calling thread alone. OpenBLAS's own threads share buffers among all its callers, and wait
+// for ever for each other if OpenMP grants a smaller team than they asked for.
 template <class T>
 void call_blas(Out<T> out, In<T> a, In<T> b, Product product) {
+  const int threads = thread_count();
+  set_thread_count(1);
   const auto narrow = [](Index size) { return static_cast<int>(size); };
   gemm<T>()(CblasRowMajor, product.transpose_a ? CblasTrans : CblasNoTrans,
             product.transpose_b ? CblasTrans : CblasNoTrans, narrow(out.rows), narrow(out.cols),
             narrow(product.transpose_a ? a.rows : a.cols), static_cast<T>(product.alpha), a.data,
             narrow(leading_dimension(a)), b.data, narrow(leading_dimension(b)),
             static_cast<T>(product.beta), out.data, narrow(leading_dimension(out)));
+  set_thread_count(threads);
 }
 
+// One of `parts` equal runs of rows, or of columns.
 template <class T>
-Strided<T> part_of(Strided<T> matrix, bool by_columns, Index first, Index end) {
-  if (!by_columns) return matrix.some_rows(first, end - first);
-  return {matrix.data + first, matrix.rows, end - first, matrix.stride};
+Strided<T> part_of(Strided<T> matrix, bool by_columns, Index part, Index parts) {
+  const Index length = by_columns ? matrix.cols : matrix.rows;
+  const Index first = length * part / parts;
+  const Index count = length * (part + 1) / parts - first;
+  if (!by_columns) return matrix.some_rows(first, count);
+  return {matrix.data + first, matrix.rows, count, matrix.stride};
+}
+
+// Into how many runs the result's rows and columns are cut.
+struct Tiling {
+  Index down;
+  Index across;
+};
+
+// A tile's thread packs its rows of one factor and its columns of the other, so square is cheapest.
+Tiling squarest_tiling(Index rows, Index cols, Index threads) {
+  const auto packed = [&](Tiling cut) { return rows / cut.down + cols / cut.across; };
+  Tiling best{1, 1};
+  for (Index down = 1; down <= std::min(threads, rows); ++down) {
+    const Tiling cut{down, std::min(threads / down, cols)};
+    const Index gain = cut.down * cut.across - best.down * best.across;
+    if (gain > 0 || (gain == 0 && packed(cut) < packed(best))) best = cut;
+  }
+  return best;
 }
 
 // All other kernels give each thread a run of rows. Cutting the largest matrix in the same way
-// leaves a layer's weights and their gradient in one core's cache, which BLAS's own cuts do not.
+// leaves a layer's weights and their gradient in one core's cache.
+template <class T>
+Tiling tiling_for(Out<T> out, In<T> a, In<T> b, Product product, Index threads) {
+  const bool by_columns =
+      b.size() > std::max(a.size(), out.size()) && (product.transpose_b || out.cols > 4 * out.rows);
+  const Index length = by_columns ? out.cols : out.rows;
+  if (length < kLeastPart * threads) return squarest_tiling(out.rows, out.cols, threads);
+  return by_columns ? Tiling{1, threads} : Tiling{threads, 1};
+}
+
 template <class T>
 void multiply(Out<T> out, In<T> a, In<T> b, Product product) {
   check_blas_sizes(out);
   check_blas_sizes(a);
   check_blas_sizes(b);
-  const bool by_columns = b.size() > std::max(a.size(), out.size()) &&
-                          (product.transpose_b || out.cols > 4 * out.rows);
-  const Index length = by_columns ? out.cols : out.rows;
-  if (length < kLeastPart * thread_count()) return call_blas(out, a, b, product);
-  const Index cost = (by_columns ? a.size() : b.size()) / kProductsPerElement;
-  for_runs(length, cost, [&](Index first, Index end) {
-    call_blas(part_of(out, by_columns, first, end),
-              by_columns ? a : part_of(a, product.transpose_a, first, end),
-              by_columns ? part_of(b, !product.transpose_b, first, end) : b, product);
+  const bool is_small = a.size() <= 2 * kTaskElements * kProductsPerElement / out.cols;
+  const BlasBuffers buffers(is_small ? 1 : thread_count());
+  if (buffers.count() == 1) return call_blas(out, a, b, product);
+  const Tiling cut = tiling_for(out, a, b, product, buffers.count());
+  for_tasks(cut.down * cut.across, [&](Index tile) {
+    const Index i = tile / cut.across;
+    const Index j = tile % cut.across;
+    call_blas(part_of(part_of(out, false, i, cut.down), true, j, cut.across),
+              part_of(a, product.transpose_a, i, cut.down),
+              part_of(b, !product.transpose_b, j, cut.across), product);
   });
 }
 
 }  // namespace
 
 void install_product(KernelTable& table) {
+  pthread_atfork(BlasBuffers::stop_calls, BlasBuffers::resume_calls, BlasBuffers::resume_calls);
   table.for_reals([]<class T>(Kernels& kernels) { bind<multiply<T>>(kernels.multiply); });
 }
 
