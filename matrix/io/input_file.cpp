@@ -1,49 +1,47 @@
 #include "matrix/io/input_file.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 namespace lumat::io {
-namespace {
 
-std::FILE* open_for_reading(const std::string& path) {
-  // Without O_NONBLOCK, a named pipe would wait for its writer before it could be refused.
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  // A collection closes the files of abandoned iterators.
-  if (descriptor < 0 && errno == EMFILE) throw OutOfMemory(std::strerror(errno));
-  if (descriptor < 0) fail(std::strerror(errno));
-  std::FILE* file = fdopen(descriptor, "rb");
-  if (file != nullptr) return file;
-  close(descriptor);
-  throw OutOfMemory("out of memory");
-}
-
-}  // namespace
-
-InputFile::InputFile(const std::string& path) : file_(open_for_reading(path), std::fclose) {
+// Without O_NONBLOCK, a named pipe would wait for its writer before it could be refused.
+InputFile::InputFile(const std::string& path) : file_(path, O_RDONLY | O_NONBLOCK) {
   struct stat status {};
-  if (fstat(fileno(file_.get()), &status) != 0) fail(std::strerror(errno));
+  check_errno(file_.is_open() && fstat(file_.number(), &status) == 0);
   if (S_ISDIR(status.st_mode)) fail(std::strerror(EISDIR));
   if (!S_ISREG(status.st_mode)) fail("not a regular file; pipes and devices cannot be read");
   size_ = status.st_size;
+  buffer_.resize(std::min(size_, kFileBufferBytes));
+}
+
+Index InputFile::read_some(char* to, Index bytes) const {
+  const Index count = pread(file_.number(), to, std::min(bytes, remaining()), position_);
+  check_errno(count >= 0);
+  if (count == 0) fail("the file shrank while being read");
+  return count;
+}
+
+std::string_view InputFile::buffered() {
+  if (position_ < buffer_start_ || position_ >= buffer_end_) {
+    buffer_end_ = position_ + read_some(buffer_.data(), std::ssize(buffer_));
+    buffer_start_ = position_;
+  }
+  return {&buffer_[position_ - buffer_start_], static_cast<std::size_t>(buffer_end_ - position_)};
 }
 
 void InputFile::seek(Index position) {
-  if (position == position_) return;
   if (position > size_) fail("the offset ", position, " is beyond the file's ", size_, " bytes");
-  if (fseeko(file_.get(), position, SEEK_SET) != 0) fail(std::strerror(errno));
   position_ = position;
 }
 
 void InputFile::read(void* to, Index bytes, const char* part) {
-  if (bytes == 0) return;
-  const auto count =
-      static_cast<Index>(std::fread(to, 1, std::min(bytes, remaining()), file_.get()));
-  position_ += count;
-  if (count == bytes) return;
-  if (std::ferror(file_.get()) != 0) fail(std::strerror(errno));
-  fail("the file ends within its ", part);
+  if (bytes > remaining()) fail("the file ends within its ", part);
+  for (char* next = static_cast<char*>(to); bytes > 0;) {
+    const Index count = bytes >= kFileBufferBytes
+                            ? read_some(next, bytes)
+                            : static_cast<Index>(buffered().copy(next, bytes));
+    next += count;
+    position_ += count;
+    bytes -= count;
+  }
 }
 
 std::string InputFile::read_text(Index bytes, const char* part) {
@@ -54,20 +52,13 @@ std::string InputFile::read_text(Index bytes, const char* part) {
 }
 
 int InputFile::get() {
-  if (remaining() == 0) return EOF;
-  const int byte = getc_unlocked(file_.get());
-  if (byte == EOF) {
-    fail(std::ferror(file_.get()) != 0 ? std::strerror(errno) : "the file shrank while being read");
-  }
-  ++position_;
+  const int byte = peek();
+  if (byte != EOF) ++position_;
   return byte;
 }
 
 int InputFile::peek() {
-  const int byte = get();
-  if (byte == EOF) return EOF;
-  --position_;
-  return std::ungetc(byte, file_.get());
+  return remaining() == 0 ? EOF : static_cast<unsigned char>(buffered().front());
 }
 
 bool InputFile::skip(std::string_view expected) {

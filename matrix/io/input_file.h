@@ -3,8 +3,9 @@
 #pragma once
 
 #include <cstdio>
+#include <vector>
 
-#include "matrix/io/common.h"
+#include "matrix/io/descriptor.h"
 
 namespace lumat::io {
 
@@ -45,7 +46,15 @@ class InputFile final : public ByteSource {
   Index line_number();
 
  private:
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+  // At least one byte, from the position on, which stays where it is.
+  Index read_some(char* to, Index bytes) const;
+  // The same, but from the buffer, which is refilled if it does not have the position.
+  std::string_view buffered();
+
+  Descriptor file_;
+  std::vector<char> buffer_;
+  Index buffer_start_ = 0;
+  Index buffer_end_ = 0;
   Index size_ = 0;
   Index position_ = 0;
 };

@@ -158,10 +158,14 @@ void KaldiWriter::write(const NamedMatrix& entry) {
 }
 
 void KaldiWriter::commit() {
+  if (!index_) return file_.commit();
   // A full disk must show before either file is replaced.
-  if (index_) index_->flush();
+  index_->flush();
+  file_.flush();
+  // If the process is killed between the two commits, no index is better than the old one.
+  index_->remove_old();
   file_.commit();
-  if (index_) index_->commit();
+  index_->commit();
 }
 
 }  // namespace lumat::io

@@ -1,8 +1,5 @@
 #include "matrix/io/output_file.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <bit>
 #include <filesystem>
 
@@ -15,10 +12,6 @@ static_assert(std::endian::native == std::endian::little, "values are written as
 
 // Leaves room for the suffix within the 255 bytes of a file's name.
 constexpr std::size_t kLongestStem = 200;
-
-void check(bool succeeded) {
-  if (!succeeded) fail(std::strerror(errno));
-}
 
 }  // namespace
 
@@ -33,25 +26,41 @@ OutputFile::OutputFile(const std::string& path) {
   struct stat old {};
   const bool exists = stat(path_.c_str(), &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) fail("not a regular file, so it cannot be replaced");
-  if (exists) check(access(path_.c_str(), W_OK) == 0);
+  if (exists) check_errno(access(path_.c_str(), W_OK) == 0);
 
   target.replace_filename(target.filename().string().substr(0, kLongestStem));
-  for (int attempt = 1; file_ == nullptr; ++attempt) {
+  for (int attempt = 1; !file_.is_open(); ++attempt) {
     partial_path_ = join(target.string(), ".", attempt, ".partial");
-    file_ = std::fopen(partial_path_.c_str(), "wbxe");
-    check(file_ != nullptr || errno == EEXIST);
+    file_ = Descriptor(partial_path_, O_WRONLY | O_CREAT | O_EXCL);
+    check_errno(file_.is_open() || errno == EEXIST);
   }
-  if (exists) fchmod(fileno(file_), old.st_mode & ACCESSPERMS);
+  if (exists) fchmod(file_.number(), old.st_mode & ACCESSPERMS);
 }
 
 OutputFile::~OutputFile() {
-  if (file_ != nullptr) std::fclose(file_);
   if (!partial_path_.empty()) unlink(partial_path_.c_str());
 }
 
 void OutputFile::write(const void* from, Index bytes) {
-  if (bytes > 0) check(std::fwrite(from, bytes, 1, file_) == 1);
+  const std::string_view added(static_cast<const char*>(from), bytes);
+  if (std::ssize(buffer_) + bytes > kFileBufferBytes) {
+    write_through(buffer_);
+    buffer_.clear();
+  }
+  if (bytes > kFileBufferBytes) {
+    write_through(added);
+  } else {
+    buffer_ += added;
+  }
   position_ += bytes;
+}
+
+void OutputFile::write_through(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const Index count = ::write(file_.number(), bytes.data(), bytes.size());
+    check_errno(count >= 0);
+    bytes.remove_prefix(count);
+  }
 }
 
 void OutputFile::write_elements(const Matrix& matrix) {
@@ -63,11 +72,17 @@ void OutputFile::write_elements(const Matrix& matrix) {
   }
 }
 
-void OutputFile::flush() { check(std::fflush(file_) == 0 && fsync(fileno(file_)) == 0); }
+void OutputFile::flush() {
+  write_through(buffer_);
+  buffer_.clear();
+  check_errno(fsync(file_.number()) == 0);
+}
+
+void OutputFile::remove_old() { check_errno(unlink(path_.c_str()) == 0 || errno == ENOENT); }
 
 void OutputFile::commit() {
   flush();
-  check(std::rename(partial_path_.c_str(), path_.c_str()) == 0);
+  check_errno(std::rename(partial_path_.c_str(), path_.c_str()) == 0);
   partial_path_.clear();
 }
 

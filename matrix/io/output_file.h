@@ -1,9 +1,7 @@
 // Replaces a file atomically: the bytes go to a new file beside it, which commit() renames.
 #pragma once
 
-#include <cstdio>
-
-#include "matrix/io/common.h"
+#include "matrix/io/descriptor.h"
 
 namespace lumat::io {
 
@@ -29,12 +27,17 @@ class OutputFile {
   void write_elements(const Matrix& matrix);
 
   void flush();
+  // For a file that would mislead if it outlasted another, which is committed first.
+  void remove_old();
   void commit();
 
  private:
+  void write_through(std::string_view bytes);
+
   std::string path_;
   std::string partial_path_;
-  std::FILE* file_ = nullptr;
+  Descriptor file_;
+  std::string buffer_;
   Index position_ = 0;
 };
 
