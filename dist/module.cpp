@@ -16,10 +16,15 @@ std::span<T> message(lua_State* lua) {
   return {first, static_cast<std::size_t>(luaL_checkinteger(lua, 2))};
 }
 
+void check_mpi_runs(lua_State* lua) {
+  if (has_mpi_ended()) luaL_error(lua, "lumat.dist cannot be used after MPI_Finalize");
+}
+
 int compare_texts(lua_State* lua) {
   if (getpid() != world().process) {
     return luaL_error(lua, "lumat.dist cannot be used in a process that a rank has forked");
   }
+  check_mpi_runs(lua);
   std::size_t length = 0;
   const char* own = luaL_checklstring(lua, 1, &length);
   lua_newtable(lua);
@@ -49,6 +54,7 @@ constexpr luaL_Reg kFunctions[] = {{"compare", compare_texts},
                                    {}};
 
 int open_module(lua_State* lua) {
+  check_mpi_runs(lua);
   lua_newtable(lua);
   luaL_setfuncs(lua, kFunctions, 0);
   const auto set = [&](const char* key, int value) {

@@ -18,6 +18,9 @@ namespace {
 constexpr int kStartSeconds = 120;
 constexpr useconds_t kNap = 1000;
 
+// A copy of the world, in which lumat's messages cannot meet those of a host program.
+MPI_Comm everyone = MPI_COMM_NULL;
+
 // MPI spins as it waits, which is quickest. A rank that has ended may wait for hours, and naps.
 void wait_for(MPI_Request& request, bool may_nap) {
   for (int is_done = 0; may_nap && is_done == 0; usleep(kNap)) {
@@ -30,8 +33,7 @@ bool is_same_on_all_ranks(std::string_view text) {
   const std::uint64_t hash = std::hash<std::string_view>()(text);
   std::array bits{hash, ~hash};
   MPI_Request request = MPI_REQUEST_NULL;
-  MPI_Iallreduce(MPI_IN_PLACE, bits.data(), bits.size(), MPI_UINT64_T, MPI_BOR, MPI_COMM_WORLD,
-                 &request);
+  MPI_Iallreduce(MPI_IN_PLACE, bits.data(), bits.size(), MPI_UINT64_T, MPI_BOR, everyone, &request);
   wait_for(request, text == kEnded);
   return (bits[0] & bits[1]) == 0;
 }
@@ -44,16 +46,20 @@ std::string text_of_rank(int rank, std::string text) {
   return text;
 }
 
-// After a normal end the rank stays to tell the others so, should they still call on it.
+// MPI_Finalize calls this first. The rank stays to tell the others, should they still call on it.
+int announce_end(MPI_Comm, int, void*, void*) {
+  while (!compare(kEnded).empty()) continue;
+  return MPI_SUCCESS;
+}
+
 void leave(int status, void*) {
-  if (getpid() != world().process) return;
+  if (getpid() != world().process || has_mpi_ended()) return;
   std::fflush(nullptr);
   if (status != 0) {
     std::fprintf(stderr, "lumat.dist: rank %d exits with status %d, which ends the job\n",
                  world().rank, status);
     MPI_Abort(MPI_COMM_WORLD, status);
   }
-  while (!compare(kEnded).empty()) continue;
   MPI_Finalize();
 }
 
@@ -84,26 +90,43 @@ void start_mpi(int seconds) {
     std::_Exit(EXIT_FAILURE);
   });
   int threading = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &threading);
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &threading);
   started.set_value();
 }
 
+// A host program that has started MPI also ends it.
 World join() {
-  const char* setting = std::getenv("LUMAT_START_SECONDS");
-  start_mpi(setting != nullptr ? std::atoi(setting) : kStartSeconds);
+  int is_started = 0;
+  MPI_Initialized(&is_started);
+  if (is_started == 0) {
+    const char* setting = std::getenv("LUMAT_START_SECONDS");
+    start_mpi(setting != nullptr ? std::atoi(setting) : kStartSeconds);
+  }
+  MPI_Comm_dup(MPI_COMM_WORLD, &everyone);
+  MPI_Comm_set_errhandler(everyone, MPI_ERRORS_ARE_FATAL);
+  int key = MPI_KEYVAL_INVALID;
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, announce_end, &key, nullptr);
+  MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
+
   World joined{.process = getpid()};
-  MPI_Comm_rank(MPI_COMM_WORLD, &joined.rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &joined.size);
+  MPI_Comm_rank(everyone, &joined.rank);
+  MPI_Comm_size(everyone, &joined.size);
   MPI_Comm node = MPI_COMM_NULL;
-  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, joined.rank, MPI_INFO_NULL, &node);
+  MPI_Comm_split_type(everyone, MPI_COMM_TYPE_SHARED, joined.rank, MPI_INFO_NULL, &node);
   MPI_Comm_rank(node, &joined.local_rank);
   joined.cores = share_of_cores(node);
   MPI_Comm_free(&node);
-  on_exit(leave, nullptr);
+  if (is_started == 0) on_exit(leave, nullptr);
   return joined;
 }
 
 }  // namespace
+
+bool has_mpi_ended() {
+  int has_ended = 0;
+  MPI_Finalized(&has_ended);
+  return has_ended != 0;
+}
 
 const World& world() {
   static const World joined = join();
@@ -120,7 +143,7 @@ std::vector<std::string> compare(std::string_view text) {
 }
 
 void broadcast(std::span<std::byte> bytes, int root) {
-  MPI_Bcast(bytes.data(), bytes.size(), MPI_BYTE, root, MPI_COMM_WORLD);
+  MPI_Bcast(bytes.data(), bytes.size(), MPI_BYTE, root, everyone);
 }
 
 // MPI_Allreduce may add in another order on each rank. Here one rank adds each stretch, and the
@@ -142,11 +165,11 @@ void sum(std::span<T> values) {
     const int to = (rank + distance) % ranks;
     const int from = (rank + ranks - distance) % ranks;
     MPI_Sendrecv(values.data() + starts[to], counts[to], type, to, 0, arrived.data(), counts[rank],
-                 type, from, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+                 type, from, 0, everyone, MPI_STATUS_IGNORE);
     MPI_Reduce_local(arrived.data(), values.data() + starts[rank], counts[rank], type, MPI_SUM);
   }
   MPI_Allgatherv(MPI_IN_PLACE, 0, type, values.data(), counts.data(), starts.data(), type,
-                 MPI_COMM_WORLD);
+                 everyone);
 }
 
 template void sum(std::span<float>);

@@ -21,8 +21,11 @@ struct World {
   pid_t process;
 };
 
-// Starts MPI at the first call, and from then on watches how the process exits.
+// Starts MPI at the first call, unless the host program has, and then watches how the process
+// exits.
 const World& world();
+
+bool has_mpi_ended();
 
 // Nothing if all ranks give the same text, and otherwise the text of each. Every exchange opens
 // with this, so whatever two ranks are about to do, their first messages match.

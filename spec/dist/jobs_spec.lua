@@ -66,6 +66,27 @@ suite.on_cpu("a job", function()
   end)
 
   job.describe("goes on", function()
+    it("in a host that starts and ends MPI itself", function()
+      local output, status = job.run_source(
+        2,
+        [[
+        local ffi, lumat = require "ffi", require "lumat"
+        ffi.cdef "int MPI_Init(int* argc, char*** argv); int MPI_Finalize(void);"
+        package.loadlib(require "lumat.dist.library", "*")
+        ffi.C.MPI_Init(nil, nil)
+        local dist = require "lumat.dist"
+        assert(dist.average(lumat.full(1, 1, dist.rank())):item() == 0.5)
+        if dist.rank() == 0 then
+          print(select(2, pcall(dist.barrier)))
+        end
+        ffi.C.MPI_Finalize()
+        print(select(2, pcall(dist.barrier)))
+      ]]
+      )
+      assert(status == 0, output)
+      suite.assert_contains(output, "rank 1 has ended", "cannot be used after MPI_Finalize")
+    end)
+
     it("in a rank that outlasts the others, and past the exit of a forked child", function()
       local output, status = job.run_source(2, PRELUDE .. [[
         if dist.rank() == 0 then
