@@ -37,11 +37,12 @@ build() {
   cmake --install "$folder" --prefix "$folder/prefix" >/dev/null
 }
 
-# use_build NAME: makes require "lumat" find that build.
+# use_build NAME: makes require "lumat" and the specs find that build.
 use_build() {
   local prefix=$PWD/build/$1/prefix
   export LUA_PATH="$prefix/share/lua/5.1/?.lua;$prefix/share/lua/5.1/?/init.lua;${LUA_PATH:-;}"
   export LUA_CPATH="$prefix/lib/lua/5.1/?.so;${LUA_CPATH:-;}"
+  export LUMAT_EMBED=$PWD/build/$1/examples/embed/embed
 }
 
 # use_python PACKAGE...: puts first on the PATH a Python that has those packages from PyPI.
