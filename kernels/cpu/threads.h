@@ -14,7 +14,7 @@ inline constexpr Index kTaskElements = 16384;
 // With so many whole rows each, threads finish at nearly the same time.
 inline constexpr Index kRowsPerThread = 8;
 
-// Both concern the calling thread, and BLAS follows them too.
+// Both concern the calling thread.
 void set_thread_count(int count);
 int thread_count();
 

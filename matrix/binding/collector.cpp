@@ -21,6 +21,14 @@ Index most_growth() {
 
 bool is_running(lua_State* lua) { return lua_gc(lua, LUA_GCISRUNNING, 0) != 0; }
 
+// Finalizers that run out of memory would otherwise each run the next, until the stack overflows.
+thread_local bool is_retrying = false;
+
+struct Retrying {
+  Retrying() { is_retrying = true; }
+  ~Retrying() { is_retrying = false; }
+};
+
 }  // namespace
 
 void collect_if_due(lua_State* lua, Session& session) {
@@ -35,6 +43,8 @@ void collect_if_due(lua_State* lua, Session& session) {
 }
 
 void collect_for_retry(lua_State* lua) {
+  if (is_retrying) return;
+  const Retrying retrying;
   const bool was_running = is_running(lua);
   // What a finalized object held is released only by the next cycle.
   lua_gc(lua, LUA_GCCOLLECT, 0);

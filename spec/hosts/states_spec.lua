@@ -117,16 +117,18 @@ end)
 suite.on_cpu("finalizers", function()
   it("may each run out of memory, however many wait their turn", function()
     local lines = hosted [[
-      local lumat = require "lumat"
-      local refusals, prototype = 0, newproxy(true)
-      getmetatable(prototype).__gc = function()
-        if not pcall(lumat.empty, 2 ^ 24, 2 ^ 24) then refusals = refusals + 1 end
-      end
-      collectgarbage("stop")
-      for _ = 1, 1000 do newproxy(prototype) end
-      collectgarbage()
-      print(refusals, collectgarbage("isrunning"))
+      print(host.start_thread([=[
+        local lumat = require "lumat"
+        local refusals, prototype = 0, newproxy(true)
+        getmetatable(prototype).__gc = function()
+          if not pcall(lumat.empty, 2 ^ 24, 2 ^ 24) then refusals = refusals + 1 end
+        end
+        collectgarbage("stop")
+        for _ = 1, 2000 do newproxy(prototype) end
+        collectgarbage()
+        return collectgarbage("isrunning") and refusals
+      ]=], 0, 512 * 1024)())
     ]]
-    assert.are.same({ "1000\ttrue" }, lines)
+    assert.are.same({ "2000" }, lines)
   end)
 end)
