@@ -57,6 +57,8 @@ add_library(
 )
 set_target_properties(lumat_core PROPERTIES OUTPUT_NAME core PREFIX "")
 target_include_directories(lumat_core SYSTEM PRIVATE ${LUAJIT_INCLUDE_DIR} ${CSV_INCLUDE_DIR})
+# An operation on a small matrix is mostly calls into Lua, and this saves each a jump.
+target_compile_options(lumat_core PRIVATE -fno-plt)
 # The Lua API comes from the program that loads the module.
 target_link_libraries(lumat_core PRIVATE lumat_cpu ZLIB::ZLIB nlohmann_json::nlohmann_json
                                          ${CSV_LIBRARY} ${CMAKE_DL_LIBS})

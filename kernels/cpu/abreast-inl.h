@@ -34,9 +34,10 @@ inline constexpr bool kGoesAbreast = requires {
 // Fills states[i] for each row i. The rows start at the position `first`, and each is `advance`
 // positions further on than the last.
 template <class Reducer, class T>
-HWY_NOINLINE void reduce_each_row(typename Reducer::State* states, const In<T>& in, Index first = 0,
-                                  Index advance = 0) {
-  const auto one_by_one = [=](Index row, Index step, Index end) {
+HWY_NOINLINE void reduce_each_row(typename Reducer::State* HWY_RESTRICT states, const In<T>& matrix,
+                                  Index first = 0, Index advance = 0) {
+  const In<T> in = matrix;  // in registers, which no store can change
+  const auto one_by_one = [=](Index row, Index step, Index end) __attribute__((noinline)) {
     for (; row < end; row += step) {
       states[row] = reduce_span(Reducer(), in.row(row), in.cols, first + row * advance);
     }

@@ -29,7 +29,6 @@ struct Constants<float> {
   // ln 2 in two parts; the first is so short that its product with an exponent is exact.
   static constexpr float kLn2High = 0x1.62ep-1F;
   static constexpr float kLn2Low = 3.19461849e-5F;
-  static constexpr float kLogSmallestNormal = -87.3365479F;
   static constexpr float kExpLimit = 105;  // beyond it, exp is 0 or infinite
   // (exp(r) - 1 - r) / r² for |r| <= ln(2)/2; the rough one leaves exp a relative error of 4e-7.
   static constexpr std::array kExp{0.5, 0.166665767, 0.0416665542, 0.00836323288, 0.00139262508};
@@ -48,7 +47,6 @@ struct Constants<double> {
   static constexpr int kBias = 1023;
   static constexpr double kLn2High = 0x1.62e42fep-1;
   static constexpr double kLn2Low = 1.8206359985041462e-9;
-  static constexpr double kLogSmallestNormal = -708.39641853226418;
   static constexpr double kExpLimit = 746;
   static constexpr std::array kExp{
       0.5000000000000001,    0.16666666666666667,    0.041666666666623821,  0.0083333333333300382,
@@ -157,16 +155,21 @@ HWY_INLINE Vec<T> exp(Vec<T> x) {
   return times_power_of_two(expm1_near_zero(reduced.rest) + Vec<T>(1), reduced.n);
 }
 
-// Softmax's exponential: only for x <= 0 or NaN, and 0 in place of subnormal results.
+// Softmax's exponential: only for x <= 0 or NaN, and with 0 in place of most subnormal results.
 template <class T>
 HWY_INLINE Vec<T> exp_of_nonpositive(Vec<T> x) {
+  // At the floor, the power of two has the bits of 0. x86's maximum keeps a NaN in second place.
+  const Vec<T> floor(-Constants<T>::kBias * std::numbers::ln2);
+#if HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+  x = max_of_numbers(floor, x);
+#else
+  x = select(x < floor, floor, x);
+#endif
   const auto [rounded, n, two_step_rest] = reduce_by_ln2(x);
   constexpr bool kOneStepIsEnough = HWY_NATIVE_FMA && sizeof(T) == 4;
   const Vec<T> r = kOneStepIsEnough ? mul_add(n, Vec<T>(-std::numbers::ln2), x) : two_step_rest;
-  const Vec<T> one(1);
-  const Vec<T> near_one = mul_add(mul_add(polynomial<Constants<T>::kExpRough>(r), r, one), r, one);
-  const Vec<T> result = near_one * power_of_two(rounded);
-  return hn::IfThenZeroElse(x < Vec<T>(Constants<T>::kLogSmallestNormal), result.raw);
+  const Vec<T> power = power_of_two(rounded);
+  return mul_add(mul_add(polynomial<Constants<T>::kExpRough>(r), r, Vec<T>(1)), r * power, power);
 }
 
 // tanh |x| = e / (e + 2), with e = exp(2|x|) - 1 formed without cancellation.

@@ -21,10 +21,9 @@ inline constexpr Index kExpCost = 4;
 template <class T, std::size_t kRows>
 using Rows = std::array<const T*, kRows>;
 
-// Calls take(i, x) on the vectors of each row i in arrays of four, then of one, and last on the
-// leftover elements among filler(i).
-template <class T, std::size_t kRows, class Filler, class Take>
-HWY_INLINE void scan_rows(Rows<T, kRows> rows, Index count, Filler filler, Take take) {
+// Calls take(i, x) on the whole vectors of each row i, in arrays of four and then of one.
+template <class T, std::size_t kRows, class Take>
+HWY_INLINE void scan_whole_vectors(Rows<T, kRows> rows, Index count, Take take) {
   constexpr Index kN = kLanes<T>;
   Index col = 0;
   for (; col < (count & -(4 * kN)); col += 4 * kN) {
@@ -42,19 +41,16 @@ HWY_INLINE void scan_rows(Rows<T, kRows> rows, Index count, Filler filler, Take 
       take(i, x);
     }
   }
-  if (col == count) return;
-  LUMAT_UNROLL
-  for (std::size_t i = 0; i < kRows; ++i) {
-    const Vec<T> x[] = {load_leftover(rows[i], count, filler(i))};
-    take(i, x);
-  }
 }
 
+// The same for one row, and last on the leftover elements among `filler`.
 template <class T, class Take>
 HWY_INLINE void scan_row(const T* row, Index count, Vec<T> filler, Take take) {
-  scan_rows(
-      Rows<T, 1>{row}, count, [&](std::size_t) LUMAT_INLINE { return filler; },
-      [&](std::size_t, const auto& x) LUMAT_INLINE { take(x); });
+  scan_whole_vectors(Rows<T, 1>{row}, count,
+                     [&](std::size_t, const auto& x) LUMAT_INLINE { take(x); });
+  if (count % kLanes<T> == 0) return;
+  const Vec<T> x[] = {load_leftover(row, count, filler)};
+  take(x);
 }
 
 // So few additions meet in one lane of a block that their rounding stays within the promise.
@@ -90,14 +86,14 @@ HWY_INLINE Total<T> sum_in_blocks(Index count, Block block) {
 template <class T, std::size_t kRows, class Map>
 HWY_INLINE auto sum_terms(Rows<T, kRows> rows, Index count, T filler, Map term) {
   return sums_in_blocks<T, kRows>(count, [&](Index first, Index length) LUMAT_INLINE {
-    auto sums = array_of<kRows>([](std::size_t) LUMAT_INLINE { return Vec<T>(0); });
-    scan_rows(
-        array_of<kRows>([&](std::size_t i) { return rows[i] + first; }), length,
-        [&](std::size_t) LUMAT_INLINE { return Vec<T>(filler); },
-        [&]<int N>(std::size_t i, const Vec<T>(&x)[N]) LUMAT_INLINE {
-          sums[i] =
-              sums[i] + join_pairwise<N>([&](int k) LUMAT_INLINE { return term(x[k]); }, Plus());
-        });
+    const auto starts = array_of<kRows>([&](std::size_t i) { return rows[i] + first; });
+    auto sums = array_of<kRows>([&](std::size_t i) LUMAT_INLINE {
+      return length % kLanes<T> == 0 ? Vec<T>(0)
+                                     : term(load_leftover(starts[i], length, Vec<T>(filler)));
+    });
+    scan_whole_vectors(starts, length, [&]<int N>(std::size_t i, const Vec<T>(&x)[N]) LUMAT_INLINE {
+      sums[i] = sums[i] + join_pairwise<N>([&](int k) LUMAT_INLINE { return term(x[k]); }, Plus());
+    });
     return sums;
   });
 }
@@ -116,14 +112,17 @@ HWY_INLINE Total<T> row_sum(const T* row, Index count) {
 template <End kEnd, class T, std::size_t kRows, class Watch>
 HWY_INLINE auto extreme_numbers(Rows<T, kRows> rows, Index count, Watch watch) {
   const BetterNumber<kEnd> better;
-  auto best = array_of<kRows>([&](std::size_t i) LUMAT_INLINE { return Vec<T>(rows[i][0]); });
-  scan_rows(
-      rows, count, [&](std::size_t i) LUMAT_INLINE { return best[i]; },
-      [&]<int N>(std::size_t i, const Vec<T>(&x)[N]) LUMAT_INLINE {
-        best[i] =
-            better(best[i], join_pairwise<N>([&](int k) LUMAT_INLINE { return x[k]; }, better));
-        watch(x);
-      });
+  // Seeing an element twice does no harm, so the last vector may overlap the one before it.
+  auto best = array_of<kRows>([&](std::size_t i) LUMAT_INLINE {
+    const Vec<T> x[] = {count < kLanes<T> ? load_leftover(rows[i], count, Vec<T>(rows[i][0]))
+                                          : load(rows[i] + count - kLanes<T>)};
+    watch(x);
+    return x[0];
+  });
+  scan_whole_vectors(rows, count - 1, [&]<int N>(std::size_t i, const Vec<T>(&x)[N]) LUMAT_INLINE {
+    best[i] = better(best[i], join_pairwise<N>([&](int k) LUMAT_INLINE { return x[k]; }, better));
+    watch(x);
+  });
   return join_lanes(best, better);
 }
 
