@@ -7,23 +7,22 @@ namespace {
 
 // The row's maximum as the shift. Without a finite one, the sum is NaN.
 template <class T>
-__device__ ExpSum exp_sum(GroupRow row, const T* logits) {
+__device__ ExpSum exp_sum(GroupRow<T> row, In<T> logits) {
   using Max = reducers::Extreme<T, reducers::End::max>;
   T peak = Max::identity();
-  row.for_each_column([&](Index col) { peak = Max::merge(peak, logits[col]); });
+  row.for_each_column([&](Index, T x) { peak = Max::merge(peak, x); }, logits);
   peak = merge_group<Max>(peak);
-  return {peak, row.sum<T>([&](Index col) { return std::exp(logits[col] - peak); })};
+  return {peak, row.sum([&](T x) { return std::exp(x - peak); }, logits)};
 }
 
 // The logit meets the shift first, since a large one would swallow the logarithm.
 template <class T>
 __global__ void LUMAT_GROUP_ROW_BOUNDS cross_entropy_kernel(Out<T> column, In<T> logits,
                                                             const Index* labels) {
-  const GroupRow row(logits);
-  const T* x = logits.row(row.number);
-  const ExpSum sum = exp_sum(row, x);
+  const GroupRow<T> row(logits);
+  const ExpSum sum = exp_sum(row, logits);
   if (row.cols == 0 || lane_in_group() != 0) return;
-  const double below_shift = sum.shift - x[labels[row.number] - 1];
+  const double below_shift = sum.shift - logits.at(row.number, labels[row.number] - 1);
   column.at(row.number, 0) = static_cast<T>(below_shift + std::log(sum.sum));
 }
 
@@ -32,17 +31,17 @@ template <class T>
 __global__ void LUMAT_GROUP_ROW_BOUNDS cross_entropy_grad_kernel(Out<T> out, In<T> errors,
                                                                  In<T> logits,
                                                                  const Index* labels) {
-  const GroupRow row(logits);
-  const T* x = logits.row(row.number);
-  const ExpSum sum = exp_sum(row, x);
+  const GroupRow<T> row(logits);
+  const ExpSum sum = exp_sum(row, logits);
   const T shift = static_cast<T>(sum.shift);
   const T gain = static_cast<T>(1 / sum.sum);
   const T err = errors.at(row.number, 0);
   const Index label = labels[row.number] - 1;
-  row.for_each_column([&](Index col) {
-    const T probability = std::exp(x[col] - shift) * gain;
+  const auto store = [&](Index col, T x) {
+    const T probability = std::exp(x - shift) * gain;
     out.at(row.number, col) = err * (col == label ? probability - 1 : probability);
-  });
+  };
+  row.for_each_column(store, logits);
 }
 
 template <class T>

@@ -7,50 +7,50 @@ namespace lumat::cuda {
 namespace {
 
 template <class T>
-struct Standardized {
-  const T* elements;
+struct Standardizer {
   Scaling<T> scaling;
 
-  __device__ Standardized(GroupRow row, In<T> in, double epsilon) : elements(in.row(row.number)) {
+  __device__ Standardizer(GroupRow<T> row, In<T> in, double epsilon) {
     const auto count = static_cast<double>(in.cols);
     // Measured from the first element, the mean of equal values is exact.
-    const double pivot = elements[0];
-    const double sum = row.sum<T>([&](Index col) { return elements[col] - pivot; });
+    const double pivot = in.at(row.number, 0);
+    const double sum = row.sum([&](T x) { return x - pivot; }, in);
     const double mean = pivot + sum / count;
-    const double squares = row.sum<T>([&](Index col) {
-      const double deviation = elements[col] - mean;
-      return deviation * deviation;
-    });
+    const double squares = row.sum([&](T x) { return (x - mean) * (x - mean); }, in);
     scaling = standardizing<T>({count, mean, sum - count * (mean - pivot), squares}, epsilon);
   }
 
-  __device__ T operator[](Index col) const {
-    return (elements[col] - scaling.centre) * scaling.gain + scaling.offset;
+  __device__ T operator()(T x) const {
+    return (x - scaling.centre) * scaling.gain + scaling.offset;
   }
 };
 
 template <class T>
-__global__ void LUMAT_GROUP_ROW_BOUNDS layer_norm_kernel(Out<T> out, In<T> in, In<T> gain,
-                                                         In<T> bias, double epsilon) {
-  const GroupRow row(in);
-  const Standardized<T> z(row, in, epsilon);
-  const Index i = row.number;
-  row.for_each_column([&](Index j) { out.at(i, j) = z[j] * gain.at(i, j) + bias.at(i, j); });
+__global__ void LUMAT_GROUP_ROW_BOUNDS layer_norm_kernel(Out<T> out, In<T> in, In<T> gains,
+                                                         In<T> biases, double epsilon) {
+  const GroupRow<T> row(in);
+  const Standardizer<T> z(row, in, epsilon);
+  const auto store = [&](Index col, T x, T gain, T bias) {
+    out.at(row.number, col) = z(x) * gain + bias;
+  };
+  row.for_each_column(store, in, gains, biases);
 }
 
 // (g - mean g - z·mean(g·z)) / deviation, with g = err·gain and z the standardized input.
 template <class T>
 __global__ void LUMAT_GROUP_ROW_BOUNDS layer_norm_grad_kernel(Out<T> out, In<T> errors, In<T> in,
-                                                              In<T> gain, double epsilon) {
-  const GroupRow row(in);
-  const Standardized<T> z(row, in, epsilon);
-  const Index i = row.number;
-  const auto g = [&](Index j) { return errors.at(i, j) * gain.at(i, j); };
-  const auto count = static_cast<double>(in.cols);
-  const T mean = static_cast<T>(row.sum<T>(g) / count);
-  const T along_z = static_cast<T>(row.sum<T>([&](Index j) { return g(j) * z[j]; }) / count);
-  row.for_each_column(
-      [&](Index j) { out.at(i, j) = (g(j) - mean - z[j] * along_z) * z.scaling.gain; });
+                                                              In<T> gains, double epsilon) {
+  const GroupRow<T> row(in);
+  const Standardizer<T> z(row, in, epsilon);
+  const auto mean_of = [&](auto term) {
+    return static_cast<T>(row.sum(term, errors, gains, in) / static_cast<double>(in.cols));
+  };
+  const T mean = mean_of([](T err, T gain, T) { return err * gain; });
+  const T along_z = mean_of([&](T err, T gain, T x) { return err * gain * z(x); });
+  const auto store = [&](Index col, T err, T gain, T x) {
+    out.at(row.number, col) = (err * gain - mean - z(x) * along_z) * z.scaling.gain;
+  };
+  row.for_each_column(store, errors, gains, in);
 }
 
 template <class T>

@@ -1,9 +1,13 @@
 // softmax(x) = exp(x - max) / Σ exp(x - max) along each row, its logarithm and its gradient.
-// A row is read once if it fits in a block's registers or shared memory, and twice otherwise.
+// A row is read once if it fits in a block's registers and shared memory, and twice otherwise.
+#include "kernels/cuda/group_row.cuh"
 #include "kernels/cuda/rows.cuh"
 
 namespace lumat::cuda {
 namespace {
+
+// Two such blocks fit a multiprocessor, so that one loads while the other computes.
+constexpr int kHalfBlock = kMaxBlockThreads / 2;
 
 // NaN need not reach the maximum, since it reaches the sum.
 template <class T>
@@ -74,7 +78,8 @@ struct InRegisters {
   }
 };
 
-// The same in shared memory. Each thread touches only its own packs, so no barrier is needed.
+// The same in shared memory, for a block of kHalfBlock threads. Each touches only its own packs, so
+// no barrier is needed.
 template <class T>
 struct InSharedMemory {
   static constexpr int kPackWidth = kFullWidth<T>;
@@ -83,9 +88,25 @@ struct InSharedMemory {
   __device__ void for_each(int count, Visit visit) {
     auto* packs = shared_array<Pack<T, kPackWidth>>(kGroupScratchBytes);
     LUMAT_UNROLL_BY_4
-    for (int number = lane_in_group(); number < count; number += kMaxBlockThreads) {
+    for (int number = lane_in_group(); number < count; number += kHalfBlock) {
       visit(packs[number], number);
     }
+  }
+};
+
+// For rows that fill the registers however they are aligned, and go on in shared memory.
+template <class T, int kPacks>
+struct InBoth {
+  static constexpr int kPackWidth = kFullWidth<T>;
+  Pack<T, kPackWidth> packs[kPacks];
+
+  template <class Visit>
+  __device__ void for_each(int count, Visit visit) {
+    constexpr int kInRegisters = kPacks * kHalfBlock;
+    InSharedMemory<T>().for_each(count - kInRegisters,
+                                 [&](auto& pack, int k) { visit(pack, kInRegisters + k); });
+    LUMAT_UNROLL
+    for (int k = 0; k < kPacks; ++k) visit(packs[k], lane_in_group() + k * kHalfBlock);
   }
 };
 
@@ -166,57 +187,35 @@ void softmax(Out<T> out, In<T> in, SoftmaxForm form) {
   constexpr Index kNarrow = 64;
   const Index packs = in.cols / kWidth;
   if (in.cols <= kNarrow) return softmax_in_registers<1, 8>(out, in, form);
-  // Up to half a full block, so that two fit a multiprocessor and one loads while the other
-  // computes.
-  if (packs <= 4 * kMaxBlockThreads / 2) return softmax_in_registers<kWidth, 4>(out, in, form);
-  // Beside double's exponential, a full block has no registers for so many packs.
-  if constexpr (std::is_same_v<T, float>) {
-    if (packs <= 8 * kMaxBlockThreads) return softmax_in_registers<kWidth, 8>(out, in, form);
+  if (packs <= 4 * kHalfBlock) return softmax_in_registers<kWidth, 4>(out, in, form);
+  // Beside double's exponential, there are no registers for so many packs.
+  constexpr bool kIsFloat = std::is_same_v<T, float>;
+  if constexpr (kIsFloat) {
+    if (packs <= 8 * kHalfBlock) return softmax_in_registers<kWidth, 8>(out, in, form);
   }
 
-  const Index shared_bytes = kGroupScratchBytes + packs * Index{sizeof(Pack<T, kWidth>)};
+  constexpr int kPacksInRegisters = kIsFloat ? 6 : 0;
+  using Held = std::conditional_t<kIsFloat, InBoth<T, kPacksInRegisters>, InSharedMemory<T>>;
+  const Index shared_bytes = kGroupScratchBytes + (packs - Index{kPacksInRegisters} * kHalfBlock) *
+                                                      Index{sizeof(Pack<T, kWidth>)};
   if (shared_bytes > current_gpu().shared_memory_limit())
     return softmax_in_two_passes(out, in, form);
-  launch(softmax_kernel<T, InSharedMemory<T>>, {in.rows, kMaxBlockThreads, 1, shared_bytes}, out,
-         in, form);
+  launch(softmax_kernel<T, Held>, {in.rows, kHalfBlock, 1, shared_bytes}, out, in, form);
 }
 
 // y·(err - Σ err·y). The second pass finds the row in cache.
 template <class T>
-__global__ void __launch_bounds__(kBlockThreads)
-    softmax_grad_kernel(Out<T> out, In<T> errors, In<T> outputs) {
-  constexpr int kBatch = 4;
-  const bool has_row = group_number() < out.rows;
-  const Index row = has_row ? group_number() : 0;
-  const Index cols = has_row ? out.cols : 0;
-  const auto for_each_batch = [&](auto visit) {
-    for (Index first = lane_in_group(); first < cols; first += kBatch * group_size()) {
-      T err[kBatch] = {};
-      T y[kBatch] = {};
-      LUMAT_UNROLL
-      for (int k = 0; k < kBatch; ++k) {
-        const Index col = first + k * group_size();
-        if (col >= cols) continue;
-        err[k] = errors.at(row, col);
-        y[k] = outputs.at(row, col);
-      }
-      LUMAT_UNROLL
-      for (int k = 0; k < kBatch; ++k) visit(first + k * group_size(), err[k], y[k]);
-    }
-  };
-
-  Total<T> dot{};
-  for_each_batch([&](Index, T err, T y) { dot.add(err * y); });
-  const T expected = static_cast<T>(merge_group<reducers::Sum<T>>(dot).value());
-  for_each_batch([&](Index col, T err, T y) {
-    if (col < cols) out.at(row, col) = y * (err - expected);
-  });
+__global__ void LUMAT_GROUP_ROW_BOUNDS softmax_grad_kernel(Out<T> out, In<T> errors,
+                                                           In<T> outputs) {
+  const GroupRow<T> row(errors);
+  const T expected = static_cast<T>(row.sum([](T err, T y) { return err * y; }, errors, outputs));
+  const auto store = [&](Index col, T err, T y) { out.at(row.number, col) = y * (err - expected); };
+  row.for_each_column(store, errors, outputs);
 }
 
 template <class T>
 void softmax_grad(Out<T> out, In<T> errors, In<T> outputs) {
-  const int lanes = power_of_two_for(ceil_div(out.cols, 8), 1, kBlockThreads);
-  launch(softmax_grad_kernel<T>, groups_of(lanes, out.rows), out, errors, outputs);
+  launch(softmax_grad_kernel<T>, group_for_each_row(errors), out, errors, outputs);
 }
 
 }  // namespace
