@@ -3,6 +3,9 @@
 #include <nvrtc.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <memory>
 
 #include "kernels/cuda/cache.h"
@@ -81,6 +84,29 @@ Binary compile_anew(const Compilation& compilation, int architecture) {
   return binary;
 }
 
+void write_file(const std::filesystem::path& path, std::string_view content) {
+  std::filesystem::create_directories(path.parent_path());
+  if (!(std::ofstream(path, std::ios::binary) << content << std::flush)) {
+    fail("cannot write ", path.string(), ", as LUMAT_KEEP_KERNELS asks");
+  }
+}
+
+// The source's first lines give the options and the kernels' names, so that it can be compiled
+// again.
+void keep(const std::filesystem::path& folder, const Compilation& compilation,
+          const Binary& binary) {
+  for (const Header& header : compilation.headers) {
+    write_file(folder / "include" / header.name, header.text);
+  }
+  std::string text;
+  for (const std::string& option : compilation.options) text += join("// option: ", option, "\n");
+  for (const std::string& name : compilation.names) text += join("// kernel: ", name, "\n");
+  text += compilation.source;
+  const std::size_t number = std::hash<std::string>()(text);
+  write_file(folder / join(number, ".cu"), text);
+  write_file(folder / join(number, ".bin"), binary.image);
+}
+
 }  // namespace
 
 std::string Compilation::key() const {
@@ -93,8 +119,11 @@ std::string Compilation::key() const {
 
 const Binary& compile(const Compilation& compilation, int architecture) {
   static auto& binaries = *new Cache<Binary>;
-  return binaries.find_or_make(join(architecture, " ", compilation.key()),
-                               [&] { return compile_anew(compilation, architecture); });
+  return binaries.find_or_make(join(architecture, " ", compilation.key()), [&] {
+    Binary binary = compile_anew(compilation, architecture);
+    if (const char* folder = std::getenv("LUMAT_KEEP_KERNELS")) keep(folder, compilation, binary);
+    return binary;
+  });
 }
 
 }  // namespace lumat::cuda

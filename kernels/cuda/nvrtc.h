@@ -28,7 +28,7 @@ struct Binary {
 };
 
 // Machine code, or for an architecture that NVRTC does not know yet PTX, which the driver compiles.
-// Each is made once.
+// Each is made once, and left in the folder that LUMAT_KEEP_KERNELS names, if it is set.
 const Binary& compile(const Compilation& compilation, int architecture);
 
 }  // namespace lumat::cuda
