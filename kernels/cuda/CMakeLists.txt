@@ -12,7 +12,7 @@ set(kernel_sources
     sort.cu
     updates.cu)
 add_library(lumat_cuda MODULE backend.cpp compiled_kernel.cpp compiler.cpp fused_source.cpp
-                              nvrtc.cpp product.cpp ${kernel_sources})
+                              nvrtc.cpp product.cpp staging.cpp ${kernel_sources})
 include(embed_headers.cmake)
 set_target_properties(lumat_cuda PROPERTIES OUTPUT_NAME cuda PREFIX "")
 target_include_directories(lumat_cuda SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})

@@ -41,7 +41,9 @@ Allocator& scratch_pool() { return *entered_pool; }
 void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // or CUB would report it again later
-  fail("CUDA failed while ", action, ": ", cudaGetErrorString(status));
+  const std::string message = join("CUDA failed while ", action, ": ", cudaGetErrorString(status));
+  if (status == cudaErrorMemoryAllocation) throw OutOfMemory(message);
+  fail(message);
 }
 
 // Every time, since the host program may have chosen another GPU in between.
@@ -88,14 +90,11 @@ void* Gpu::allocate_pinned(Index bytes) {
   return block;
 }
 
-// The caller may change the source as soon as this returns. An asynchronous copy has read ordinary
-// memory by then, but not the pinned memory that a host program may have wrapped.
+// The caller may change the source as soon as this returns.
 void Gpu::upload(void* to, const void* from_host, Index bytes) {
   make_current();
-  cudaPointerAttributes source{};
-  check(cudaPointerGetAttributes(&source, from_host), "copying to the GPU");
-  check(cudaMemcpyAsync(to, from_host, bytes, cudaMemcpyHostToDevice), "copying to the GPU");
-  if (source.type != cudaMemoryTypeUnregistered) synchronize();
+  if (bytes <= Staging::kHalfBytes) return staging_.upload(to, from_host, bytes);
+  check(cudaMemcpy(to, from_host, bytes, cudaMemcpyHostToDevice), "copying to the GPU");
 }
 
 void Gpu::download(void* to_host, const void* from, Index bytes) {

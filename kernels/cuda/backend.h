@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "kernels/backend.h"
+#include "kernels/cuda/staging.h"
 
 namespace lumat::cuda {
 
@@ -43,6 +44,7 @@ class Gpu final : public Backend {
 
   int number_;
   const KernelTable& table_;
+  Staging staging_;
   std::atomic<int> shared_memory_limit_ = 0;  // 0 until the GPU has been started
 };
 
@@ -50,7 +52,9 @@ class Gpu final : public Backend {
 Gpu& current_gpu();
 Allocator& scratch_pool();
 
-// Throws unless the status is success.
+// Throws unless the status is success. Even a launch can throw OutOfMemory, since CUDA loads a
+// kernel at its first use; so whoever writes a result in several launches loads the later kernels
+// first.
 void check(cudaError_t status, const char* action);
 
 // Fails if this build has no code that the current GPU can run.

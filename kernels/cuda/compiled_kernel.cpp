@@ -43,7 +43,10 @@ void check_driver(CUresult status, const char* action) {
   if (status == CUDA_SUCCESS) return;
   const char* text = nullptr;
   driver().error_text(status, &text);
-  fail("CUDA failed while ", action, ": ", text != nullptr ? text : "unknown error");
+  const std::string message =
+      join("CUDA failed while ", action, ": ", text != nullptr ? text : "unknown error");
+  if (status == CUDA_ERROR_OUT_OF_MEMORY) throw OutOfMemory(message);
+  fail(message);
 }
 
 int attribute_of(CUfunction function, CUfunction_attribute attribute) {

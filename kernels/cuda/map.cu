@@ -16,10 +16,17 @@ struct Input {
   bool varies_along_row;
   T constant;
 
+  // A value for the whole row is left in the first place: copying it to the others would wait for
+  // it, and hold up the loads that follow.
   template <int kWidth>
   __device__ Pack<T, kWidth> load(Index row, Index col) const {
     if (varies_along_row) return Pack<T, kWidth>::load(data + row * row_step + col);
-    return Pack<T, kWidth>::filled_with(data == nullptr ? constant : data[row * row_step]);
+    return {data == nullptr ? constant : data[row * row_step]};
+  }
+
+  template <int kWidth>
+  __device__ T element(Pack<T, kWidth> loaded, int i) const {
+    return varies_along_row ? loaded.values[i] : loaded.values[0];
   }
 };
 
@@ -59,7 +66,7 @@ struct MapStep {
   template <std::size_t... kInput, std::size_t... kParameter>
   __device__ T evaluate(const Loaded& loaded, int i, std::index_sequence<kInput...>,
                         std::index_sequence<kParameter...>) const {
-    return F::of(loaded.inputs[kInput].values[i]..., parameters[kParameter]...);
+    return F::of(inputs[kInput].element(loaded.inputs[kInput], i)..., parameters[kParameter]...);
   }
 
   __device__ void store(Index row, Index pack, const Loaded& loaded) const {
@@ -78,11 +85,14 @@ void map(Out<T> out, const MapArguments& arguments) {
   constexpr int kWidth = kFullWidth<T>;
   if (out.gap_free() && arguments.read_as_one_row(out.cols)) out = out.as_one_row();
   const Index packed = packed_columns(out, arguments.inputs);
+  constexpr int kSinglesPerThread = 4;
+  using Singles = MapStep<F, T, 1>;
   if (packed > 0) {
+    if (packed < out.cols) load_kernel(each_element_kernel<kSinglesPerThread, Singles>);
     each_element<2>(out.rows, packed / kWidth, MapStep<F, T, kWidth>(out, arguments, 0));
   }
   if (packed < out.cols) {
-    each_element<4>(out.rows, out.cols - packed, MapStep<F, T, 1>(out, arguments, packed));
+    each_element<kSinglesPerThread>(out.rows, out.cols - packed, Singles(out, arguments, packed));
   }
 }
 
@@ -118,10 +128,7 @@ __global__ void do_nothing() {}
 
 }  // namespace
 
-void check_kernels_load() {
-  cudaFuncAttributes attributes{};
-  check(cudaFuncGetAttributes(&attributes, do_nothing), "loading lumat's kernels");
-}
+void check_kernels_load() { load_kernel(do_nothing); }
 
 void install_map(KernelTable& table) {
   table.for_every_dtype([&]<class T>(Kernels& kernels) {

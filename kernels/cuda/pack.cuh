@@ -25,13 +25,6 @@ struct alignas(sizeof(T) * kWidth) Pack {
       *reinterpret_cast<Pack*>(to) = *this;
     }
   }
-
-  __device__ static Pack filled_with(T value) {
-    Pack pack;
-    LUMAT_UNROLL
-    for (int i = 0; i < kWidth; ++i) pack.values[i] = value;
-    return pack;
-  }
 };
 
 // How many elements lie between the last pack boundary and the address.

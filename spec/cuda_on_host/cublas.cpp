@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "spec/cuda_on_host/device_memory.h"
+#include "spec/cuda_on_host/probe.h"
 
 struct cublasContext {  // NOLINT(readability-identifier-naming)
   int device;
@@ -48,12 +49,13 @@ void multiply(Size m, Size n, Size k, const void* alpha, Factor a, Factor b, con
 }  // namespace
 
 const char* cublasGetStatusString(cublasStatus_t status) {
-  constexpr const char* kTexts[] = {"success", "not initialized", "allocation failed",
-                                    "invalid value", "not supported"};
+  constexpr const char* kTexts[] = {"success",       "not initialized", "allocation failed",
+                                    "invalid value", "not supported",   "execution failed"};
   return kTexts[status];
 }
 
 cublasStatus_t cublasCreate(cublasHandle_t* handle) {
+  if (cuda_on_host_probe.allocations.next_fails()) return CUBLAS_STATUS_ALLOC_FAILED;
   *handle = new cublasContext{cuda_on_host::current_device()};
   return CUBLAS_STATUS_SUCCESS;
 }
@@ -78,6 +80,7 @@ cublasStatus_t cublasGemmEx_64(cublasHandle_t handle, cublasOperation_t op_a,
   if (handle->device != cuda_on_host::current_device()) {
     cuda_on_host::fault("a cuBLAS handle is used with another device than it was made for");
   }
+  if (cuda_on_host_probe.launches.next_fails()) return CUBLAS_STATUS_EXECUTION_FAILED;
   const cuda_on_host::DeviceAccess access;
   access.check_on_device({a, b, c});
   (is_double ? multiply<double> : multiply<float>)(m, n, k, alpha, left, right, beta, c, ldc);

@@ -14,6 +14,9 @@ inline constexpr int kDeviceCount = 2;
 // The calling thread's.
 int current_device();
 
+// Makes the status the calling thread's last error, and returns it.
+cudaError_t failure(cudaError_t status);
+
 // Ends the process with a message: what a device would answer with a ruined context, a hang or
 // silent nonsense.
 [[noreturn]] void fault(const char* problem);

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "spec/cuda_on_host/device_memory.h"
+#include "spec/cuda_on_host/probe.h"
 #include "spec/cuda_on_host/scheduler.h"
 
 using cuda_on_host::Entry;
@@ -25,6 +26,7 @@ CUresult cuGetErrorString(CUresult status, const char** text) {
 }
 
 CUresult cuModuleLoadData(CUmodule* loaded, const void* image) {
+  if (cuda_on_host_probe.allocations.next_fails()) return CUDA_ERROR_OUT_OF_MEMORY;
   *loaded = new CUmod_st{{nullptr, cuda_on_host::current_device()}};
   std::memcpy(&(*loaded)->entry, image, sizeof(void*));
   return CUDA_SUCCESS;

@@ -3,9 +3,11 @@
 
 #include <climits>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "spec/cuda_on_host/device_memory.h"
+#include "spec/cuda_on_host/probe.h"
 #include "spec/cuda_on_host/scheduler.h"
 
 namespace cuda_on_host {
@@ -19,8 +21,7 @@ thread_local cudaError_t last_error = cudaSuccess;
 
 // By device and kernel.
 auto& shared_allowances = *new std::map<std::pair<int, const void*>, std::size_t>;
-
-cudaError_t failure(cudaError_t status) { return last_error = status; }
+auto& loaded_kernels = *new std::set<std::pair<int, const void*>>;
 
 bool fits(dim3 size, dim3 most) {
   return size.x - 1 < most.x && size.y - 1 < most.y && size.z - 1 < most.z;
@@ -38,6 +39,16 @@ bool is_mapped_address(std::uintptr_t word) {
 }  // namespace
 
 int current_device() { return chosen_device; }
+cudaError_t failure(cudaError_t status) { return last_error = status; }
+
+// As CUDA does by default, at a kernel's first use. That takes memory.
+cudaError_t load(const void* kernel) {
+  const DeviceAccess access;
+  if (loaded_kernels.contains({chosen_device, kernel})) return cudaSuccess;
+  if (cuda_on_host_probe.allocations.next_fails()) return failure(cudaErrorMemoryAllocation);
+  loaded_kernels.insert({chosen_device, kernel});
+  return cudaSuccess;
+}
 
 cudaError_t allow_shared_memory(const void* kernel, int bytes) {
   if (std::cmp_greater(bytes, kMaxSharedBytes)) return failure(cudaErrorInvalidValue);
@@ -54,6 +65,7 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
       block.x * block.y * block.z > kMaxThreadsPerBlock) {
     return failure(cudaErrorInvalidConfiguration);
   }
+  if (cuda_on_host_probe.launches.next_fails()) return failure(cudaErrorLaunchOutOfResources);
   const DeviceAccess access;
   const auto allowance =
       shared_allowances.try_emplace({chosen_device, kernel}, kSharedWithoutOptIn);
@@ -76,9 +88,20 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
 using cuda_on_host::DeviceAccess;
 using cuda_on_host::failure;
 
+cuda_on_host::Probe cuda_on_host_probe;
+
+void cuda_on_host_unload_kernels() {
+  const DeviceAccess access;
+  cuda_on_host::loaded_kernels.clear();
+}
+
 const char* cudaGetErrorString(cudaError_t status) {
-  constexpr const char* kTexts[] = {"no error", "invalid argument", "out of memory",
-                                    "invalid configuration argument", "invalid device ordinal"};
+  constexpr const char* kTexts[] = {"no error",
+                                    "invalid argument",
+                                    "out of memory",
+                                    "invalid configuration argument",
+                                    "invalid device ordinal",
+                                    "too many resources requested for launch"};
   return kTexts[status];
 }
 
@@ -106,39 +129,13 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
   return cudaSuccess;
 }
 
-cudaError_t cudaDeviceSynchronize() { return cudaSuccess; }
-
 cudaError_t cudaMalloc(void** block, std::size_t bytes) {
-  *block = DeviceAccess().allocate(bytes);
+  const bool fails = cuda_on_host_probe.allocations.next_fails();
+  *block = fails ? nullptr : DeviceAccess().allocate(bytes);
   return *block != nullptr ? cudaSuccess : failure(cudaErrorMemoryAllocation);
-}
-
-cudaError_t cudaMallocHost(void** block, std::size_t bytes) {
-  *block = std::memset(new char[bytes], 0xff, bytes);
-  return cudaSuccess;
 }
 
 cudaError_t cudaFree(void* block) {
   if (!DeviceAccess().release(block)) cuda_on_host::fault("cudaFree of what is not allocated");
   return cudaSuccess;
-}
-
-cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* address) {
-  const bool on_device = DeviceAccess().is_on_device(address);
-  attributes->type = on_device ? cudaMemoryTypeDevice : cudaMemoryTypeUnregistered;
-  return cudaSuccess;
-}
-
-cudaError_t cudaMemcpy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind) {
-  const DeviceAccess access;
-  const bool uploads = kind == cudaMemcpyHostToDevice;
-  if (access.is_on_device(to) != uploads || access.is_on_device(from) == uploads) {
-    return failure(cudaErrorInvalidValue);
-  }
-  std::memcpy(to, from, bytes);
-  return cudaSuccess;
-}
-
-cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind) {
-  return cudaMemcpy(to, from, bytes, kind);
 }

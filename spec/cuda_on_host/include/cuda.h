@@ -4,6 +4,7 @@
 // NOLINTBEGIN(readability-identifier-naming): CUDA's own names
 using CUresult = int;
 inline constexpr CUresult CUDA_SUCCESS = 0;
+inline constexpr CUresult CUDA_ERROR_OUT_OF_MEMORY = 2;
 using CUmodule = struct CUmod_st*;
 using CUfunction = struct CUfunc_st*;
 enum CUfunction_attribute {

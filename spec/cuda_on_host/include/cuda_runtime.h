@@ -40,6 +40,7 @@ enum cudaError_t {
   cudaErrorMemoryAllocation,
   cudaErrorInvalidConfiguration,
   cudaErrorInvalidDevice,
+  cudaErrorLaunchOutOfResources,
 };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
 enum cudaDeviceAttr {
@@ -50,10 +51,8 @@ enum cudaDeviceAttr {
 enum cudaDriverEntryPointQueryResult {};
 inline constexpr int cudaEnableDefault = 0;
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
-enum cudaMemoryType { cudaMemoryTypeUnregistered, cudaMemoryTypeDevice };
-struct cudaPointerAttributes {
-  cudaMemoryType type;
-};
+using cudaEvent_t = struct CUevent_st*;
+inline constexpr unsigned cudaEventDisableTiming = 2;
 struct cudaFuncAttributes {};
 struct cudaLaunchConfig_t {
   dim3 gridDim;
@@ -73,7 +72,9 @@ cudaError_t cudaDeviceSynchronize();
 cudaError_t cudaMalloc(void** block, std::size_t bytes);
 cudaError_t cudaMallocHost(void** block, std::size_t bytes);
 cudaError_t cudaFree(void* block);
-cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* address);
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags);
+cudaError_t cudaEventRecord(cudaEvent_t event);
+cudaError_t cudaEventSynchronize(cudaEvent_t event);
 cudaError_t cudaMemcpy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind);
 cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind);
 
@@ -81,6 +82,7 @@ namespace cuda_on_host {
 
 enum class Shuffle { index, up, butterfly };
 
+cudaError_t load(const void* kernel);
 cudaError_t allow_shared_memory(const void* kernel, int bytes);
 cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
                    std::span<const std::uintptr_t> parameter_words,
@@ -117,8 +119,8 @@ void append_words(std::vector<std::uintptr_t>& words, T parameter) {
 }  // namespace cuda_on_host
 
 template <class... Parameters>
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes*, void (*)(Parameters...)) {
-  return cudaSuccess;
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes*, void (*kernel)(Parameters...)) {
+  return cuda_on_host::load(reinterpret_cast<const void*>(kernel));
 }
 
 template <class... Parameters>
@@ -129,6 +131,8 @@ cudaError_t cudaFuncSetAttribute(void (*kernel)(Parameters...), cudaFuncAttribut
 template <class... Parameters, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
                                Arguments&&... arguments) {
+  const cudaError_t status = cuda_on_host::load(reinterpret_cast<const void*>(kernel));
+  if (status != cudaSuccess) return status;
   std::vector<std::uintptr_t> words;
   (cuda_on_host::append_words<Parameters>(words, arguments), ...);
   return cuda_on_host::launch(*config, reinterpret_cast<const void*>(kernel), words,

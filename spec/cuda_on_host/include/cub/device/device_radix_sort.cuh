@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "spec/cuda_on_host/device_memory.h"
+#include "spec/cuda_on_host/probe.h"
 
 // NOLINTBEGIN(readability-identifier-naming): CUB's own names
 namespace cub {
@@ -30,6 +31,7 @@ struct DeviceRadixSort {
       scratch_bytes = kScratchBytes;
       return cudaSuccess;
     }
+    if (cuda_on_host_probe.launches.next_fails()) return cudaErrorLaunchOutOfResources;
     const cuda_on_host::DeviceAccess access;
     access.check_on_device({scratch, keys.Current(), values.Current()});
     std::memset(scratch, 0xff, kScratchBytes);

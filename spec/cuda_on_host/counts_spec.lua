@@ -1,0 +1,117 @@
+-- What a call asks of the driver once it has been made before. docs/gpu.md has these counts.
+local lumat = require "lumat"
+local nn = require "lumat.nn"
+local probe = require "spec.cuda_on_host.probe"
+local suite = require "spec.support.suite"
+
+if not probe then
+  return
+end
+
+local opts = { dtype = "float", device = suite.gpu }
+
+local function warm_counts_of(action)
+  local function run()
+    action()
+    collectgarbage()
+  end
+  run()
+  run()
+  local counts = probe.counts_of(run)
+  -- Once in two megabytes of uploads, one waits for those of the two megabytes before.
+  return counts.uploads and counts.waits and probe.counts_of(run) or counts
+end
+
+describe("a warm call on the stand-in", function()
+  -- The launches for a small matrix, for few long rows and for many short ones.
+  local SHAPES = { { 32, 10 }, { 2, 20000 }, { 4096, 8 } }
+  for name, launches in pairs {
+    rowsum = { 1, 2, 1 },
+    rowmax = { 1, 2, 1 },
+    colsum = { 1, 1, 2 },
+    colmax = { 1, 1, 2 },
+    softmax = { 1, 1, 1 },
+    sigmoid = { 1, 1, 1 },
+    normalize = { 3, 3, 4 },
+  } do
+    it(("of %s only launches, into a new matrix or out"):format(name), function()
+      for k, shape in ipairs(SHAPES) do
+        local x = lumat.ones(shape[1], shape[2], opts)
+        local out = x[name](x)
+        for _, arguments in ipairs { { x }, { out, x } } do
+          local counts = warm_counts_of(function()
+            x[name](unpack(arguments))
+          end)
+          assert.same({ launches = launches[k] }, counts)
+        end
+      end
+    end)
+  end
+
+  local x, square, swish
+  setup(function()
+    x, square = lumat.ones(32, 12, opts), lumat.ones(12, 12, opts)
+    swish = lumat.kernel(function(a, slope)
+      return a * lumat.fn.sigmoid(slope * a)
+    end)
+  end)
+
+  -- stylua: ignore
+  for title, case in pairs {
+    ["a product"] = { { launches = 1 }, function() return x * square end },
+    ["a fused kernel"] = { { launches = 1 }, function() swish(x, 1.5) end },
+    ["a fused kernel into out"] = { { launches = 1 }, function() swish:into(x, x, 2) end },
+    ["a fused row sum"] = { { launches = 1 }, function() swish:rowsum(x, 1.5) end },
+    ["a fused column sum"] = { { launches = 1 }, function() swish:colsum(x, 1.5) end },
+    ["take_rows by a list"] = { { launches = 1, uploads = 1 }, function() x:take_rows { 2 } end },
+    ["sum"] = { { launches = 1, waits = 1 }, function() x:sum() end },
+    ["get"] = { { waits = 1 }, function() x:get(1, 1) end },
+  } do
+    it("of " .. title .. " does no more than it must", function()
+      assert.same(case[1], warm_counts_of(case[2]))
+    end)
+  end
+
+  it("of a training step, with its batch and labels on the CPU, never waits", function()
+    local model = nn.Sequential({ nn.Linear(12, 16), nn.ReLU(), nn.Linear(16, 4) }):to(opts)
+    local optimizer = nn.Adam(model:parameters())
+    local batch = lumat.ones(8, 12, { dtype = "float", device = "cpu" })
+    local labels = lumat.ones(8, 1, { dtype = "int", device = "cpu" })
+    local counts = warm_counts_of(function()
+      local _, grads = lumat.grad(function()
+        return nn.cross_entropy(model(batch:to(opts)), labels)
+      end, model:parameters())
+      optimizer:step(grads)
+    end)
+    assert.same({ launches = 21, uploads = 3 }, counts)
+  end)
+end)
+
+describe("uploads to the stand-in", function()
+  local function on_cpu(nrow)
+    return lumat.empty(nrow, 1024, { dtype = "float", device = "cpu" })
+  end
+
+  it("of up to 2 MB leave the source free at once, and wait once for each 2 MB", function()
+    local source, x = on_cpu(128), lumat.empty(16 * 128, 1024, opts)
+    local counts = probe.counts_of(function()
+      for k = 1, 16 do
+        x:rows(128 * k - 127, 128 * k):copy(source:fill(k))
+      end
+    end)
+    assert.equal(16, counts.uploads)
+    assert.is_true(counts.waits == 3 or counts.waits == 4)
+    for k = 1, 16 do
+      assert.equal(k, x:get(128 * k, 1024))
+    end
+  end)
+
+  it("of more are one blocking copy", function()
+    local source, x = on_cpu(513):fill(7), lumat.empty(513, 1024, opts)
+    local counts = probe.counts_of(function()
+      x:copy(source)
+    end)
+    assert.same({ waits = 1 }, counts)
+    assert.equal(7, x:get(513, 1024))
+  end)
+end)
