@@ -4,6 +4,7 @@
 #include "kernels/cuda/each_element.cuh"
 #include "kernels/cuda/formulas.cuh"
 #include "kernels/cuda/operands.cuh"
+#include "kernels/cuda/rescale.cuh"
 
 namespace lumat::cuda {
 namespace {
@@ -83,6 +84,9 @@ struct MapStep {
 template <class F, class T>
 void map(Out<T> out, const MapArguments& arguments) {
   constexpr int kWidth = kFullWidth<T>;
+  if constexpr (std::is_same_v<F, formulas::rescale_formula>) {
+    if (rescales_columns(arguments)) return rescale_columns(out, arguments);
+  }
   if (out.gap_free() && arguments.read_as_one_row(out.cols)) out = out.as_one_row();
   const Index packed = packed_columns(out, arguments.inputs);
   constexpr int kSinglesPerThread = 4;
