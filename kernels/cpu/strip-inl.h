@@ -12,10 +12,9 @@ HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
 
 // The columns whose accumulators stay in the first-level cache. Memory prefers long stretches.
-template <class Reducer>
-inline constexpr Index kMaxStrip = std::min<Index>(4096, (32 << 10) /
-                                                             sizeof(typename Reducer::State) / 64 *
-                                                             64);
+inline constexpr Index kStripBytes = 32 << 10;
+template <class Reducer, Index kFitting = kStripBytes / sizeof(typename Reducer::State)>
+inline constexpr Index kMaxStrip = std::min<Index>(4096, kFitting / 64 * 64);
 inline constexpr int kBatchRows = 8;  // rows taken in for each visit to an accumulator
 
 // The others may take in their rows in any order.
