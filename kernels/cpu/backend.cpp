@@ -42,12 +42,7 @@ class CpuBackend final : public Backend {
   CpuBackend() {
     honour_requested_instruction_set();
     prepare_threads_for_fork();
-    for (const auto install :
-         {install_map, install_rearrange, install_random, install_row_reductions,
-          install_column_reductions, install_softmax, install_cumsum, install_sort, install_product,
-          install_cross_entropy, install_layer_norm, install_updates, install_fused}) {
-      install(table_);
-    }
+    install_all(table_);
   }
 
   const KernelTable& enter(Allocator& pool) override {

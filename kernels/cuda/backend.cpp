@@ -22,12 +22,7 @@ int count_gpus() {
 std::span<Backend* const> open_gpus() {
   const int count = count_gpus();
   auto* table = new KernelTable;
-  for (const auto install :
-       {install_map, install_rearrange, install_random, install_row_reductions,
-        install_column_reductions, install_softmax, install_cumsum, install_sort, install_product,
-        install_cross_entropy, install_layer_norm, install_updates, install_fused}) {
-    install(*table);
-  }
+  install_all(*table);
   auto* gpus = new std::vector<Backend*>(count);
   for (int number = 0; number < count; ++number) (*gpus)[number] = new Gpu(number, *table);
   return *gpus;

@@ -60,18 +60,6 @@ void check(cudaError_t status, const char* action);
 // Fails if this build has no code that the current GPU can run.
 void check_kernels_load();
 
-void install_map(KernelTable& table);
-void install_rearrange(KernelTable& table);
-void install_random(KernelTable& table);
-void install_row_reductions(KernelTable& table);
-void install_column_reductions(KernelTable& table);
-void install_softmax(KernelTable& table);
-void install_cumsum(KernelTable& table);
-void install_sort(KernelTable& table);
-void install_product(KernelTable& table);
-void install_cross_entropy(KernelTable& table);
-void install_layer_norm(KernelTable& table);
-void install_updates(KernelTable& table);
-void install_fused(KernelTable& table);
+#include "kernels/families.inc"
 
 }  // namespace lumat::cuda

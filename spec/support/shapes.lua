@@ -55,11 +55,11 @@ shapes.along_rows = joined(
 shapes.few_along_rows = { { 131, 260 }, { 2, 8193 } }
 
 -- A row leaves the GPU's registers in steps, then its shared memory at about 29,000 doubles or
--- 58,000 floats.
+-- 70,000 floats.
 shapes.softmax = joined(
   shapes.along_rows,
-  with_rows(2, { 16384, 16385 }),
-  with_rows(1, { 28000, 30001, 32768, 32769, 57000, 59001 })
+  with_rows(2, { 16384, 16385, 16389 }),
+  with_rows(1, { 28000, 30001, 32768, 70144, 70149 })
 )
 
 -- Tiles are 64 doubles or 128 floats wide on the GPU, and strips 1024 columns on the CPU, which
