@@ -53,7 +53,8 @@ void reduce_part(typename Reducer::State* states, In<T> part, Index first_row, I
 template <class Reducer, class Finish>
 void merge_slices(Out<typename Reducer::State> states, Finish finish) {
   constexpr Index kWidth = 64;
-  const Index cost = states.rows * kWidth * Index{sizeof(typename Reducer::State) / sizeof(float)};
+  constexpr Index kStateBytes = sizeof(typename Reducer::State);
+  const Index cost = states.rows * kWidth * kStateBytes / element_size(DType::float32);
   for_runs(ceil_div(states.cols, kWidth), cost, [&](Index first, Index end) {
     for (Index col = first * kWidth; col < end * kWidth; col += kWidth) {
       const Index cols = std::min(kWidth, states.cols - col);
