@@ -1,20 +1,5 @@
-add_library(
-  lumat_cpu OBJECT
-  backend.cpp
-  column_reductions.cpp
-  cross_entropy.cpp
-  cumsum.cpp
-  fused.cpp
-  layer_norm.cpp
-  map.cpp
-  product.cpp
-  random.cpp
-  rearrange.cpp
-  row_reductions.cpp
-  softmax.cpp
-  sort.cpp
-  threads.cpp
-  updates.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(lumat_cpu OBJECT ${sources})
 target_include_directories(lumat_cpu SYSTEM PRIVATE ${CBLAS_INCLUDE_DIR} ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(lumat_cpu PRIVATE hwy::hwy hwy::hwy_contrib OpenMP::OpenMP_CXX
                                         ${CBLAS_LIBRARY})

@@ -1,19 +1,7 @@
-set(kernel_sources
-    column_reductions.cu
-    cross_entropy.cu
-    cumsum.cu
-    fused.cu
-    layer_norm.cu
-    map.cu
-    random.cu
-    rearrange.cu
-    row_reductions.cu
-    softmax.cu
-    sort.cu
-    updates.cu)
-add_library(lumat_cuda MODULE backend.cpp compiled_kernel.cpp compiler.cpp fused_source.cpp
-                              nvrtc.cpp product.cpp staging.cpp ${kernel_sources})
-include(embed_headers.cmake)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS *.cu)
+file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS *.cpp)
+add_library(lumat_cuda MODULE ${host_sources} ${kernel_sources})
+include(jit/embed_headers.cmake)
 set_target_properties(lumat_cuda PROPERTIES OUTPUT_NAME cuda PREFIX "")
 target_include_directories(lumat_cuda SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 install(TARGETS lumat_cuda DESTINATION ${LUMAT_LIB_DIR}/lumat)

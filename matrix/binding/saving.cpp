@@ -1,8 +1,8 @@
 // lumat.save, stats:save and lumat.save_stats.
 #include "matrix/binding/collector.h"
 #include "matrix/binding/file_arguments.h"
-#include "matrix/io/csv.h"
-#include "matrix/io/kaldi_archive.h"
+#include "matrix/io/csv/csv.h"
+#include "matrix/io/kaldi/archive.h"
 #include "matrix/io/npy.h"
 #include "matrix/io/safetensors.h"
 #include "matrix/io/stats_file.h"

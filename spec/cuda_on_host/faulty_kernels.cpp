@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "kernels/cuda/pack.cuh"
+#include "kernels/cuda/helpers/pack.cuh"
 
 namespace {
 

@@ -1,0 +1,197 @@
+// One value for each column. Memory is still read along rows, into a strip of accumulators.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/families/column_reductions.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/helpers/results-inl.h"
+#include "kernels/cpu/helpers/strip-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lumat::cpu::HWY_NAMESPACE {
+
+constexpr Index kMinStrip = 512;
+constexpr Index kMinSliceRows = 512;
+constexpr Index kJoinedWidth = 128;
+
+// Equal strips that end at cache lines; as many for each thread, if they stay wide enough.
+template <class Reducer>
+Index strip_width(Index cols, Index slices) {
+  const Index fewest = ceil_div(cols, kMaxStrip<Reducer>);
+  const Index even = slices >= thread_count() ? fewest : round_up(fewest, thread_count());
+  const Index strips = std::max(fewest, std::min(even, cols / kMinStrip));
+  return strips == 1 ? cols : round_up(ceil_div(cols, strips), 16);
+}
+
+// Equal slices of whole batches; an even number, unless one is enough.
+Index slice_length(Index rows, Index cols, Index joined) {
+  const Index longest = std::max(kMinSliceRows * joined, 2 * kTaskElements / cols);
+  if (rows <= longest) return rows;
+  return round_up(ceil_div(rows, round_up(ceil_div(rows, longest), 2)), kBatchRows * joined);
+}
+
+// The state of each column of a part that starts at that row, with `joined` rows read as one.
+template <class Reducer, class T>
+void reduce_part(typename Reducer::State* states, In<T> part, Index first_row, Index joined) {
+  const auto take_in = [&](In<T> rows, bool is_first) {
+    const Strip<Reducer, T> strip(rows);
+    if (is_first && rows.cols == part.cols) {
+      return strip.for_each_state(first_row, [&](Index i, auto state) { states[i] = state; });
+    }
+    Index col = 0;
+    strip.for_each_state(first_row, [&](Index i, auto state) {
+      states[col] = is_first && i == col ? state : Reducer::merge(states[col], state);
+      col = col + 1 == part.cols ? 0 : col + 1;
+    });
+  };
+  const Index wide_rows = part.rows / joined;
+  const Index done = wide_rows * joined;
+  if (done > 0) take_in({part.data, wide_rows, joined * part.cols, joined * part.stride}, true);
+  if (done < part.rows) take_in(part.some_rows(done, part.rows - done), done == 0);
+}
+
+// Each row has the states of one slice.
+template <class Reducer, class Finish>
+void merge_slices(Out<typename Reducer::State> states, Finish finish) {
+  constexpr Index kWidth = 64;
+  constexpr Index kStateBytes = sizeof(typename Reducer::State);
+  const Index cost = states.rows * kWidth * kStateBytes / element_size(DType::float32);
+  for_runs(ceil_div(states.cols, kWidth), cost, [&](Index first, Index end) {
+    for (Index col = first * kWidth; col < end * kWidth; col += kWidth) {
+      const Index cols = std::min(kWidth, states.cols - col);
+      auto* merged = states.data + col;
+      for (Index slice = 1; slice < states.rows; ++slice) {
+        const auto* next = states.row(slice) + col;
+        for (Index i = 0; i < cols; ++i) merged[i] = Reducer::merge(merged[i], next[i]);
+      }
+      finish(col, cols, [&](auto take) {
+        for (Index i = 0; i < cols; ++i) take(i, merged[i]);
+      });
+    }
+  });
+}
+
+// Calls finish(first, count, each) for runs of columns, where each(take) calls take(i, state).
+template <class Reducer, class T, class Finish>
+void reduce_columns(const In<T>& in, Finish finish) {
+  using State = typename Reducer::State;
+  // Narrow rows are joined end to end, to fill the vectors.
+  const bool joins = !kFindsPosition<Reducer> && in.cols <= kJoinedWidth / 2 && in.gap_free() &&
+                     in.size() >= 16 * kJoinedWidth;
+  const auto finish_strip = [&](const In<T>& part, Index col) __attribute__((noinline)) {
+    const Strip<Reducer, T> strip(part);
+    finish(col, part.cols, [&](auto take) { strip.for_each_state(0, take); });
+  };
+  if (!joins && in.rows <= kMinSliceRows && in.cols <= kMinStrip) return finish_strip(in, 0);
+
+  const Index joined = joins ? kJoinedWidth / in.cols : 1;
+  const Index slice_rows = slice_length(in.rows, in.cols, joined);
+  const Index slices = ceil_div(in.rows, slice_rows);
+  const Index width = strip_width<Reducer>(in.cols, slices);
+  const Index strips = ceil_div(in.cols, width);
+  const Buffer<State> partials(scratch_pool(), slices > 1 || joins ? slices * in.cols : 0);
+
+  for_runs(slices * strips, slice_rows * width, [&](Index first_task, Index end_task) {
+    for (Index task = first_task; task < end_task; ++task) {
+      const Index row = task / strips * slice_rows;
+      const Index col = task % strips * width;
+      const In<T> part{in.row(row) + col, std::min(slice_rows, in.rows - row),
+                       std::min(width, in.cols - col), in.stride};
+      if (partials.data() != nullptr) {
+        reduce_part<Reducer>(partials.data() + task / strips * in.cols + col, part, row, joined);
+      } else {
+        finish_strip(part, col);
+      }
+    }
+  });
+  if (partials.data() == nullptr) return;
+
+  merge_slices<Reducer>({partials.data(), slices, in.cols, in.cols}, finish);
+}
+
+template <class T>
+void reduce_cols(const Results& results, const In<T>& in, Reduction reduction) {
+  reducers::visit<T>(reduction, [&]<class Reducer>() {
+    reduce_columns<Reducer>(in, [&](Index first, Index count, auto each) {
+      double values[kMaxStrip<Reducer>];
+      each([&](Index i, typename Reducer::State state) { values[i] = Reducer::value(state); });
+      write_results(results, first, values, count);
+    });
+  });
+}
+
+template <class T>
+void summarize(const Summaries& into, const In<T>& in) {
+  reduce_columns<reducers::Summarize<T>>(in, [&](Index first, Index, auto each) {
+    each([into, first](Index i, Summary<T> summary) { extend_summary(into, first + i, summary); });
+  });
+}
+
+template <class Work>
+void for_each_summary(Index cols, Work work) {
+  constexpr Index kCostPerColumn = 16;
+  for_runs(cols, kCostPerColumn, [=](Index first, Index end) {
+#pragma omp simd
+    for (Index col = first; col < end; ++col) work(col);
+  });
+}
+
+void merge_summaries(Summaries into, Summaries from) {
+  for_each_summary(into.table.cols,
+                   [=](Index col) { extend_summary(into, col, load_summary(from, col)); });
+}
+
+template <class T>
+void scaling(Out<T> out, Summaries from, NormalizeMode mode, double degrees) {
+  // With the mode a constant, the loop vectorizes.
+  const auto in_mode = [&]<NormalizeMode kMode>() {
+    for_each_summary(out.cols, [=](Index col) {
+      store_scaling(out, col, load_summary(from, col), kMode, degrees);
+    });
+  };
+  switch (mode) {
+    case NormalizeMode::mean: return in_mode.template operator()<NormalizeMode::mean>();
+    case NormalizeMode::meanvar: return in_mode.template operator()<NormalizeMode::meanvar>();
+    case NormalizeMode::minmax: return in_mode.template operator()<NormalizeMode::minmax>();
+  }
+}
+
+template <class T>
+void sum_groups(Out<T> out, In<T> in, const Index* order, const Index* starts) {
+  const Index width = strip_width<reducers::Sum<T>>(in.cols, out.rows);
+  const Index strips = ceil_div(in.cols, width);
+  for_runs(out.rows * strips, ceil_div(in.rows, out.rows) * width, [=](Index first, Index end) {
+    for (Index task = first; task < end; ++task) {
+      const Index group = task / strips;
+      const Index col = task % strips * width;
+      const Index cols = std::min(width, in.cols - col);
+      const Index* members = order + starts[group] - 1;
+      const Index count = starts[group + 1] - starts[group];
+      T* sums = out.row(group) + col;
+      if (count == 0) {
+        std::fill_n(sums, cols, T{0});
+        continue;
+      }
+      const Strip<reducers::Sum<T>, T> strip(count, cols,
+                                             [=](Index i) { return in.row(members[i] - 1) + col; });
+      strip.for_each_state(0,
+                           [=](Index i, Total<T> sum) { sums[i] = static_cast<T>(sum.value()); });
+    }
+  });
+}
+
+void install_column_reductions(KernelTable& table) {
+  table.for_reals([]<class T>(Kernels& kernels) {
+    bind<reduce_cols<T>>(kernels.reduce_cols);
+    bind<summarize<T>>(kernels.summarize);
+    bind<scaling<T>>(kernels.scaling);
+    bind<sum_groups<T>>(kernels.sum_groups);
+  });
+  bind<merge_summaries>(table.of<double>().merge_summaries);
+}
+
+}  // namespace lumat::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+LUMAT_DISPATCH(install_column_reductions)
+#endif

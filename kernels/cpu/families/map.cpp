@@ -1,0 +1,154 @@
+// Elementwise kernels: the shared formulas, conversions and counting.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/families/map.cpp"
+#include <hwy/foreach_target.h>
+
+#include <cstring>
+#include <utility>
+#include "kernels/cpu/helpers/map_blocks-inl.h"
+#include "kernels/cpu/helpers/math-inl.h"
+#include "kernels/elements.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lumat::cpu::HWY_NAMESPACE {
+
+#undef LUMAT_FORMULA
+#define LUMAT_FORMULA \
+  template <class V>  \
+  HWY_INLINE static V
+#include "kernels/formulas.inc"
+
+// An input of one block. One that is the same all along a row is read from a vector's worth of
+// copies, through a position masked to 0, so that one loop serves every kind of broadcast.
+template <class T>
+class Reader {
+ public:
+  HWY_INLINE void open(const Operand& operand, Index row, Index col) {
+    const T* data = static_cast<const T*>(operand.data);
+    first_ = data == nullptr ? data : data + row * operand.row_step + col * operand.col_step;
+    row_step_ = operand.row_step;
+    position_mask_ = -operand.col_step;
+    if (data == nullptr) store(Vec<T>(operand.constant), copies_);
+  }
+
+  HWY_INLINE const T* start_row(Index i) {
+    if (position_mask_ != 0) return first_ + i * row_step_;
+    if (first_ != nullptr) store(Vec<T>(first_[i * row_step_]), copies_);
+    return copies_;
+  }
+
+  HWY_INLINE Index position_mask() const { return position_mask_; }
+
+ private:
+  const T* first_;
+  Index row_step_;
+  Index position_mask_;
+  T copies_[kLanes<T>];
+};
+
+template <class F, class T, std::size_t... kInput, std::size_t... kParameter>
+HWY_INLINE void map_rows(Out<T> out, Reader<T>* readers, const double* parameter_values,
+                         ResultStore put, std::index_sequence<kInput...>,
+                         std::index_sequence<kParameter...>) {
+  [[maybe_unused]] const Vec<T> parameters[] = {Vec<T>(parameter_values[kParameter])..., Vec<T>(0)};
+  const Index masks[] = {readers[kInput].position_mask()...};
+  for (Index i = 0; i < out.rows; ++i) {
+    const T* const rows[] = {readers[kInput].start_row(i)...};
+    fill_row(
+        out.row(i), out.cols,
+        [&](auto at) LUMAT_INLINE {
+          return F::of(at.masked(masks[kInput])(rows[kInput])..., parameters[kParameter]...);
+        },
+        put);
+  }
+}
+
+// A bias and a normalization apply the same rows to every row of a matrix. Two rows at a time then
+// share those loads, and make two streams. Returns how many rows are done.
+template <class F, class T, std::size_t... kOther>
+HWY_INLINE Index map_row_pairs(Out<T> out, const MapArguments& arguments, Index row, Index col,
+                               std::index_sequence<kOther...>) {
+  const Operand& first = arguments.inputs[0];
+  if (out.rows < 2 || out.cols < kLanes<T> || first.col_step == 0 ||
+      !(is_repeated_row(arguments.inputs[kOther + 1]) && ...))
+    return 0;
+  const In<T> in{static_cast<const T*>(first.data) + row * first.row_step + col, out.rows, out.cols,
+                 first.row_step};
+  const T* const others[] = {static_cast<const T*>(arguments.inputs[kOther + 1].data) + col...};
+  const Index half = out.rows / 2;
+  const Index last_start = out.cols - kLanes<T>;
+  for (Index i = 0; i < half; ++i) {
+    const auto compute = [&](Index j) LUMAT_INLINE {
+      return std::pair(F::of(load(&in.at(i, j)), load(others[kOther] + j)...),
+                       F::of(load(&in.at(i + half, j)), load(others[kOther] + j)...));
+    };
+    const auto put = [&](auto values, Index j) LUMAT_INLINE {
+      ResultStore{false}(values.first, &out.at(i, j));
+      ResultStore{false}(values.second, &out.at(i + half, j));
+    };
+    const auto last = compute(last_start);  // before the vector that it overlaps is written
+    for (Index j = 0; j < last_start; j += kLanes<T>) put(compute(j), j);
+    put(last, last_start);
+  }
+  return 2 * half;
+}
+
+template <class F, class T>
+HWY_NOINLINE void map_block(const Out<T>& block, const MapArguments& arguments, Index row,
+                            Index col, ResultStore put) {
+  Index done = 0;
+  if constexpr (std::is_same_v<F, formulas::plus_formula> ||
+                std::is_same_v<F, formulas::rescale_formula>) {
+    done = map_row_pairs<F>(block, arguments, row, col, std::make_index_sequence<F::kInputs - 1>());
+    if (done == block.rows) return;
+  }
+  Reader<T> readers[F::kInputs];
+  for (int k = 0; k < F::kInputs; ++k) readers[k].open(arguments.inputs[k], row + done, col);
+  map_rows<F>(block.some_rows(done, block.rows - done), readers, arguments.parameters, put,
+              std::make_index_sequence<F::kInputs>(), std::make_index_sequence<F::kParameters>());
+}
+
+template <class F, class T>
+void map(const Out<T>& out, const MapArguments& arguments) {
+  map_with<T>(map_block<F, T>, out, arguments);
+}
+
+template <class To, class From>
+void convert(Out<To> out, In<From> in) {
+  if (out.gap_free() && in.gap_free()) {
+    out = out.as_one_row();
+    in = in.as_one_row();
+  }
+  for_blocks(out.rows, out.cols, [=](Index row, Index col, Index rows, Index cols) {
+    for (Index i = row; i < row + rows; ++i) {
+      To* HWY_RESTRICT to = out.row(i) + col;
+      const From* HWY_RESTRICT from = in.row(i) + col;
+      for (Index j = 0; j < cols; ++j) to[j] = convert_element<To>(from[j]);
+    }
+  });
+}
+
+template <class T>
+void arange(Out<T> out, double first) {
+  for_runs(out.cols, 1, [=](Index begin, Index end) {
+    for (Index j = begin; j < end; ++j) out.data[j] = counted_from<T>(first, j);
+  });
+}
+
+void install_map(KernelTable& table) {
+  table.for_every_dtype([&]<class T>(Kernels& kernels) {
+    formulas::for_each<T>(
+        [&]<class F>(Formula formula) { bind<map<F, T>>(kernels.map[static_cast<int>(formula)]); });
+    table.for_every_dtype([&]<class To>(Kernels&) {
+      bind<convert<To, T>>(kernels.convert[static_cast<int>(kDTypeOf<To>)]);
+    });
+    bind<arange<T>>(kernels.arange);
+  });
+}
+
+}  // namespace lumat::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+LUMAT_DISPATCH(install_map)
+#endif

@@ -1,0 +1,53 @@
+// The optimizers' updates, each in one pass. The compiler vectorizes the loops.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/families/updates.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/helpers/simd-inl.h"
+#include "kernels/updates.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lumat::cpu::HWY_NAMESPACE {
+
+template <class Rule, class T, class... State>
+HWY_NOINLINE void update_span(Rule rule, Index count, T* HWY_RESTRICT weights,
+                              const T* HWY_RESTRICT grad, State* HWY_RESTRICT... state) {
+  for (Index j = 0; j < count; ++j) rule.apply(weights[j], grad[j], state[j]...);
+}
+
+template <class Rule, class T, class... State>
+void update(Rule rule, Out<T> weights, In<T> grad, State... state) {
+  if (weights.gap_free() && grad.gap_free() && (state.gap_free() && ...)) {
+    weights = weights.as_one_row();
+  }
+  for_blocks(weights.rows, weights.cols, [&](Index row, Index col, Index rows, Index cols) {
+    for (Index i = row; i < row + rows; ++i) {
+      update_span(rule, cols, weights.row(i) + col, grad.row(i) + col, (state.row(i) + col)...);
+    }
+  });
+}
+
+template <class T>
+void sgd_update(Out<T> weights, In<T> grad, Out<T> velocity, SgdStep step) {
+  if (step.momentum == 0) return update(SgdRule<T>(step), weights, grad);
+  update(SgdRule<T>(step), weights, grad, velocity);
+}
+
+template <class T>
+void adam_update(Out<T> weights, In<T> grad, Out<T> mean, Out<T> mean_square, AdamStep step) {
+  update(AdamRule<T>(step), weights, grad, mean, mean_square);
+}
+
+void install_updates(KernelTable& table) {
+  table.for_reals([]<class T>(Kernels& kernels) {
+    bind<sgd_update<T>>(kernels.sgd_update);
+    bind<adam_update<T>>(kernels.adam_update);
+  });
+}
+
+}  // namespace lumat::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+LUMAT_DISPATCH(install_updates)
+#endif

@@ -1,0 +1,90 @@
+// Cuts an elementwise pass into blocks that suit the threads, the vectors and the caches.
+#if defined(LUMAT_MAP_BLOCKS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef LUMAT_MAP_BLOCKS_INL_H
+#undef LUMAT_MAP_BLOCKS_INL_H
+#else
+#define LUMAT_MAP_BLOCKS_INL_H
+#endif
+
+#include <utility>
+
+#include "kernels/cpu/helpers/writing-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lumat::cpu::HWY_NAMESPACE {
+
+// Computes the block of a result that starts at that row and column.
+template <class T>
+using MapBlock = void(const Out<T>&, const MapArguments&, Index row, Index col, ResultStore);
+
+inline bool is_repeated_row(const Operand& input) {
+  return input.row_step == 0 && input.col_step == 1;
+}
+
+template <class T>
+HWY_NOINLINE void map_in_blocks(MapBlock<T>* block, const Out<T>& out,
+                                const MapArguments& arguments) {
+  const auto any_input = [&](auto is) {
+    return std::any_of(arguments.inputs, std::end(arguments.inputs), is);
+  };
+  const bool streams = is_worth_streaming(out) &&
+                       !any_input([&](const Operand& input) { return input.data == out.data; });
+  // Stretches of repeated rows that stay in the second-level cache.
+  constexpr Index kStrip = (32 << 10) / sizeof(T);
+  for_blocks(out.rows, out.cols, [&](Index row, Index first, Index rows, Index all_cols) {
+    const Index width = all_cols > 2 * kStrip && any_input(is_repeated_row) ? kStrip : all_cols;
+    for (Index col = first; col < first + all_cols; col += width) {
+      const Index cols = std::min(width, first + all_cols - col);
+      if (!streams) {
+        block({out.row(row) + col, rows, cols, out.stride}, arguments, row, col, {false});
+        continue;
+      }
+      for (Index i = row; i < row + rows; ++i) {
+        stream_row(out.row(i) + col, cols, [&](Index start, Index count, ResultStore put) {
+          block({out.row(i) + col + start, 1, count, out.stride}, arguments, i, col + start, put);
+        });
+      }
+    }
+    if (streams) hwy::FlushStream();
+  });
+}
+
+// Narrow gap-free rows are joined into wide ones, against as many copies of each repeated row.
+template <class T>
+HWY_NOINLINE void map_joined_rows(MapBlock<T>* block, Out<T> out, const MapArguments& arguments,
+                                  Index joined) {
+  const Index width = joined * out.cols;
+  const Buffer<T> copies(scratch_pool(), MapArguments::kMaxInputs * width);
+  MapArguments wide = arguments;
+  T* copy = copies.data();
+  for (Operand& input : wide.inputs) {
+    input.row_step *= joined;
+    if (!is_repeated_row(input)) continue;
+    const T* row = static_cast<const T*>(std::exchange(input.data, copy));
+    for (Index i = 0; i < joined; ++i) copy = std::copy_n(row, out.cols, copy);
+  }
+  const Index wide_rows = out.rows / joined;
+  map_in_blocks<T>(block, {out.data, wide_rows, width, width}, wide);
+  const Index done = wide_rows * joined;
+  block(out.some_rows(done, out.rows - done), arguments, done, 0, {false});
+}
+
+template <class T>
+void map_with(MapBlock<T>* block, const Out<T>& out, const MapArguments& arguments) {
+  if (!out.gap_free()) return map_in_blocks(block, out, arguments);
+  if (arguments.read_as_one_row(out.cols)) return map_in_blocks(block, out.as_one_row(), arguments);
+  // Whole cache lines, and about 64 of them.
+  const Index joined = kPerLine<T> * ceil_div(64, out.cols);
+  const bool joins =
+      out.cols < 32 * kPerLine<T> && out.rows >= 16 * joined &&
+      std::all_of(arguments.inputs, std::end(arguments.inputs), [&](const Operand& input) {
+        return is_repeated_row(input) || input.row_step == input.col_step * out.cols;
+      });
+  if (joins) return map_joined_rows(block, out, arguments, joined);
+  map_in_blocks(block, out, arguments);
+}
+
+}  // namespace lumat::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,116 @@
+// Softmax of narrow rows, a tile of them at a time.
+#if defined(LUMAT_NARROW_SOFTMAX_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef LUMAT_NARROW_SOFTMAX_INL_H
+#undef LUMAT_NARROW_SOFTMAX_INL_H
+#else
+#define LUMAT_NARROW_SOFTMAX_INL_H
+#endif
+
+#include "kernels/cpu/helpers/interleaved_rows-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lumat::cpu::HWY_NAMESPACE {
+
+inline constexpr Index kNarrowRow = 128;
+inline constexpr Index kTileElements = 2048;
+inline constexpr Index kTileRows = 256;
+
+// What a thread will read and write next. Exponentials leave the memory bus idle, so they are the
+// time to fetch it.
+template <class T>
+struct Upcoming {
+  const T* in;
+  T* out;
+
+  HWY_INLINE void fetch(Index first, Index count) const {
+    for (Index k = 0; k < count; k += kPerLine<T>) {
+      __builtin_prefetch(in + first + k, 0, 2);
+      __builtin_prefetch(out + first + k, 1, 2);
+    }
+  }
+};
+
+// Calls work(rows) with the numbers of kAbreast rows at a time, of which the last may repeat.
+template <class Work>
+HWY_INLINE void in_groups(Index count, Work work) {
+  for (Index first = 0; first < count; first += kAbreast) {
+    work(array_of<kAbreast>([&](Index i) { return std::min(first + i, count - 1); }));
+  }
+}
+
+template <class T>
+HWY_INLINE Rows<T, kAbreast> rows_of(In<T> in, std::array<Index, kAbreast> numbers) {
+  return array_of<kAbreast>([&](std::size_t i) { return in.row(numbers[i]); });
+}
+
+// Stores value(at) along a row, and rubbish in up to a vector beyond it.
+template <class T, class Value>
+HWY_INLINE void fill_packed_row(T* out, Index count, Value value) {
+  constexpr Index kN = kLanes<T>;
+  if (count < kN) return store(value(PartAtStart{count}), out);
+  for (Index col = 0; col < count - kN; col += kN) store(value(WholeAt{col}), out + col);
+  store(value(WholeAt{count - kN}), out + count - kN);
+}
+
+// Narrow rows are packed end to end, so that the exponentials fill whole vectors.
+template <class T, SoftmaxForm kForm>
+void softmax_tile(Out<T> out, In<T> in, Upcoming<T> next) {
+  constexpr Index kN = kLanes<T>;
+  constexpr bool kPlain = kForm == SoftmaxForm::plain;
+  alignas(64) T shifted[kTileElements + 4 * kN];
+  alignas(64) T exponentials[kTileElements + 4 * kN];
+  alignas(64) T sums[kTileRows];
+  const Index cols = in.cols;
+
+  in_groups(in.rows, [&](auto numbers) LUMAT_INLINE {
+    const auto rows = rows_of(in, numbers);
+    const auto peaks = row_peaks(rows, cols);
+    LUMAT_UNROLL
+    for (std::size_t i = 0; i < kAbreast; ++i) {
+      fill_packed_row(shifted + numbers[i] * cols, cols,
+                      [&](auto at) LUMAT_INLINE { return at(rows[i]) - Vec<T>(peaks[i]); });
+    }
+  });
+  for (Index k = 0; k < 4 * kN; k += kN) store(Vec<T>(0), shifted + in.size() + k);
+  for (Index first = 0; first < in.size(); first += 4 * kN) {
+    next.fetch(first, 4 * kN);
+    const auto values = array_of<4>([&](Index i) LUMAT_INLINE {
+      return math::exp_of_nonpositive(load(shifted + first + i * kN));
+    });
+    for (Index i = 0; i < 4; ++i) store(values[i], exponentials + first + i * kN);
+  }
+  in_groups(in.rows, [&](auto numbers) LUMAT_INLINE {
+    const auto totals = row_sums(rows_of<T>({exponentials, in.rows, cols, cols}, numbers), cols);
+    for (std::size_t i = 0; i < kAbreast; ++i) sums[numbers[i]] = static_cast<T>(totals[i].sum);
+  });
+  fill_row(sums, in.rows, [&](auto at) LUMAT_INLINE {
+    return kPlain ? Vec<T>(1) / at(sums) : math::log(at(sums));
+  });
+  for (Index i = 0; i < in.rows; ++i) {
+    const Vec<T> of_row(sums[i]);
+    const auto value = [&](auto at) LUMAT_INLINE {
+      return kPlain ? at(exponentials + i * cols) * of_row : at(shifted + i * cols) - of_row;
+    };
+    if (cols >= kN || (out.gap_free() && (in.rows - i) * cols >= kN)) {
+      fill_packed_row(out.row(i), cols, value);
+    } else {
+      store_first(value(PartAtStart{cols}), out.row(i), cols);
+    }
+  }
+}
+
+template <class T, SoftmaxForm kForm>
+void softmax_narrow_rows(Out<T> out, In<T> in) {
+  const Index step = std::min(kTileRows, kTileElements / in.cols & -Index{kAbreast});
+  for (Index i = 0; i < in.rows; i += step) {
+    const Index rows = std::min(step, in.rows - i);
+    const Index next = std::min(i + step, in.rows - 1);
+    softmax_tile<T, kForm>(out.some_rows(i, rows), in.some_rows(i, rows),
+                           {in.row(next), out.row(next)});
+  }
+}
+
+}  // namespace lumat::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,148 @@
+// Elementwise kernels: the shared formulas, conversions and counting.
+#include <utility>
+
+#include "kernels/cuda/helpers/each_element.cuh"
+#include "kernels/cuda/helpers/formulas.cuh"
+#include "kernels/cuda/helpers/operands.cuh"
+#include "kernels/cuda/helpers/rescale.cuh"
+
+namespace lumat::cuda {
+namespace {
+
+// An Operand with its type.
+template <class T>
+struct Input {
+  const T* data;
+  Index row_step;
+  bool varies_along_row;
+  T constant;
+
+  // A value for the whole row is left in the first place: copying it to the others would wait for
+  // it, and hold up the loads that follow.
+  template <int kWidth>
+  __device__ Pack<T, kWidth> load(Index row, Index col) const {
+    if (varies_along_row) return Pack<T, kWidth>::load(data + row * row_step + col);
+    return {data == nullptr ? constant : data[row * row_step]};
+  }
+
+  template <int kWidth>
+  __device__ T element(Pack<T, kWidth> loaded, int i) const {
+    return varies_along_row ? loaded.values[i] : loaded.values[0];
+  }
+};
+
+// Columns are counted in packs, from first_col on.
+template <class F, class T, int kWidth>
+struct MapStep {
+  Out<T> out;
+  Index first_col;
+  Input<T> inputs[F::kInputs];
+  T parameters[MapArguments::kMaxParameters];
+
+  struct Loaded {
+    Pack<T, kWidth> inputs[F::kInputs];
+  };
+
+  MapStep(Out<T> result, const MapArguments& arguments, Index first)
+      : out(result), first_col(first) {
+    for (int k = 0; k < F::kInputs; ++k) {
+      const Operand& input = arguments.inputs[k];
+      inputs[k] = {static_cast<const T*>(input.data), input.row_step, input.col_step != 0,
+                   static_cast<T>(input.constant)};
+    }
+    for (int k = 0; k < MapArguments::kMaxParameters; ++k) {
+      parameters[k] = static_cast<T>(arguments.parameters[k]);
+    }
+  }
+
+  __device__ Loaded load(Index row, Index pack) const {
+    Loaded loaded;
+    LUMAT_UNROLL
+    for (int k = 0; k < F::kInputs; ++k) {
+      loaded.inputs[k] = inputs[k].template load<kWidth>(row, first_col + pack * kWidth);
+    }
+    return loaded;
+  }
+
+  template <std::size_t... kInput, std::size_t... kParameter>
+  __device__ T evaluate(const Loaded& loaded, int i, std::index_sequence<kInput...>,
+                        std::index_sequence<kParameter...>) const {
+    return F::of(inputs[kInput].element(loaded.inputs[kInput], i)..., parameters[kParameter]...);
+  }
+
+  __device__ void store(Index row, Index pack, const Loaded& loaded) const {
+    Pack<T, kWidth> result;
+    LUMAT_UNROLL
+    for (int i = 0; i < kWidth; ++i) {
+      result.values[i] = evaluate(loaded, i, std::make_index_sequence<F::kInputs>(),
+                                  std::make_index_sequence<F::kParameters>());
+    }
+    result.store(out.row(row) + first_col + pack * kWidth);
+  }
+};
+
+template <class F, class T>
+void map(Out<T> out, const MapArguments& arguments) {
+  constexpr int kWidth = kFullWidth<T>;
+  if constexpr (std::is_same_v<F, formulas::rescale_formula>) {
+    if (rescales_columns(arguments)) return rescale_columns(out, arguments);
+  }
+  if (out.gap_free() && arguments.read_as_one_row(out.cols)) out = out.as_one_row();
+  const Index packed = packed_columns(out, arguments.inputs);
+  constexpr int kSinglesPerThread = 4;
+  using Singles = MapStep<F, T, 1>;
+  if (packed > 0) {
+    if (packed < out.cols) load_kernel(each_element_kernel<kSinglesPerThread, Singles>);
+    each_element<2>(out.rows, packed / kWidth, MapStep<F, T, kWidth>(out, arguments, 0));
+  }
+  if (packed < out.cols) {
+    each_element<kSinglesPerThread>(out.rows, out.cols - packed, Singles(out, arguments, packed));
+  }
+}
+
+template <class T>
+struct ElementOf {
+  In<T> in;
+
+  __device__ T operator()(Index row, Index col) const { return in.at(row, col); }
+};
+
+template <class To, class From>
+void convert(Out<To> out, In<From> in) {
+  if constexpr (std::is_same_v<To, From>) {
+    map<formulas::identity_formula, To>(out, {{{in.data, in.stride, 1, 0}}});
+  } else {
+    fill_from(out, ElementOf<From>{in});
+  }
+}
+
+template <class T>
+struct Counting {
+  double first;
+
+  __device__ T operator()(Index, Index col) const { return counted_from<T>(first, col); }
+};
+
+template <class T>
+void arange(Out<T> out, double first) {
+  fill_from(out, Counting<T>{first});
+}
+
+__global__ void do_nothing() {}
+
+}  // namespace
+
+void check_kernels_load() { load_kernel(do_nothing); }
+
+void install_map(KernelTable& table) {
+  table.for_every_dtype([&]<class T>(Kernels& kernels) {
+    formulas::for_each<T>(
+        [&]<class F>(Formula formula) { bind<map<F, T>>(kernels.map[static_cast<int>(formula)]); });
+    table.for_every_dtype([&]<class To>(Kernels&) {
+      bind<convert<To, T>>(kernels.convert[static_cast<int>(kDTypeOf<To>)]);
+    });
+    bind<arange<T>>(kernels.arange);
+  });
+}
+
+}  // namespace lumat::cuda

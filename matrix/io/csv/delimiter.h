@@ -1,0 +1,12 @@
+// Finds what separates the cells of a CSV file.
+#pragma once
+
+#include "matrix/io/csv/sample.h"
+
+namespace lumat::io {
+
+inline constexpr std::string_view kDelimiters = "\t;,|";
+
+char find_delimiter(const Cursor& start, const CsvOptions& options);
+
+}  // namespace lumat::io

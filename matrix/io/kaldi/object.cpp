@@ -1,0 +1,217 @@
+#include "matrix/io/kaldi/object.h"
+
+#include <limits>
+
+#include "matrix/io/number_text.h"
+#include "matrix/io/stored.h"
+#include "matrix/ops/copy.h"
+
+namespace lumat::io {
+namespace {
+
+constexpr std::string_view kBinaryMark("\0B", 2);
+// In binary files, a byte that gives its size comes before each integer.
+constexpr char kInt32Mark = 4;
+constexpr std::size_t kLongestNumber = 400;
+
+Placement on_cpu(DType dtype) { return {dtype, &Device::cpu()}; }
+
+Index read_int(InputFile& file, const char* part) {
+  if (file.read_value<char>(part) != kInt32Mark) fail("expected a 32-bit integer in the ", part);
+  return file.read_value<std::int32_t>(part);
+}
+
+void write_int(OutputFile& file, Index value) {
+  file.write_value(kInt32Mark);
+  file.write_value(static_cast<std::int32_t>(value));
+}
+
+Matrix read_integers(InputFile& file) {
+  const Shape shape = flattened(std::array{read_int(file, "header")});
+  check_room(shape, {Kind::signed_int, 1 + sizeof(std::int32_t)}, file.remaining());
+  Matrix row(shape, on_cpu(DType::int64));
+  for (Index j = 0; j < shape.cols; ++j) row.data<Index>()[j] = read_int(file, "data");
+  return row;
+}
+
+// A compressed value is a code for one of evenly spaced points from min to min + range.
+struct CompressedHeader {
+  float min;
+  float range;
+  std::int32_t rows;
+  std::int32_t cols;
+
+  Shape shape() const { return flattened(std::array<Index, 2>{rows, cols}); }
+};
+
+// "CM2" and "CM3".
+Matrix read_evenly_coded(InputFile& file, int code_bytes) {
+  const auto header = file.read_value<CompressedHeader>("header");
+  Matrix matrix =
+      read_matrix(file, header.shape(), {Kind::unsigned_int, code_bytes}, DType::float32);
+  const auto step = static_cast<float>(header.range * (code_bytes == 1 ? 1.0 / 255 : 1.0 / 65535));
+  for (float& value : std::span(matrix.data<float>(), matrix.size())) {
+    value = header.min + value * step;
+  }
+  return matrix;
+}
+
+// "CM": each column has the codes of its quartiles, and a byte gives a point between two of them.
+Matrix read_quartile_coded(InputFile& file) {
+  const auto header = file.read_value<CompressedHeader>("header");
+  const Shape shape = header.shape();
+  const Matrix quartiles =
+      read_matrix(file, {shape.cols, 4}, {Kind::unsigned_int, 2}, DType::float32);
+  check_room(shape, {Kind::unsigned_int, 1}, file.remaining());
+  Matrix matrix(shape, on_cpu(DType::float32));
+  const Out<float> out = matrix.view();
+  for (Index j = 0; j < shape.cols; ++j) {
+    const auto quartile = [&](int which) {
+      return header.min + header.range * (1.0F / 65535) * quartiles.data<float>()[4 * j + which];
+    };
+    const std::array<float, 4> points{quartile(0), quartile(1), quartile(2), quartile(3)};
+    constexpr std::array kCodes{0, 64, 192, 255};
+    const std::string codes = file.read_text(shape.rows, "data");
+    for (Index i = 0; i < shape.rows; ++i) {
+      const int code = static_cast<std::uint8_t>(codes[i]);
+      const int below = code <= kCodes[1] ? 0 : (code <= kCodes[2] ? 1 : 2);
+      const float way = float(code - kCodes[below]) / float(kCodes[below + 1] - kCodes[below]);
+      out.at(i, j) = points[below] + (points[below + 1] - points[below]) * way;
+    }
+  }
+  return matrix;
+}
+
+KaldiObject read_binary(InputFile& file, WantedDType wanted) {
+  const auto as_wanted = [&](const Matrix& matrix) {
+    return ops::to(matrix, on_cpu(wanted.value_or(matrix.dtype())));
+  };
+  if (file.peek() == kInt32Mark) return {as_wanted(read_integers(file)), true};
+  std::string type = file.read_text(3, "header");
+  if (type.back() != ' ') type += file.read_value<char>("header");
+  if (type == "CM ") return {as_wanted(read_quartile_coded(file)), false};
+  if (type == "CM2 ") return {as_wanted(read_evenly_coded(file, 2)), false};
+  if (type == "CM3 ") return {as_wanted(read_evenly_coded(file, 1)), false};
+  const bool is_vector = type == "FV " || type == "DV ";
+  if (!is_vector && type != "FM " && type != "DM ") {
+    fail("the object starts with ", excerpt(type), ", and is no matrix, vector or alignment");
+  }
+  const Index rows = is_vector ? 1 : read_int(file, "header");
+  const Shape shape = flattened(std::array{rows, read_int(file, "header")});
+  return {read_matrix(file, shape, {Kind::real, type[0] == 'F' ? 4 : 8}, wanted), is_vector};
+}
+
+template <class... Parts>
+[[noreturn]] void fail_in_text(InputFile& file, const Parts&... parts) {
+  fail("line ", file.line_number(), ": ", parts...);
+}
+
+// Reads to the closing bracket or, for an alignment, which has none, to the end of the line.
+template <class T>
+KaldiObject read_text(InputFile& file, bool bracketed) {
+  std::vector<T> values;
+  Shape shape{0, 0};
+  bool is_vector = true;
+  std::string word;
+  for (bool done = false; !done;) {
+    const int byte = file.get();
+    if (byte == 0) fail_in_text(file, kZeroByteInText);
+    if (byte == EOF && bracketed) fail("the file ends before the closing ]");
+    const bool ends_row = byte == '\n' || byte == '\r' || (bracketed && byte == ';');
+    done = bracketed ? byte == ']' : ends_row || byte == EOF;
+    if (!done && !ends_row && !is_kaldi_space(byte) && word.size() < kLongestNumber) {
+      word += static_cast<char>(byte);
+      continue;
+    }
+    if (word.size() == kLongestNumber) fail_in_text(file, excerpt(word), " is not a number");
+    if (!word.empty()) {
+      const std::optional<T> value = parse_number<T>(word);
+      if (!value) fail_in_text(file, number_fault(word, kDTypeOf<T>));
+      values.push_back(*value);
+      word.clear();
+    }
+    if (ends_row && bracketed) is_vector = false;
+    const Index count = std::ssize(values) - shape.rows * shape.cols;
+    if (count == 0 || !(ends_row || done)) continue;
+    if (shape.rows > 0 && count != shape.cols) {
+      fail_in_text(file, "the row has ", count, " values, but the first has ", shape.cols);
+    }
+    shape = {shape.rows + 1, count};
+  }
+  if (!bracketed) shape.rows = 1;
+  Matrix matrix(shape, on_cpu(kDTypeOf<T>));
+  std::copy(values.begin(), values.end(), matrix.data<T>());
+  return {matrix, is_vector};
+}
+
+bool is_written_as_vector(const Matrix& matrix, KaldiStyle style) {
+  return matrix.dtype() == DType::int64 || style.rows_as_vectors;
+}
+
+void write_binary(OutputFile& file, const Matrix& matrix, bool as_vector) {
+  file.write(kBinaryMark);
+  if (matrix.dtype() == DType::int64) {
+    write_int(file, matrix.size());
+    for (const Index value : std::span(matrix.data<Index>(), matrix.size())) write_int(file, value);
+    return;
+  }
+  file.write(join(matrix.dtype() == DType::float32 ? "F" : "D", as_vector ? "V " : "M "));
+  if (!as_vector) write_int(file, matrix.rows());
+  write_int(file, matrix.cols());
+  file.write_elements(matrix);
+}
+
+void write_text(OutputFile& file, const Matrix& matrix, bool as_vector) {
+  const bool bracketed = matrix.dtype() != DType::int64;
+  if (bracketed) file.write(as_vector ? " [ " : " [");
+  for (Index i = 0; i < matrix.rows(); ++i) {
+    std::string line = as_vector ? "" : "\n  ";
+    append_row(line, matrix, i, ' ');
+    file.write(line);
+  }
+  file.write(bracketed ? " ]\n" : "\n");
+}
+
+}  // namespace
+
+KaldiObject read_kaldi_object(InputFile& file, WantedDType wanted) {
+  if (file.remaining() == 0) fail("the file ends before its data");
+  if (file.skip(kBinaryMark)) return read_binary(file, wanted);
+  if (file.remaining() == 1 && file.peek() == 0) fail("the file ends within its header");
+  // The bracket may be on a later line, unless this is an alignment with no values.
+  const Index start = file.position();
+  while (is_kaldi_space(file.peek())) file.get();
+  const bool bracketed = file.skip("[");
+  if (!bracketed) file.seek(start);
+  return with_element_type(wanted.value_or(bracketed ? DType::float32 : DType::int64),
+                           [&]<class T>() { return read_text<T>(file, bracketed); });
+}
+
+Matrix prepare_kaldi_object(const Matrix& matrix, KaldiStyle style) {
+  using Limits = std::numeric_limits<std::int32_t>;
+  const bool as_vector = is_written_as_vector(matrix, style);
+  // Kaldi aborts on an empty matrix that is not 0x0.
+  if (matrix.empty()) return {{as_vector ? 1 : 0, 0}, on_cpu(matrix.dtype())};
+  if (std::max(matrix.rows(), matrix.cols()) > Limits::max()) {
+    fail("a ", matrix.shape(), " matrix is too large for Kaldi's 32-bit sizes");
+  }
+  if (!as_vector) return ops::to_host(matrix);
+  if (matrix.rows() != 1 && matrix.cols() != 1) {
+    fail("a vector must be one row or column, got ", matrix.shape(),
+         matrix.dtype() == DType::int64 ? "; Kaldi has no integer matrices, so convert it" : "");
+  }
+  Matrix row = ops::without_gaps(ops::to_host(matrix)).reshaped({1, matrix.size()});
+  if (row.dtype() != DType::int64) return row;
+  for (const Index value : std::span(row.data<Index>(), row.size())) {
+    if (value < Limits::min() || value > Limits::max()) {
+      fail(value, " does not fit Kaldi's 32-bit integers");
+    }
+  }
+  return row;
+}
+
+void write_kaldi_object(OutputFile& file, const Matrix& prepared, KaldiStyle style) {
+  (style.text ? write_text : write_binary)(file, prepared, is_written_as_vector(prepared, style));
+}
+
+}  // namespace lumat::io
