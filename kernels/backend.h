@@ -6,84 +6,100 @@
 #include <span>
 
 #include "kernels/allocator.h"
-#include "kernels/formula_table.h"
+#include "kernels/error.h"
 #include "kernels/parameters.h"
 
 namespace lumat {
 
 struct Fused;  // in program.h
 
+template <class Signature>
+struct Kernel;
+
+// A slot for a kernel. Calling one that the dtype lacks is an error.
+template <class... Arguments>
+struct Kernel<void(Arguments...)> {
+  void (*function)(Arguments...) = [](Arguments...) {
+    fail("there is no kernel for this dtype; convert the matrix with m:to{dtype = ...}");
+  };
+
+  void operator()(Arguments... arguments) const { function(arguments...); }
+};
+
 // The kernels of one device for one element type. Indices are gap-free int arrays that count
 // from 1. Only kernels marked "in place" accept an `out` that is one of their inputs.
 struct Kernels {
   // For every dtype.
-  void (*map[kFormulas.size()])(View out, const MapArguments&);  // in place
-  void (*convert[kDTypeCount])(View out, View in);               // by the dtype of out
-  void (*arange)(View row, double first);
-  void (*transpose)(View out, View in);
-  void (*take_rows)(View out, View in, const Index* rows);
-  void (*pick)(View out, View in, const Index* cols);
-  void (*expand_frames)(View out, View in, Index context);
-  void (*rearrange_frames)(View out, View in, Index step);
+  Kernel<void(View out, Formula, const MapArguments&)> map;  // in place
+  Kernel<void(View out, View in)> convert[kDTypeCount];      // by the dtype of out
+  Kernel<void(View row, double first)> arange;
+  Kernel<void(View out, View in)> transpose;
+  Kernel<void(View out, View in, const Index* rows)> take_rows;
+  Kernel<void(View out, View in, const Index* cols)> take_cols;
+  Kernel<void(View out, View in, const Index* cols)> pick;
+  Kernel<void(View out, View in, Index context)> expand_frames;
+  Kernel<void(View out, View in, Index step)> rearrange_frames;
 
   // For float and double.
-  void (*random)(View gap_free_out, Distribution, RandomKey);
-  void (*reduce_rows)(Results, View in, Reduction);
-  void (*reduce_cols)(Results, View in, Reduction);
-  void (*softmax)(View out, View in, SoftmaxForm);        // in place
-  void (*softmax_grad)(View out, View err, View output);  // in place
-  void (*cumsum)(View out, View in);                      // in place
-  void (*multiply)(View out, View a, View b, Product);
+  Kernel<void(View gap_free_out, Distribution, RandomKey)> random;
+  Kernel<void(Results, View in, Reduction)> reduce_rows;
+  Kernel<void(Results, View in, Reduction)> reduce_cols;
+  Kernel<void(View out, View in, SoftmaxForm)> softmax;         // in place
+  Kernel<void(View out, View grad, View output)> softmax_grad;  // in place
+  Kernel<void(View out, View in)> cumsum_rows;                  // in place
+  Kernel<void(View out, View in)> cumsum_cols;                  // in place
+  Kernel<void(View out, View a, View b, Product)> multiply;
   // Adds the rows of `in` to the statistics.
-  void (*summarize)(Summaries, View in);
+  Kernel<void(Summaries, View in)> summarize;
   // The rows of `out` become the centre, gain and offset of the formula `rescale`.
-  void (*scaling)(View out, Summaries, NormalizeMode, double degrees_of_freedom);
+  Kernel<void(View out, Summaries, NormalizeMode, double degrees_of_freedom)> scaling;
   // The first values.cols elements of each row in stable order, with NaN as the largest.
-  void (*sort)(View values, View indices, View in, Order);
+  Kernel<void(View values, View indices, View in, Order)> sort;
   // The first position at which `sorted` is not less; it has one row, or one for each row of `in`.
-  void (*search)(View positions, View sorted, View in);
+  Kernel<void(View positions, View sorted, View in)> search;
   // Row g of `out` sums the rows that `order` lists from position starts[g] up to starts[g + 1].
-  void (*sum_groups)(View out, View in, const Index* order, const Index* starts);
-  // Each row's -log softmax at its label, and the gradient of that for a column of errors.
-  void (*cross_entropy)(View column, View logits, const Index* labels);
-  void (*cross_entropy_grad)(View out, View err, View logits, const Index* labels);
+  Kernel<void(View out, View in, const Index* order, const Index* starts)> sum_groups;
+  // Each row's -log softmax at its label, and the gradient at the logits for a column `grad`.
+  Kernel<void(View column, View logits, const Index* labels)> cross_entropy;
+  Kernel<void(View out, View grad, View logits, const Index* labels)> cross_entropy_grad;
   // `gain` and `bias` are shaped as `in`, with a stride of 0 if one row serves all.
-  void (*layer_norm)(View out, View in, View gain, View bias, double epsilon);
-  void (*layer_norm_grad)(View out, View err, View in, View gain, double epsilon);
+  Kernel<void(View out, View in, View gain, View bias, double epsilon)> layer_norm;
+  Kernel<void(View out, View grad, View in, View gain, double epsilon)> layer_norm_grad;
   // These change all but `grad`. Without momentum, `velocity` is not touched.
-  void (*sgd_update)(View weights, View grad, View velocity, SgdStep);
-  void (*adam_update)(View weights, View grad, View mean, View mean_square, AdamStep);
+  Kernel<void(View weights, View grad, View velocity, SgdStep)> sgd_update;
+  Kernel<void(View weights, View grad, View mean, View mean_square, AdamStep)> adam_update;
   // The elements of a kernel written in Lua, or their sums without the elements being stored.
-  void (*fused_map)(View out, const Fused&);  // in place
-  void (*fused_row_sums)(Results, const Fused&);
-  void (*fused_col_sums)(Results, const Fused&);
+  Kernel<void(View out, const Fused&)> fused_map;  // in place
+  Kernel<void(Results, const Fused&)> fused_row_sums;
+  Kernel<void(Results, const Fused&)> fused_col_sums;
 
   // For double.
-  void (*merge_summaries)(Summaries into, Summaries from);
+  Kernel<void(Summaries into, Summaries from)> merge_summaries;
 };
 
 // Fills a slot with a kernel that takes typed views.
 template <auto kKernel, class... Arguments>
-void bind(void (*&slot)(Arguments...)) {
-  slot = [](Arguments... arguments) { kKernel(arguments...); };
+void bind(Kernel<void(Arguments...)>& slot) {
+  slot.function = [](Arguments... arguments) { kKernel(arguments...); };
 }
 
 class KernelTable {
  public:
   const Kernels& operator[](DType dtype) const { return by_dtype_[static_cast<int>(dtype)]; }
 
-  // Calls install.operator()<T>(kernels) for float and double.
+  // These call install.operator()<T>(kernels) for each dtype's C++ type.
   template <class Install>
-  void for_reals(Install install) {
-#define LUMAT_INSTANTIATE(T) install.template operator()<T>(of<T>());
-    LUMAT_REAL_TYPES(LUMAT_INSTANTIATE)
-#undef LUMAT_INSTANTIATE
+  void for_every_dtype(Install install) {
+#define LUMAT_INSTALL(dtype, T, ...) install.template operator()<T>(of<T>());
+    LUMAT_DTYPES(LUMAT_INSTALL)
+#undef LUMAT_INSTALL
   }
 
   template <class Install>
-  void for_every_dtype(Install install) {
-    for_reals(install);
-    install.template operator()<Index>(of<Index>());
+  void for_reals(Install install) {
+    for_every_dtype([&]<class T>(Kernels& kernels) {
+      if constexpr (is_real(kDTypeOf<T>)) install.template operator()<T>(kernels);
+    });
   }
 
   template <class T>

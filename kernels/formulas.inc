@@ -5,10 +5,13 @@
 namespace formulas {
 
 using math::abs;
+using math::cos;
+using math::erf;
 using math::exp;
+using math::floor;
 using math::log;
-using math::pow;
 using math::select;
+using math::sin;
 using math::sqrt;
 using math::tanh;
 
@@ -36,12 +39,25 @@ LUMAT_FORMULA lt(V a, V b) { return select(a < b, V(1), V(0)); }
 LUMAT_FORMULA le(V a, V b) { return select(a <= b, V(1), V(0)); }
 LUMAT_FORMULA gt(V a, V b) { return lt(b, a); }
 LUMAT_FORMULA ge(V a, V b) { return le(b, a); }
-LUMAT_FORMULA is_bad_index(V a, V limit) { return ne(clamp(math::floor(a), V(1), limit), a); }
+LUMAT_FORMULA is_bad_index(V a, V limit) { return ne(clamp(floor(a), V(1), limit), a); }
+
+// In a kernel written in Lua, nobody has checked the exponent.
+LUMAT_FORMULA pow(V a, V p) {
+  return select(p == V(0), V(1), select(math::is_nan(p), p, math::pow(a, p)));
+}
 
 // exp(-|a|) cannot overflow, and keeps the tiny results of very negative inputs.
 LUMAT_FORMULA sigmoid(V a) {
   const V small = exp(-abs(a));
   return select(a < V(0), small, V(1)) / (V(1) + small);
+}
+
+// a·sigmoid(a). The exponential is taken in halves, since alone it would be subnormal before the
+// product is. Below -1500 the result is 0 in any dtype; stopping there keeps -inf from giving NaN.
+LUMAT_FORMULA silu(V a) {
+  const V x = select(a < V(-1500), V(-1500), a);
+  const V root = exp(V(-0.5) * abs(x));
+  return select(x < V(0), x * root * root, x) / (V(1) + root * root);
 }
 
 // max(a, 0) + log(1 + small), where the last term gives back what rounding took from the sum.
@@ -66,30 +82,30 @@ LUMAT_FORMULA gelu_tanh(V a) {
   return x * sigmoid(V(1.5957691216057307) * x * (V(1) + V(0.044715) * x * x));
 }
 
-LUMAT_FORMULA sigmoid_grad(V err, V output) { return err * output * (V(1) - output); }
-LUMAT_FORMULA tanh_grad(V err, V output) { return err * (V(1) - output) * (V(1) + output); }
-LUMAT_FORMULA relu_grad(V err, V output) { return select(output <= V(0), V(0), err); }
-LUMAT_FORMULA log_grad(V err, V input) { return err / input; }
+LUMAT_FORMULA sigmoid_grad(V grad, V output) { return grad * output * (V(1) - output); }
+LUMAT_FORMULA tanh_grad(V grad, V output) { return grad * (V(1) - output) * (V(1) + output); }
+LUMAT_FORMULA relu_grad(V grad, V output) { return select(output <= V(0), V(0), grad); }
+LUMAT_FORMULA log_grad(V grad, V input) { return grad / input; }
 
-// Φ(x) + x·φ(x), in terms of z = -x/√2. Beyond ±40 the slope of either form is 0 or 1, and
+// Φ(x) + x·φ(x), in terms of z = -x/√2. Beyond ±40 the derivative of either form is 0 or 1, and
 // infinities would give NaN.
-LUMAT_FORMULA gelu_grad(V err, V input) {
+LUMAT_FORMULA gelu_grad(V grad, V input) {
   const V z = clamp(input, V(-40), V(40)) * V(-0.70710678118654752);
-  return err * (V(0.5) * math::erfc(z) - V(0.56418958354775629) * z * exp(-z * z));
+  return grad * (V(0.5) * math::erfc(z) - V(0.56418958354775629) * z * exp(-z * z));
 }
 
-LUMAT_FORMULA gelu_tanh_grad(V err, V input) {
+LUMAT_FORMULA gelu_tanh_grad(V grad, V input) {
   const V x = clamp(input, V(-40), V(40));
   const V scaled = V(1.5957691216057307) * x;
   const V gate = sigmoid(scaled * (V(1) + V(0.044715) * x * x));
-  return err * gate * (V(1) + (V(1) - gate) * scaled * (V(1) + V(0.134145) * x * x));
+  return grad * gate * (V(1) + (V(1) - gate) * scaled * (V(1) + V(0.134145) * x * x));
 }
 
 // Code that is compiled at run time calls formulas by name, and goes without the table.
 #ifdef LUMAT_FORMULAS
 
 // A type for each row of the table, to instantiate kernels with.
-#define LUMAT_FORMULA_TYPE(name, inputs, parameters, domain)                 \
+#define LUMAT_FORMULA_TYPE(name, inputs, parameters, ...)                    \
   struct name##_formula {                                                    \
     static constexpr int kInputs = count_names(inputs);                      \
     static constexpr int kParameters = count_names(parameters);              \
@@ -98,14 +114,18 @@ LUMAT_FORMULA gelu_tanh_grad(V err, V input) {
 LUMAT_FORMULAS(LUMAT_FORMULA_TYPE)
 #undef LUMAT_FORMULA_TYPE
 
-// Calls action.operator()<F>(formula) for each formula that is defined for elements of type T.
+// Calls action.operator()<F>() with the type of the formula, which must be defined for T.
 template <class T, class Action>
-void for_each(Action action) {
-#define LUMAT_VISIT(name, inputs, parameters, domain)                           \
-  if constexpr (std::is_floating_point_v<T> || Domain::domain != Domain::reals) \
-    action.template operator()<name##_formula>(Formula::name);
-  LUMAT_FORMULAS(LUMAT_VISIT)
-#undef LUMAT_VISIT
+void with_type_of(Formula formula, Action action) {
+#define LUMAT_CASE(name, inputs, parameters, domain, visibility)             \
+  case Formula::name:                                                        \
+    if constexpr (is_real(kDTypeOf<T>) || Domain::domain != Domain::reals) { \
+      return action.template operator()<name##_formula>();                   \
+    }                                                                        \
+    break;
+  switch (formula) { LUMAT_FORMULAS(LUMAT_CASE) }
+#undef LUMAT_CASE
+  fail(info(formula).name, " has no kernel for the dtype ", traits(kDTypeOf<T>).name);
 }
 
 #endif

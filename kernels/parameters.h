@@ -5,6 +5,9 @@
 
 namespace lumat {
 
+// Only files that name a formula include formula_table.h, so a new one recompiles little.
+enum class Formula : int;
+
 // An elementwise input. Element (i, j) is data[i·row_step + j·col_step], where a step of 0
 // broadcasts and col_step is 0 or 1; or `constant`, if data is null.
 struct Operand {

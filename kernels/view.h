@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "kernels/dtype.h"
+
 #ifdef __CUDACC__
 #define LUMAT_BOTH_SIDES __host__ __device__
 #define LUMAT_UNROLL _Pragma("unroll")
@@ -16,32 +18,7 @@
 #endif
 #define LUMAT_ANY_DEVICE LUMAT_BOTH_SIDES inline __attribute__((always_inline))
 
-// The element types that every generic kernel is instantiated for.
-#define LUMAT_REAL_TYPES(X) X(float) X(double)
-
 namespace lumat {
-
-using Index = std::int64_t;
-
-enum class DType : std::uint8_t { float32, float64, int64 };
-inline constexpr int kDTypeCount = 3;
-
-template <class T>
-inline constexpr DType kDTypeOf = std::is_same_v<T, float>    ? DType::float32
-                                  : std::is_same_v<T, double> ? DType::float64
-                                                              : DType::int64;
-
-constexpr Index element_size(DType dtype) { return dtype == DType::float32 ? 4 : 8; }
-
-// Calls action.operator()<T>() with the C++ type that dtype stands for.
-template <class Action>
-decltype(auto) with_element_type(DType dtype, Action&& action) {
-#define LUMAT_TRY_TYPE(T) \
-  if (dtype == kDTypeOf<T>) return action.template operator()<T>();
-  LUMAT_REAL_TYPES(LUMAT_TRY_TYPE)
-#undef LUMAT_TRY_TYPE
-  return action.template operator()<Index>();
-}
 
 LUMAT_ANY_DEVICE constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 LUMAT_ANY_DEVICE constexpr Index round_up(Index a, Index b) { return ceil_div(a, b) * b; }

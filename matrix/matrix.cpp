@@ -60,7 +60,7 @@ std::uintptr_t end_byte(const Matrix& matrix) {
 }  // namespace
 
 std::string to_text(Shape shape) { return join(shape.rows, "x", shape.cols); }
-std::string to_text(DType dtype) { return std::string(kDTypeNames[static_cast<int>(dtype)]); }
+std::string to_text(DType dtype) { return traits(dtype).name; }
 
 Index size_product(Index a, Index b) {
   Index product = 0;

@@ -24,7 +24,11 @@ struct Placement {
   bool operator==(const Placement&) const = default;
 };
 
-inline constexpr std::array<std::string_view, kDTypeCount> kDTypeNames{"float", "double", "int"};
+inline constexpr auto kDTypeNames = [] {
+  std::array<std::string_view, kDTypeCount> names;
+  for (int k = 0; k < kDTypeCount; ++k) names[k] = kDTypes[k].name;
+  return names;
+}();
 
 // The most rows, columns or elements of a matrix. Sums and products of sizes below it are checked
 // without overflow.

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <numeric>
 
-#include "kernels/error.h"
+#include "kernels/formula_table.h"
 
 namespace lumat {
 namespace {
 
 std::span<int> operands_of(Program::Step& step) {
-  return std::span(step.operands).first(kStepKinds[step.kind].operands);
+  return std::span(step.operands).first(info(step.formula).operands);
 }
 
 // The slot that was freed last is taken first, since it is still in cache.
@@ -61,13 +61,13 @@ void ProgramBuilder::add_constant(double value) {
 }
 
 void ProgramBuilder::add_step(std::string_view name, std::span<const int> operands) {
-  const auto* kind = std::find_if(kStepKinds.begin(), kStepKinds.end(),
-                                  [&](const StepKind& known) { return known.name == name; });
-  if (kind == kStepKinds.end()) fail("there is no formula \"", name, "\"");
-  if (std::ssize(operands) != kind->operands) {
-    fail(name, " takes ", kind->operands, " operands, got ", operands.size());
+  const auto* row = std::find_if(kFormulas.begin(), kFormulas.end(),
+                                 [&](const FormulaInfo& known) { return known.name == name; });
+  if (row == kFormulas.end()) fail("there is no formula \"", name, "\"");
+  if (std::ssize(operands) != row->operands) {
+    fail(name, " takes ", row->operands, " operands, got ", operands.size());
   }
-  Program::Step step{static_cast<int>(kind - kStepKinds.begin()), next_value(), {}};
+  Program::Step step{row->formula, next_value(), {}};
   for (std::size_t k = 0; k < operands.size(); ++k) {
     if (operands[k] < 0 || operands[k] >= step.result) fail(name, " reads a value not yet made");
     step.operands[k] = operands[k];

@@ -15,6 +15,15 @@ if(NOT LUMAT_SANITIZE)
   string(APPEND targets |HWY_AVX3|HWY_SSE4)
 endif()
 target_compile_definitions(lumat_cpu PRIVATE "HWY_DISABLED_TARGETS=(~(${targets}))")
+if(LUMAT_NATIVE)
+  target_compile_definitions(lumat_cpu PRIVATE HWY_COMPILE_ONLY_STATIC)
+  # Tuning stays generic, so that the code is the portable build's for this instruction set.
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    target_compile_options(lumat_cpu PRIVATE -march=native -mtune=generic)
+  else()
+    target_compile_options(lumat_cpu PRIVATE -mcpu=native)
+  endif()
+endif()
 
 if(LUMAT_SANITIZE)
   # Watching scopes and alignment keeps every vector in memory, which triples the build time.

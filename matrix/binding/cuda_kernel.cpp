@@ -69,9 +69,11 @@ std::array<unsigned, 3> extents(const Call& call, const Argument& given, const c
 
 // Pointers to void and to structures, float4 among them, take any matrix.
 bool can_point_at(RawParameter pointer, DType dtype) {
-  const Kind kind = dtype == DType::int64 ? Kind::integer : Kind::real;
+  const bool is_same_kind = pointer.kind == Kind::real
+                                ? is_real(dtype)
+                                : pointer.kind == Kind::integer && is_integer(dtype);
   return pointer.kind == Kind::other || pointer.kind == Kind::untyped ||
-         (pointer.kind == kind && pointer.bytes == element_size(dtype));
+         (is_same_kind && pointer.bytes == element_size(dtype));
 }
 
 // Each argument's bytes, and the device of the matrices among them.

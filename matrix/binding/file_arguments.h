@@ -49,4 +49,23 @@ auto read_list(const Call& call, const Argument& list, std::string_view name, Re
   return values;
 }
 
+inline void push_list(const Call& call, const std::vector<std::string>& texts) {
+  lua_createtable(call.lua(), static_cast<int>(texts.size()), 0);
+  int position = 0;
+  for (const std::string& text : texts) {
+    call.push(text);
+    lua_rawseti(call.lua(), -2, ++position);
+  }
+}
+
+template <class Pairs>
+int push_table(const Call& call, const Pairs& pairs) {
+  lua_createtable(call.lua(), 0, static_cast<int>(pairs.size()));
+  for (const auto& [key, value] : pairs) {
+    call.push(key, value);
+    lua_rawset(call.lua(), -3);
+  }
+  return 1;
+}
+
 }  // namespace lumat::binding

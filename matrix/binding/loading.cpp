@@ -1,8 +1,8 @@
 // lumat.load, lumat.each and lumat.load_stats.
 #include <set>
 
+#include "matrix/binding/csv_loading.h"
 #include "matrix/binding/file_arguments.h"
-#include "matrix/io/csv/csv.h"
 #include "matrix/io/idx.h"
 #include "matrix/io/kaldi/archive.h"
 #include "matrix/io/npy.h"
@@ -29,60 +29,12 @@ struct Request {
   io::WantedDType dtype;
 };
 
-char mark_of(const Argument& argument, std::span<const std::string_view> marks) {
-  return marks[argument.choice(marks)][0];
-}
-
-io::CsvOptions csv_options(const Call& call, const Options& options) {
-  static constexpr std::array<std::string_view, 6> kDelimiters{",", ";", "\t", " ", "|", ":"};
-  static constexpr std::array<std::string_view, 2> kDecimals{".", ","};
-  const auto column = [](const Argument& entry) -> io::CsvOptions::Column {
-    if (entry.type() == LUA_TSTRING) return std::string(entry.text());
-    if (entry.type() != LUA_TNUMBER) entry.reject("a name or a number");
-    return entry.whole(1, kMaxSize);
-  };
-  io::CsvOptions csv;
-  if (options["columns"].given())
-    csv.columns = read_list(call, options["columns"], "columns", column);
-  if (options["header"].given()) csv.header = options["header"].boolean();
-  if (options["delimiter"].given()) csv.delimiter = mark_of(options["delimiter"], kDelimiters);
-  if (options["decimal"].given()) csv.decimal = mark_of(options["decimal"], kDecimals);
-  if (options["skip"].given()) csv.skip = options["skip"].size();
-  return csv;
-}
-
-void push_list(const Call& call, const std::vector<std::string>& texts) {
-  lua_createtable(call.lua(), static_cast<int>(texts.size()), 0);
-  int position = 0;
-  for (const std::string& text : texts) {
-    call.push(text);
-    lua_rawseti(call.lua(), -2, ++position);
-  }
-}
-
-template <class Pairs>
-int push_table(const Call& call, const Pairs& pairs) {
-  lua_createtable(call.lua(), 0, static_cast<int>(pairs.size()));
-  for (const auto& [key, value] : pairs) {
-    call.push(key, value);
-    lua_rawset(call.lua(), -3);
-  }
-  return 1;
-}
-
 int push_entries(const Call& call, const std::vector<io::NamedMatrix>& entries) {
   std::vector<std::string> names;
   names.reserve(entries.size());
   for (const io::NamedMatrix& entry : entries) names.push_back(entry.name);
   push_table(call, entries);
   push_list(call, names);
-  return 2;
-}
-
-int load_table(const Call& call, const Request& request, const io::CsvOptions& options) {
-  const io::CsvTable table = io::load_csv(request.path, options, request.dtype);
-  call.push(request.placed(table.matrix));
-  table.names ? push_list(call, *table.names) : lua_pushnil(call.lua());
   return 2;
 }
 
@@ -121,7 +73,7 @@ int load(Call& call) {
       case Format::safetensors: return load_tensors(call, request);
       case Format::ark:
       case Format::scp: return load_archive(call, request);
-      default: return load_table(call, request, csv);
+      default: return load_table(call, path, csv, request.dtype, request.device);
     }
   });
 }

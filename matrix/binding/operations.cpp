@@ -1,6 +1,8 @@
 // The declaration of every operation.
+#include "kernels/formula_table.h"
 #include "matrix/binding/forms.h"
 #include "matrix/ops/along_rows.h"
+#include "matrix/ops/cumsum.h"
 #include "matrix/ops/indices.h"
 #include "matrix/ops/order.h"
 #include "matrix/ops/product.h"
@@ -86,12 +88,13 @@ Matrix clamp(const Operands& x) {
 }
 
 Operations elementwise() {
-#define LUMAT_DECLARE(name, inputs, parameters, domain) from_formula(Formula::name),
-  return {returning("add", "a, b", "alpha, beta", add, Kind::elementwise),
-          returning("where", "cond, a, b", "", where, Kind::elementwise),
-          returning("pow", "a", "p", pow), returning("clamp", "a", "lo, hi", clamp),
-          LUMAT_PUBLIC_FORMULAS(LUMAT_DECLARE)};
-#undef LUMAT_DECLARE
+  Operations all{returning("add", "a, b", "alpha, beta", add, Kind::elementwise),
+                 returning("where", "cond, a, b", "", where, Kind::elementwise),
+                 returning("pow", "a", "p", pow), returning("clamp", "a", "lo, hi", clamp)};
+  for (const FormulaInfo& row : kFormulas) {
+    if (row.visibility == Visibility::lua) all.push_back(from_formula(row.formula));
+  }
+  return all;
 }
 
 template <SoftmaxForm kForm>
@@ -177,11 +180,12 @@ Operations all_operations() {
   Operations all{
       returning("softmax", "a", "", softmax<SoftmaxForm::plain>),
       returning("logsoftmax", "a", "", softmax<SoftmaxForm::logarithm>),
-      returning("softmax_grad", "err, output", "", of_two<ops::softmax_grad>),
+      returning("softmax_grad", "grad, output", "", of_two<ops::softmax_grad>),
       returning("cross_entropy", "logits", "labels", with_indices<ops::cross_entropy>,
                 Kind::indexed),
       returning("layer_norm", "a, gain, bias", "eps", layer_norm),
       returning("rowcumsum", "a", "", of_one<ops::rowcumsum>),
+      returning("colcumsum", "a", "", of_one<ops::colcumsum>),
       returning("rowsample", "probabilities", "", rowsample),
       {"rowsort", "a", "opts", Kind::without_out, rowsort},
       {"rowtopk", "a", "k", Kind::without_out, rowtopk},
@@ -191,6 +195,7 @@ Operations all_operations() {
       returning("mul", "a, b", "alpha, beta, ta, tb", mul),
       returning("trans", "a", "", of_one<ops::trans>),
       returning("take_rows", "a", "idx", with_indices<ops::take_rows>, Kind::indexed),
+      returning("take_cols", "a", "idx", with_indices<ops::take_cols>, Kind::indexed),
       returning("pick", "a", "idx", with_indices<ops::pick>, Kind::indexed),
       returning("sum_rows_by", "a", "idx, n", sum_rows_by, Kind::indexed),
       returning("expand_frm", "a", "context", with_size<ops::expand_frm>),

@@ -1,4 +1,5 @@
 // Lua's arithmetic operators on matrices.
+#include "kernels/formula_table.h"
 #include "matrix/binding/call.h"
 #include "matrix/ops/product.h"
 

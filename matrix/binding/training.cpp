@@ -8,12 +8,12 @@ namespace {
 
 int cross_entropy_grad(Call& call) {
   const Matrix labels = call.argument(3, "labels").indices();
-  return call.push(ops::cross_entropy_grad(call.argument(1, "err").matrix(),
+  return call.push(ops::cross_entropy_grad(call.argument(1, "grad").matrix(),
                                            call.argument(2, "logits").matrix(), labels));
 }
 
 int layer_norm_grad(Call& call) {
-  return call.push(ops::layer_norm_grad(call.argument(1, "err").matrix(),
+  return call.push(ops::layer_norm_grad(call.argument(1, "grad").matrix(),
                                         call.argument(2, "a").matrix(),
                                         call.argument(3, "gain").matrix(),
                                         call.argument(4, "eps").number_or(ops::kLayerNormEpsilon)));

@@ -1,6 +1,8 @@
 #include "matrix/ops/along_rows.h"
 
+#include "kernels/formula_table.h"
 #include "matrix/ops/create.h"
+#include "matrix/ops/cumsum.h"
 #include "matrix/ops/elementwise.h"
 #include "matrix/ops/reduce.h"
 
@@ -26,22 +28,16 @@ Matrix softmax(Target out, const Matrix& a, SoftmaxForm form) {
                  [&](const Matrix& result) { a.kernels().softmax(result.view(), a.view(), form); });
 }
 
-Matrix softmax_grad(Target out, const Matrix& err, const Matrix& output) {
-  check_same_placement(err, output);
-  check_real(err.dtype());
-  if (err.shape() != output.shape()) {
-    fail("shapes differ: err is ", err.shape(), " and output is ", output.shape());
+Matrix softmax_grad(Target out, const Matrix& grad, const Matrix& output) {
+  check_same_placement(grad, output);
+  check_real(grad.dtype());
+  if (grad.shape() != output.shape()) {
+    fail("shapes differ: grad is ", grad.shape(), " and output is ", output.shape());
   }
-  return produce(out, err.shape(), err.placement(), in_place_of(err, &output),
+  return produce(out, grad.shape(), grad.placement(), in_place_of(grad, &output),
                  [&](const Matrix& result) {
-                   err.kernels().softmax_grad(result.view(), err.view(), output.view());
+                   grad.kernels().softmax_grad(result.view(), grad.view(), output.view());
                  });
-}
-
-Matrix rowcumsum(Target out, const Matrix& a) {
-  check_real(a.dtype());
-  return produce(out, a.shape(), a.placement(), in_place_of(a),
-                 [&](const Matrix& result) { a.kernels().cumsum(result.view(), a.view()); });
 }
 
 Matrix rowsample(Target out, const Matrix& weights, RandomKey& key) {

@@ -6,8 +6,7 @@
 namespace lumat::ops {
 
 Matrix softmax(Target out, const Matrix& a, SoftmaxForm form);
-Matrix softmax_grad(Target out, const Matrix& err, const Matrix& output);
-Matrix rowcumsum(Target out, const Matrix& a);
+Matrix softmax_grad(Target out, const Matrix& grad, const Matrix& output);
 // Draws a column number for each row, in proportion to the row's weights.
 Matrix rowsample(Target out, const Matrix& weights, RandomKey& key);
 

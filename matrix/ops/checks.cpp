@@ -5,8 +5,9 @@
 namespace lumat::ops {
 
 void check_real(DType dtype) {
-  if (dtype != DType::int64) return;
-  fail(R"(needs a float or double matrix, got an int one; convert it with m:to{dtype = "float"})");
+  if (is_real(dtype)) return;
+  fail("needs a float or double matrix, got ", is_integer(dtype) ? "an " : "a ", dtype,
+       R"( one; convert it with m:to{dtype = "float"})");
 }
 
 void check_same_placement(const Matrix& a, const Matrix& b) {
@@ -20,7 +21,7 @@ void check_same_placement(const Matrix& a, const Matrix& b) {
 }
 
 void check_fits(double value, DType dtype) {
-  if (dtype != DType::int64 || is_int(value)) return;
+  if (!is_integer(dtype) || is_int(value)) return;
   fail("an int matrix holds whole numbers of 64 bits, got ", value,
        R"(; convert it with m:to{dtype = "float"})");
 }

@@ -1,5 +1,6 @@
 #include "matrix/ops/copy.h"
 
+#include "kernels/formula_table.h"
 #include "matrix/ops/checks.h"
 
 namespace lumat::ops {
@@ -42,8 +43,7 @@ void copy(const Matrix& to, const Matrix& from) {
 void fill(const Matrix& matrix, double value) {
   check_fits(value, matrix.dtype());
   if (matrix.empty()) return;
-  matrix.kernels().map[static_cast<int>(Formula::identity)](matrix.view(),
-                                                            {{{nullptr, 0, 0, value}}});
+  matrix.kernels().map(matrix.view(), Formula::identity, {{{nullptr, 0, 0, value}}});
 }
 
 Matrix clone(const Matrix& matrix) {

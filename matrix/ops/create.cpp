@@ -28,7 +28,9 @@ Matrix arange(double first, double last, Placement placement) {
 }
 
 Matrix random(Shape shape, Placement placement, Distribution distribution, RandomKey& key) {
-  if (placement.dtype == DType::int64) fail("dtype must be \"float\" or \"double\", got \"int\"");
+  if (!is_real(placement.dtype)) {
+    fail(R"(dtype must be "float" or "double", got ")", placement.dtype, "\"");
+  }
   Matrix result(shape, placement);
   if (!result.empty()) result.kernels().random(result.view(), distribution, key);
   ++key.draw;

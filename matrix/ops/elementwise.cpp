@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "kernels/formula_table.h"
+
 namespace lumat::ops {
 namespace {
 
@@ -38,7 +40,7 @@ Matrix evaluate(Target out, Layout layout, Formula formula, std::span<const Inpu
     arguments.inputs[k] = operand(inputs[k], layout.shape);
   }
   return produce(out, layout.shape, layout.placement, sources, [&](const Matrix& result) {
-    result.kernels().map[static_cast<int>(formula)](result.view(), arguments);
+    result.kernels().map(result.view(), formula, arguments);
   });
 }
 
@@ -88,7 +90,7 @@ Operand operand(const Input& input, Shape shape) {
 
 Matrix map(Target out, Formula formula, std::span<const Input> inputs, Parameters parameters) {
   const Layout layout = checked_layout(out, inputs);
-  if (info(formula).domain == Domain::comparison && layout.placement.dtype == DType::int64) {
+  if (info(formula).domain == Domain::comparison && is_integer(layout.placement.dtype)) {
     return compare_ints(out, layout, formula, inputs);
   }
   return evaluate(out, layout, formula, inputs, parameters);
@@ -107,7 +109,7 @@ Matrix add(Target out, Input a, Input b, double alpha, double beta) {
 }
 
 Matrix negate(const Matrix& a) {
-  if (a.dtype() == DType::int64) return map(nullptr, Formula::minus, {0.0, a});
+  if (is_integer(a.dtype())) return map(nullptr, Formula::minus, {0.0, a});
   return map(nullptr, Formula::scale, {a}, {-1});
 }
 
@@ -131,7 +133,7 @@ Matrix where(Target out, Input cond, Input a, Input b) {
   const Matrix* values = a.matrix != nullptr ? a.matrix : b.matrix;
   if (cond.matrix == nullptr) return map(out, Formula::where, {cond.number != 0 ? 1.0 : 0.0, a, b});
   const DType own_dtype = cond.matrix->dtype();
-  const DType default_dtype = own_dtype == DType::int64 ? DType::float32 : own_dtype;
+  const DType default_dtype = is_real(own_dtype) ? own_dtype : DType::float32;
   const DType dtype = values != nullptr ? values->dtype() : default_dtype;
   if (dtype == own_dtype) return map(out, Formula::where, {cond, a, b});
   // A tiny double would become 0 as a float, so it is compared first.

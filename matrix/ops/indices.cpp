@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/formula_table.h"
 #include "matrix/ops/create.h"
 #include "matrix/ops/elementwise.h"
 #include "matrix/ops/order.h"
@@ -64,6 +65,14 @@ Matrix take_rows(Target out, const Matrix& a, const Matrix& idx) {
                  });
 }
 
+Matrix take_cols(Target out, const Matrix& a, const Matrix& idx) {
+  const Matrix cols = checked_indices(idx, a.cols(), a.device());
+  return produce(out, {a.rows(), cols.size()}, a.placement(), reading(a, &cols),
+                 [&](const Matrix& result) {
+                   a.kernels().take_cols(result.view(), a.view(), cols.data<Index>());
+                 });
+}
+
 Matrix pick(Target out, const Matrix& a, const Matrix& idx) {
   const Matrix cols = index_for_each_row(a, idx, a.cols());
   return produce(out, {a.rows(), 1}, a.placement(), reading(a, &cols), [&](const Matrix& result) {
@@ -89,7 +98,8 @@ Matrix sum_rows_by(Target out, const Matrix& a, const Matrix& idx, Index groups)
 Matrix onehot(const Matrix& idx, Index classes, Placement placement) {
   const Matrix labels = checked_indices(idx, classes, *placement.device);
   // Floats tell whole numbers apart only up to 2^24.
-  const bool floats_suffice = placement.dtype == DType::float32 && classes <= 1 << 24;
+  const bool floats_suffice = placement.dtype == DType::float32 &&
+                              classes <= Index{1} << traits(DType::float32).significant_bits;
   const Placement exact{floats_suffice ? DType::float32 : DType::float64, placement.device};
   const Matrix flags({labels.size(), classes}, exact);
   if (!flags.empty()) {

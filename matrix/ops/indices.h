@@ -12,6 +12,7 @@ Matrix checked_indices(const Matrix& idx, Index limit, Device& device);
 Matrix index_for_each_row(const Matrix& a, const Matrix& idx, Index limit);
 
 Matrix take_rows(Target out, const Matrix& a, const Matrix& idx);
+Matrix take_cols(Target out, const Matrix& a, const Matrix& idx);
 Matrix pick(Target out, const Matrix& a, const Matrix& idx);
 Matrix sum_rows_by(Target out, const Matrix& a, const Matrix& idx, Index groups);
 Matrix onehot(const Matrix& idx, Index classes, Placement placement);

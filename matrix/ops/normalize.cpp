@@ -1,5 +1,6 @@
 #include "matrix/ops/normalize.h"
 
+#include "kernels/formula_table.h"
 #include "kernels/summary.h"
 #include "matrix/ops/create.h"
 #include "matrix/ops/elementwise.h"

@@ -39,12 +39,12 @@ Matrix cross_entropy(Target out, const Matrix& logits, const Matrix& labels) {
                  });
 }
 
-Matrix cross_entropy_grad(const Matrix& err, const Matrix& logits, const Matrix& labels) {
+Matrix cross_entropy_grad(const Matrix& grad, const Matrix& logits, const Matrix& labels) {
   check_real(logits.dtype());
-  check_companion("err", err, logits, {logits.rows(), 1});
+  check_companion("grad", grad, logits, {logits.rows(), 1});
   const Matrix cols = index_for_each_row(logits, labels, logits.cols());
   return produce(nullptr, logits.shape(), logits.placement(), {}, [&](const Matrix& result) {
-    logits.kernels().cross_entropy_grad(result.view(), err.view(), logits.view(),
+    logits.kernels().cross_entropy_grad(result.view(), grad.view(), logits.view(),
                                         cols.data<Index>());
   });
 }
@@ -61,12 +61,12 @@ Matrix layer_norm(Target out, const Matrix& a, const Matrix& gain, const Matrix&
                  });
 }
 
-Matrix layer_norm_grad(const Matrix& err, const Matrix& a, const Matrix& gain, double epsilon) {
+Matrix layer_norm_grad(const Matrix& grad, const Matrix& a, const Matrix& gain, double epsilon) {
   check_real(a.dtype());
-  check_companion("err", err, a, a.shape());
+  check_companion("grad", grad, a, a.shape());
   const View gains = for_each_row("gain", gain, a);
   return produce(nullptr, a.shape(), a.placement(), {}, [&](const Matrix& result) {
-    a.kernels().layer_norm_grad(result.view(), err.view(), a.view(), gains, epsilon);
+    a.kernels().layer_norm_grad(result.view(), grad.view(), a.view(), gains, epsilon);
   });
 }
 

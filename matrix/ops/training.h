@@ -9,12 +9,12 @@ inline constexpr double kLayerNormEpsilon = 1e-5;
 
 // A column: -log softmax of each row, at that row's label.
 Matrix cross_entropy(Target out, const Matrix& logits, const Matrix& labels);
-Matrix cross_entropy_grad(const Matrix& err, const Matrix& logits, const Matrix& labels);
+Matrix cross_entropy_grad(const Matrix& grad, const Matrix& logits, const Matrix& labels);
 
 // `gain` and `bias` are each one row, or shaped as `a`.
 Matrix layer_norm(Target out, const Matrix& a, const Matrix& gain, const Matrix& bias,
                   double epsilon);
-Matrix layer_norm_grad(const Matrix& err, const Matrix& a, const Matrix& gain, double epsilon);
+Matrix layer_norm_grad(const Matrix& grad, const Matrix& a, const Matrix& gain, double epsilon);
 
 // `velocity` is null without momentum.
 void sgd_update(const Matrix& weights, const Matrix& grad, const Matrix* velocity, SgdStep step);

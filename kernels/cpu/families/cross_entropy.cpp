@@ -25,20 +25,20 @@ void cross_entropy(Out<T> column, In<T> logits, const Index* labels) {
   });
 }
 
-// err·(softmax - onehot)
+// grad·(softmax - onehot)
 template <class T>
 void cross_entropy_grad(Out<T> out, In<T> errors, In<T> logits, const Index* labels) {
   for_runs(logits.rows, 2 * kExpCost * logits.cols, [=](Index first, Index end) {
     for (Index i = first; i < end; ++i) {
       const T* row = logits.row(i);
-      const T err = errors.at(i, 0);
+      const T grad = errors.at(i, 0);
       const ExpSum sum = exp_sum(row, logits.cols);
       const Vec<T> shift(sum.shift);
-      const Vec<T> factor(err / softmax_divisor(sum));
+      const Vec<T> factor(grad / softmax_divisor(sum));
       fill_row(out.row(i), out.cols, [&](auto at) LUMAT_INLINE {
         return math::exp_of_nonpositive(at(row) - shift) * factor;
       });
-      out.at(i, labels[i] - 1) -= err;
+      out.at(i, labels[i] - 1) -= grad;
     }
   });
 }

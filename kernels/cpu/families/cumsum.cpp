@@ -1,4 +1,4 @@
-// Running sums along each row.
+// Running sums along each row, and down each column.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/families/cumsum.cpp"
 #include <hwy/foreach_target.h>
@@ -39,14 +39,48 @@ HWY_INLINE void cumsum_row(T* out, const T* row, Index cols) {
 }
 
 template <class T>
-void cumsum(Out<T> out, In<T> in) {
+void cumsum_rows(Out<T> out, In<T> in) {
   for_runs(in.rows, in.cols, [=](Index first, Index end) {
     for (Index i = first; i < end; ++i) cumsum_row(out.row(i), in.row(i), in.cols);
   });
 }
 
+// The totals of a strip stay in the first-level cache, and the compiler vectorizes across them.
+constexpr Index kStripCols = 1024;
+
+template <class T>
+void cumsum_strip(Out<T> out, In<T> in, Index col, Index cols) {
+  Total<T> totals[kStripCols];
+  std::fill_n(totals, cols, Total<T>{});
+  for (Index i = 0; i < in.rows; ++i) {
+    const T* from = in.row(i) + col;
+    T* to = out.row(i) + col;
+#pragma GCC ivdep  // the rows are the same or apart
+    for (Index j = 0; j < cols; ++j) {
+      totals[j].add(from[j]);
+      to[j] = static_cast<T>(totals[j].value());
+    }
+  }
+}
+
+// Threads take runs of columns, in steps of a few cache lines.
+template <class T>
+void cumsum_cols(Out<T> out, In<T> in) {
+  constexpr Index kStep = 4 * kPerLine<T>;
+  for_runs(ceil_div(in.cols, kStep), in.rows * std::min(in.cols, kStep),
+           [=](Index first, Index end) {
+             const Index end_col = std::min(end * kStep, in.cols);
+             for (Index col = first * kStep; col < end_col; col += kStripCols) {
+               cumsum_strip(out, in, col, std::min(kStripCols, end_col - col));
+             }
+           });
+}
+
 void install_cumsum(KernelTable& table) {
-  table.for_reals([]<class T>(Kernels& kernels) { bind<cumsum<T>>(kernels.cumsum); });
+  table.for_reals([]<class T>(Kernels& kernels) {
+    bind<cumsum_rows<T>>(kernels.cumsum_rows);
+    bind<cumsum_cols<T>>(kernels.cumsum_cols);
+  });
 }
 
 }  // namespace lumat::cpu::HWY_NAMESPACE

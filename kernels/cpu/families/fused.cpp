@@ -158,8 +158,8 @@ void fused_col_sums(Results results, const Fused& fused) {
 void install_fused(KernelTable& table) {
   table.for_reals([]<class T>(Kernels& kernels) {
     bind<fused_map<T>>(kernels.fused_map);
-    kernels.fused_row_sums = fused_row_sums<T>;
-    kernels.fused_col_sums = fused_col_sums<T>;
+    bind<fused_row_sums<T>>(kernels.fused_row_sums);
+    bind<fused_col_sums<T>>(kernels.fused_col_sums);
   });
 }
 

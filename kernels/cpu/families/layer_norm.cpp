@@ -37,7 +37,7 @@ HWY_NOINLINE double mean_of_row(const T* row, Index cols) {
   return row_sum(row, cols).value() / static_cast<double>(cols);
 }
 
-// (g - mean g - z·mean(g·z)) / deviation, with g = err·gain and z the standardized input. The
+// (g - mean g - z·mean(g·z)) / deviation, with g = grad·gain and z the standardized input. The
 // row of `out` holds the terms of each mean in turn.
 template <class T>
 void layer_norm_grad(Out<T> out, In<T> errors, In<T> in, In<T> gain, double epsilon) {

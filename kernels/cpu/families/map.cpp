@@ -5,18 +5,12 @@
 
 #include <cstring>
 #include <utility>
+#include "kernels/cpu/helpers/formulas-inl.h"
 #include "kernels/cpu/helpers/map_blocks-inl.h"
-#include "kernels/cpu/helpers/math-inl.h"
 #include "kernels/elements.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
-
-#undef LUMAT_FORMULA
-#define LUMAT_FORMULA \
-  template <class V>  \
-  HWY_INLINE static V
-#include "kernels/formulas.inc"
 
 // An input of one block. One that is the same all along a row is read from a vector's worth of
 // copies, through a position masked to 0, so that one loop serves every kind of broadcast.
@@ -108,9 +102,11 @@ HWY_NOINLINE void map_block(const Out<T>& block, const MapArguments& arguments, 
               std::make_index_sequence<F::kInputs>(), std::make_index_sequence<F::kParameters>());
 }
 
-template <class F, class T>
-void map(const Out<T>& out, const MapArguments& arguments) {
-  map_with<T>(map_block<F, T>, out, arguments);
+template <class T>
+void map(const Out<T>& out, Formula formula, const MapArguments& arguments) {
+  MapBlock<T>* block = nullptr;
+  formulas::with_type_of<T>(formula, [&]<class F>() { block = map_block<F, T>; });
+  map_with<T>(block, out, arguments);
 }
 
 template <class To, class From>
@@ -137,8 +133,7 @@ void arange(Out<T> out, double first) {
 
 void install_map(KernelTable& table) {
   table.for_every_dtype([&]<class T>(Kernels& kernels) {
-    formulas::for_each<T>(
-        [&]<class F>(Formula formula) { bind<map<F, T>>(kernels.map[static_cast<int>(formula)]); });
+    bind<map<T>>(kernels.map);
     table.for_every_dtype([&]<class To>(Kernels&) {
       bind<convert<To, T>>(kernels.convert[static_cast<int>(kDTypeOf<To>)]);
     });

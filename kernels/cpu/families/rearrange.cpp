@@ -44,6 +44,18 @@ void take_rows(Out<T> out, In<T> in, const Index* rows) {
   });
 }
 
+// The compiler builds each vector from single loads, or by a gather where that is faster.
+template <class T>
+void take_cols(Out<T> out, In<T> in, const Index* cols) {
+  for_blocks(out.rows, out.cols, [=](Index first, Index col, Index rows, Index count) {
+    for (Index i = first; i < first + rows; ++i) {
+      T* HWY_RESTRICT to = out.row(i);
+      const T* HWY_RESTRICT from = in.row(i);
+      for (Index j = col; j < col + count; ++j) to[j] = from[cols[j] - 1];
+    }
+  });
+}
+
 // Each element is in a cache line of its own, so vectors would gain nothing.
 template <class T>
 void pick(Out<T> out, In<T> in, const Index* cols) {
@@ -83,6 +95,7 @@ void install_rearrange(KernelTable& table) {
   table.for_every_dtype([]<class T>(Kernels& kernels) {
     bind<transpose<T>>(kernels.transpose);
     bind<take_rows<T>>(kernels.take_rows);
+    bind<take_cols<T>>(kernels.take_cols);
     bind<pick<T>>(kernels.pick);
     bind<expand_frames<T>>(kernels.expand_frames);
     bind<rearrange_frames<T>>(kernels.rearrange_frames);

@@ -105,25 +105,25 @@ void softmax(const Out<T>& out, const In<T>& in, SoftmaxForm form) {
   softmax_in_form<T, SoftmaxForm::logarithm>(out, in);
 }
 
-// y·(err - Σ err·y)
+// y·(grad - Σ grad·y)
 template <class T>
 void softmax_grad(Out<T> out, In<T> errors, In<T> outputs) {
   constexpr Index kN = kLanes<T>;
   for_runs(out.rows, out.cols, [=](Index first_row, Index end_row) {
     for (Index i = first_row; i < end_row; ++i) {
-      const T* err = errors.row(i);
+      const T* grad = errors.row(i);
       const T* y = outputs.row(i);
       const Total<T> dot = sum_in_blocks<T>(out.cols, [&](Index first, Index length) LUMAT_INLINE {
-        Vec<T> sum = load_leftover(err + first, length, Vec<T>(0)) *
+        Vec<T> sum = load_leftover(grad + first, length, Vec<T>(0)) *
                      load_leftover(y + first, length, Vec<T>(0));
         for (Index col = first; col + kN <= first + length; col += kN) {
-          sum = mul_add(load(err + col), load(y + col), sum);
+          sum = mul_add(load(grad + col), load(y + col), sum);
         }
         return sum;
       });
       const Vec<T> expected(dot.value());
       fill_row(out.row(i), out.cols,
-               [&](auto at) LUMAT_INLINE { return at(y) * (at(err) - expected); });
+               [&](auto at) LUMAT_INLINE { return at(y) * (at(grad) - expected); });
     }
   });
 }

@@ -1,4 +1,5 @@
-// The functions on vectors that only kernels written in Lua use, valid over the whole range.
+// Sine and cosine on vectors, and erf, which is a Taylor series too. All are valid over the whole
+// range.
 #if defined(LUMAT_TRIGONOMETRY_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef LUMAT_TRIGONOMETRY_INL_H
 #undef LUMAT_TRIGONOMETRY_INL_H

@@ -99,13 +99,13 @@ class Interpreter {
     for (const Program::Step* step = program_.steps.data();; ++step) {
       prefetched = prefetch_next_tile(prefetched);
       T* result = temporaries_ + (step->result - first_temporary) * kSlotElements;
-      const auto run = kSteps<T>[step->kind];
+      const auto run = kSteps<T>[static_cast<int>(step->formula)];
       if (step == &last) {
         run(out != nullptr ? out : result, tile.size(), values_, step->operands.data());
         return out != nullptr ? out : result;
       }
       Index advance = 0;
-      for (int k = 0; k < kStepKinds[step->kind].operands; ++k) {
+      for (int k = 0; k < info(step->formula).operands; ++k) {
         advance |= values_[step->operands[k]].advance;
       }
       run(result, advance == 0 ? 1 : tile.size(), values_, step->operands.data());

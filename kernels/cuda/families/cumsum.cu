@@ -1,5 +1,6 @@
-// Running sums along each row. A group of at most a warp walks along a segment of a row, starting
-// from the total of the segments before it.
+// Running sums. Along a row, a group of at most a warp scans a segment, starting from the total of
+// the segments before it. Down a column, a thread does the same for a slice of the rows.
+#include "kernels/cuda/helpers/each_element.cuh"
 #include "kernels/cuda/helpers/rows.cuh"
 
 namespace lumat::cuda {
@@ -54,7 +55,7 @@ struct NoSink {
 };
 
 template <class T>
-void cumsum(Out<T> out, In<T> in) {
+void cumsum_rows(Out<T> out, In<T> in) {
   const RowSplit split = split_rows(in.rows, in.cols);
   const Index groups = in.rows * split.segments;
   const Buffer<Total<T>> totals(scratch_pool(), split.segments > 1 ? groups : 0);
@@ -63,10 +64,64 @@ void cumsum(Out<T> out, In<T> in) {
   launch(cumsum_kernel<T>, groups_of(lanes, groups), out, in, split, totals.data());
 }
 
+// A step at (slice, column). Without `writes_sums` it only stores the slice's total.
+template <class T>
+struct ColumnScanStep {
+  Out<T> out;
+  In<T> in;
+  Index slice_rows;
+  Total<T>* slice_totals;  // (slices - 1) × cols
+  bool writes_sums;
+
+  __device__ Total<T> load(Index slice, Index col) const {
+    Total<T> before{};
+    for (Index k = 0; writes_sums && k < slice; ++k) before.add(slice_totals[k * in.cols + col]);
+    return before;
+  }
+
+  __device__ void store(Index slice, Index col, Total<T> before) const {
+    const Index first = slice * slice_rows;
+    const Index end = first + slice_rows < in.rows ? first + slice_rows : in.rows;
+    for (Index row = first; row < end; row += kInFlight) {
+      T values[kInFlight];
+      LUMAT_UNROLL
+      for (int k = 0; k < kInFlight; ++k) values[k] = row + k < end ? in.at(row + k, col) : 0;
+      const auto start = static_cast<T>(before.value());
+      T prefix = 0;
+      LUMAT_UNROLL
+      for (int k = 0; k < kInFlight; ++k) {
+        prefix += values[k];
+        if (writes_sums && row + k < end) out.at(row + k, col) = start + prefix;
+      }
+      before.add(prefix);
+    }
+    if (!writes_sums) slice_totals[slice * in.cols + col] = before;
+  }
+};
+
+template <class T>
+void cumsum_cols(Out<T> out, In<T> in) {
+  // Slices give narrow matrices enough threads. A thread adds up the slices before its own, so
+  // there are no more slices than a slice has rows.
+  constexpr Index kEnoughThreads = 1 << 17;
+  const auto root = static_cast<Index>(std::sqrt(static_cast<double>(in.rows)));
+  const Index slice_rows = round_up(
+      std::max(root, ceil_div(in.rows, ceil_div(kEnoughThreads, in.cols))), 4 * Index{kInFlight});
+  const Index slices = ceil_div(in.rows, slice_rows);
+  const Buffer<Total<T>> totals(scratch_pool(), (slices - 1) * in.cols);
+  using Step = ColumnScanStep<T>;
+  if (slices > 1)
+    each_element<1>(slices - 1, in.cols, Step{out, in, slice_rows, totals.data(), false});
+  each_element<1>(slices, in.cols, Step{out, in, slice_rows, totals.data(), true});
+}
+
 }  // namespace
 
 void install_cumsum(KernelTable& table) {
-  table.for_reals([&]<class T>(Kernels& kernels) { bind<cumsum<T>>(kernels.cumsum); });
+  table.for_reals([&]<class T>(Kernels& kernels) {
+    bind<cumsum_rows<T>>(kernels.cumsum_rows);
+    bind<cumsum_cols<T>>(kernels.cumsum_cols);
+  });
 }
 
 }  // namespace lumat::cuda

@@ -82,7 +82,7 @@ struct MapStep {
 };
 
 template <class F, class T>
-void map(Out<T> out, const MapArguments& arguments) {
+void map_formula(Out<T> out, const MapArguments& arguments) {
   constexpr int kWidth = kFullWidth<T>;
   if constexpr (std::is_same_v<F, formulas::rescale_formula>) {
     if (rescales_columns(arguments)) return rescale_columns(out, arguments);
@@ -101,6 +101,11 @@ void map(Out<T> out, const MapArguments& arguments) {
 }
 
 template <class T>
+void map(Out<T> out, Formula formula, const MapArguments& arguments) {
+  formulas::with_type_of<T>(formula, [&]<class F>() { map_formula<F>(out, arguments); });
+}
+
+template <class T>
 struct ElementOf {
   In<T> in;
 
@@ -110,7 +115,7 @@ struct ElementOf {
 template <class To, class From>
 void convert(Out<To> out, In<From> in) {
   if constexpr (std::is_same_v<To, From>) {
-    map<formulas::identity_formula, To>(out, {{{in.data, in.stride, 1, 0}}});
+    map_formula<formulas::identity_formula, To>(out, {{{in.data, in.stride, 1, 0}}});
   } else {
     fill_from(out, ElementOf<From>{in});
   }
@@ -136,8 +141,7 @@ void check_kernels_load() { load_kernel(do_nothing); }
 
 void install_map(KernelTable& table) {
   table.for_every_dtype([&]<class T>(Kernels& kernels) {
-    formulas::for_each<T>(
-        [&]<class F>(Formula formula) { bind<map<F, T>>(kernels.map[static_cast<int>(formula)]); });
+    bind<map<T>>(kernels.map);
     table.for_every_dtype([&]<class To>(Kernels&) {
       bind<convert<To, T>>(kernels.convert[static_cast<int>(kDTypeOf<To>)]);
     });

@@ -67,6 +67,19 @@ void take_rows(Out<T> out, In<T> in, const Index* rows) {
 }
 
 template <class T>
+struct TakenCols {
+  In<T> in;
+  const Index* cols;
+
+  __device__ T operator()(Index row, Index col) const { return in.at(row, cols[col] - 1); }
+};
+
+template <class T>
+void take_cols(Out<T> out, In<T> in, const Index* cols) {
+  fill_from(out, TakenCols<T>{in, cols});
+}
+
+template <class T>
 struct Picked {
   In<T> in;
   const Index* cols;
@@ -116,6 +129,7 @@ void install_rearrange(KernelTable& table) {
   table.for_every_dtype([&]<class T>(Kernels& kernels) {
     bind<transpose<T>>(kernels.transpose);
     bind<take_rows<T>>(kernels.take_rows);
+    bind<take_cols<T>>(kernels.take_cols);
     bind<pick<T>>(kernels.pick);
     bind<expand_frames<T>>(kernels.expand_frames);
     bind<rearrange_frames<T>>(kernels.rearrange_frames);

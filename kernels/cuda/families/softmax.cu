@@ -2,6 +2,7 @@
 // A row is read once if it fits in a block's registers and shared memory, and twice otherwise.
 #include "kernels/cuda/helpers/group_row.cuh"
 #include "kernels/cuda/helpers/rows.cuh"
+#include "kernels/formula_table.h"
 
 namespace lumat::cuda {
 namespace {
@@ -177,8 +178,8 @@ void softmax_in_two_passes(Out<T> out, In<T> in, SoftmaxForm form) {
   MapArguments arguments{{{in.data, in.stride, 1, 0}}};
   for (int k = 0; k < kPerRow; ++k) arguments.inputs[k + 1] = {rows.data() + k, kPerRow, 0, 0};
   const Formula formula = plain ? Formula::rescale_exp : Formula::rescale;
-  current_gpu().table()[kDTypeOf<T>].map[static_cast<int>(formula)](
-      {out.data, out.rows, out.cols, out.stride, kDTypeOf<T>}, arguments);
+  current_gpu().table()[kDTypeOf<T>].map({out.data, out.rows, out.cols, out.stride, kDTypeOf<T>},
+                                         formula, arguments);
 }
 
 template <class T>

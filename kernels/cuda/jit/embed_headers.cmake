@@ -12,10 +12,10 @@ set(own_headers
     cuda/helpers/slices.cuh
     cuda/jit/standard_library.cuh
     cuda/helpers/walk.cuh
+    dtype.h
     formulas.inc
     parameters.h
     reducers.h
-    step_functions.inc
     view.h)
 set(entries "")
 foreach(header IN LISTS own_headers)

@@ -11,8 +11,6 @@
 
 namespace lumat::cuda {
 
-#include "kernels/step_functions.inc"
-
 // Constants are written as their bits, which loses nothing and spells NaN too.
 __device__ inline double from_bits(unsigned long long bits) {
   double value;

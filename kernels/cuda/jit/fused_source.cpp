@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "kernels/error.h"
+#include "kernels/formula_table.h"
 
 namespace lumat::cuda {
 namespace {
@@ -41,9 +41,10 @@ std::string element_function(const Program& program) {
   }
   while (slot < program.slots) text += join("  T v", slot++, ";\n");
   for (const Program::Step& step : program.steps) {
-    const StepKind& kind = kStepKinds[step.kind];
-    text += join("  v", step.result, " = formulas::", kind.name, "(",
-                 listed(kind.operands, [&](int k) { return join("v", step.operands[k]); }), ");\n");
+    const FormulaInfo& formula = info(step.formula);
+    text +=
+        join("  v", step.result, " = formulas::", formula.name, "(",
+             listed(formula.operands, [&](int k) { return join("v", step.operands[k]); }), ");\n");
   }
   return join(text, "  return v", program.steps.back().result, ";\n}\n");
 }
@@ -86,8 +87,8 @@ Compilation fused_compilation(const Fused& fused, DType dtype,
                               std::span<const FusedVariant> kernels) {
   const std::string source =
       join("#include \"kernels/cuda/jit/fused.cuh\"\n", "using namespace lumat::cuda;\n",
-           "using lumat::Index;\n", "using T = ", dtype == DType::float32 ? "float" : "double",
-           ";\n", "using Sum = lumat::reducers::Sum<T>;\n", "struct F {\nusing T = ::T;\n",
+           "using lumat::Index;\n", "using T = ", traits(dtype).cpp_type, ";\n",
+           "using Sum = lumat::reducers::Sum<T>;\n", "struct F {\nusing T = ::T;\n",
            element_function(*fused.program), pack_function(fused.inputs()), "};\n");
   // Without fused multiply-adds a kernel rounds as the separate operations do, and its gradient
   // takes the branches that it took itself.

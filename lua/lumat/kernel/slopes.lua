@@ -41,9 +41,8 @@ slopes.gelu = { function(err, _, a) return fn.gelu_grad(err, a) end }
 slopes.gelu_tanh = { function(err, _, a) return fn.gelu_tanh_grad(err, a) end }
 slopes.softplus = { function(err, _, a) return err * fn.sigmoid(a) end }
 
-slopes.pow = { function(err, _, a, p) return err * a ^ (p - 1) * p end }
-slopes.power = {
-  function(err, _, a, p) return where(p, err * traced.apply("power", a, p - 1) * p, 0) end,
+slopes.pow = {
+  function(err, _, a, p) return where(p, err * traced.apply("pow", a, p - 1) * p, 0) end,
   function(err, y, a) return where(a, err * y * fn.log(a), 0) end,
 }
 

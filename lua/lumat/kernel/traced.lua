@@ -96,7 +96,7 @@ local apply = traced.apply
 ---@return lumat.Traced
 function traced.power(call, a, p)
   if type(p) ~= "number" then
-    return apply("power", a, p)
+    return apply("pow", a, p)
   elseif p ~= p or math.abs(p) == math.huge then
     check.fail(call, "p must be finite, got %s", p)
   end
