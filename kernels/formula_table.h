@@ -40,6 +40,7 @@
   X(relu_grad, "grad, output", "", reals, lua)               \
   X(gelu_grad, "grad, input", "", reals, lua)                \
   X(gelu_tanh_grad, "grad, input", "", reals, lua)           \
+  X(silu_grad, "grad, input", "", reals, lua)                \
   X(log_grad, "grad, input", "", reals, lua)                 \
   X(identity, "a", "", any, internal)                        \
   X(plus, "a, b", "", any, internal)                         \

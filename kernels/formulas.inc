@@ -101,6 +101,12 @@ LUMAT_FORMULA gelu_tanh_grad(V grad, V input) {
   return grad * gate * (V(1) + (V(1) - gate) * scaled * (V(1) + V(0.134145) * x * x));
 }
 
+LUMAT_FORMULA silu_grad(V grad, V input) {
+  const V x = clamp(input, V(-1500), V(1500));
+  const V gate = sigmoid(x);
+  return grad * gate * (V(1) + (V(1) - gate) * x);
+}
+
 // Code that is compiled at run time calls formulas by name, and goes without the table.
 #ifdef LUMAT_FORMULAS
 

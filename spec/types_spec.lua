@@ -98,6 +98,11 @@ suite.on_cpu("the annotations", function()
     operations[name] = true
   end
 
+  it("of the operations are those that scripts/types writes", function()
+    local written = suite.luajit("scripts/operation_types.lua") .. "\n"
+    assert(written == suite.read_file("lua/lumat/types/operations.lua"), "run scripts/types")
+  end)
+
   it("of each operation have the arguments and forms that its error shows", function()
     for name in pairs(operations) do
       local _, usage = pcall(lumat[name], matrix, matrix, matrix, 1, 1, 1, 1, 1)

@@ -18,6 +18,7 @@ element_access.install(core.matrix_metatable, core.matrix_methods)
 core.matrix_methods.data = on_demand("lumat.foreign_memory", "data")
 core.module.wrap = on_demand("lumat.foreign_memory", "wrap")
 core.module.grad = on_demand("lumat.grad")
+core.module.with_gradient = on_demand("lumat.grad.with_gradient")
 core.module.kernel = on_demand("lumat.kernel")
 core.module.cuda_kernel = on_demand("lumat.kernel.raw")
 setmetatable(core.module, {

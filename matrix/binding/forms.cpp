@@ -1,22 +1,33 @@
 #include "matrix/binding/forms.h"
 
+#include <algorithm>
+
 namespace lumat::binding {
 namespace {
 
-std::vector<std::string> split_names(std::string_view list) {
-  std::vector<std::string> names;
+// Removes the text up to the separator, and the separator, and returns that text.
+std::string_view take_until(std::string_view& text, std::string_view separator) {
+  const std::string_view taken = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(text.size(), taken.size() + separator.size()));
+  return taken;
+}
+
+std::vector<Declared> parse_list(std::string_view list, std::string_view default_type) {
+  std::vector<Declared> entries;
   while (!list.empty()) {
-    const std::size_t comma = list.find(", ");
-    names.emplace_back(list.substr(0, comma));
-    list.remove_prefix(comma == std::string_view::npos ? list.size() : comma + 2);
+    std::string_view entry = take_until(list, ", ");
+    std::string_view name = take_until(entry, ": ");
+    const bool is_optional = name.ends_with('?');
+    entries.push_back({std::string(take_until(name, "?")),
+                       std::string(entry.empty() ? default_type : entry), is_optional});
   }
-  return names;
+  return entries;
 }
 
 std::string argument_list(const Operation& operation, bool with_inputs) {
   std::string text;
-  const auto append = [&](const std::vector<std::string>& names) {
-    for (const std::string& name : names) text += join(text.empty() ? "" : ", ", name);
+  const auto append = [&](const std::vector<Declared>& list) {
+    for (const Declared& entry : list) text += join(text.empty() ? "" : ", ", entry.name);
   };
   if (with_inputs) append(operation.inputs);
   append(operation.parameters);
@@ -26,7 +37,7 @@ std::string argument_list(const Operation& operation, bool with_inputs) {
 [[noreturn]] void reject_form(const Operation& operation, const std::string& problem) {
   std::string forms = join("lumat.", argument_list(operation, true));
   if (operation.inputs.size() == 1) {
-    forms += join(" or ", operation.inputs[0], ":", argument_list(operation, false));
+    forms += join(" or ", operation.inputs[0].name, ":", argument_list(operation, false));
   }
   if (operation.kind != Kind::without_out) {
     forms += join(" for a new matrix, or out:", argument_list(operation, true), " to fill out");
@@ -36,9 +47,11 @@ std::string argument_list(const Operation& operation, bool with_inputs) {
 
 bool method_has_out(const Call& call, const Operation& operation) {
   if (operation.inputs.size() > 1) return true;
-  const bool fits_short_form = call.count() <= 1 + static_cast<int>(operation.parameters.size());
-  if (operation.kind == Kind::indexed && fits_short_form) return false;
-  return operation.kind != Kind::without_out && call.argument(2, "").is_matrix();
+  if (operation.kind == Kind::without_out || !call.argument(2, "").is_matrix()) return false;
+  // Indices may be a matrix too, and then only the count of the arguments tells the form.
+  const bool is_indexed =
+      !operation.parameters.empty() && operation.parameters[0].type == "Indices";
+  return !is_indexed || call.count() > 1 + std::ssize(operation.parameters);
 }
 
 struct Form : Function {
@@ -57,27 +70,65 @@ int run_form(Call& call) {
   return operation.body(Operands(call, operation, kIsMethod && is_out_form(call)));
 }
 
-struct Registry {
-  explicit Registry(std::vector<Operation> declared) : operations(std::move(declared)) {
-    for (const Operation& operation : operations) {
+struct Forms {
+  Forms() {
+    for (const Operation& operation : catalogue()) {
       const char* name = operation.name.c_str();
       functions.push_back({{name, Function::kAnyCount, run_form<false>}, &operation});
       methods.push_back({{name, Function::kAnyCount, run_form<true>, is_out_form}, &operation});
     }
   }
 
-  std::vector<Operation> operations;
   std::vector<Form> functions;
   std::vector<Form> methods;
 };
 
+// Appends the entries to the Lua list on top of the stack.
+void append_declared(const Call& call, const std::vector<Declared>& entries) {
+  lua_State* lua = call.lua();
+  for (const Declared& entry : entries) {
+    lua_createtable(lua, 0, 3);
+    call.push(entry.name, entry.type, entry.is_optional);
+    lua_setfield(lua, -4, "is_optional");
+    lua_setfield(lua, -3, "type");
+    lua_setfield(lua, -2, "name");
+    lua_rawseti(lua, -2, static_cast<int>(lua_objlen(lua, -2)) + 1);
+  }
+}
+
+// declaration(name) gives an operation's lumat.Declaration. Kept in Lua, they would all add to the
+// cost of every collection.
+int declaration(Call& call) {
+  static constexpr std::array<std::string_view, 3> kKinds{"plain", "elementwise", "without_out"};
+  const std::string_view name = call.argument(1, "name").text();
+  const auto operation = std::find_if(catalogue().begin(), catalogue().end(),
+                                      [&](const Operation& known) { return known.name == name; });
+  if (operation == catalogue().end()) fail("there is no operation \"", name, "\"");
+  lua_State* lua = call.lua();
+  lua_createtable(lua, 0, 4);
+  call.push(kKinds[static_cast<int>(operation->kind)], operation->inputs.size());
+  lua_setfield(lua, -3, "input_count");
+  lua_setfield(lua, -2, "kind");
+  lua_newtable(lua);
+  append_declared(call, operation->inputs);
+  append_declared(call, operation->parameters);
+  lua_setfield(lua, -2, "arguments");
+  lua_newtable(lua);
+  append_declared(call, operation->results);
+  lua_setfield(lua, -2, "results");
+  return 1;
+}
+
+constexpr Function kDeclaration{"declaration", 1, declaration};
+
 }  // namespace
 
 Operation::Operation(std::string name, std::string_view inputs, std::string_view parameters,
-                     Kind kind, std::function<int(const Operands&)> body)
+                     std::string_view results, Kind kind, std::function<int(const Operands&)> body)
     : name(std::move(name)),
-      inputs(split_names(inputs)),
-      parameters(split_names(parameters)),
+      inputs(parse_list(inputs, "Matrix")),
+      parameters(parse_list(parameters, "number")),
+      results(parse_list(results, "Matrix")),
       kind(kind),
       body(std::move(body)) {}
 
@@ -88,13 +139,14 @@ Operands::Operands(const Call& call, const Operation& operation, bool has_out)
       operation.kind == Kind::elementwise && !has_out && operation.inputs.size() > 1;
   int position = has_out ? 2 : 1;
   for (std::size_t k = 0; k < operation.inputs.size(); ++k, ++position) {
-    const Argument input = call.argument(position, operation.inputs[k].c_str());
+    const Argument input = call.argument(position, operation.inputs[k].name.c_str());
     if (takes_numbers) {
       inputs_[k] = input.matrix_or_number();
     } else if (const Box<Matrix>* box = input.box<Matrix>(); box != nullptr && *box) {
       inputs_[k] = **box;
     } else {
-      reject_form(operation, join(operation.inputs[k], " must be a matrix, got ", got(position)));
+      reject_form(operation,
+                  join(operation.inputs[k].name, " must be a matrix, got ", got(position)));
     }
   }
   first_parameter_ = position;
@@ -104,15 +156,16 @@ Operands::Operands(const Call& call, const Operation& operation, bool has_out)
   }
 }
 
-void enter_forms(lua_State* lua, std::vector<Operation> (*declare)()) {
+void enter_operations(lua_State* lua) {
   // Never destroyed, since a Lua state may be closed after the statics are.
-  static const Registry& registry = *new Registry(declare());
-  for (const Form& form : registry.functions) enter_function(lua, Table::module, form);
-  for (const Form& form : registry.methods) enter_function(lua, Table::matrix_methods, form);
+  static const Forms& forms = *new Forms;
+  for (const Form& form : forms.functions) enter_function(lua, Table::module, form);
+  for (const Form& form : forms.methods) enter_function(lua, Table::matrix_methods, form);
+  enter_function(lua, Table::internal, kDeclaration);
 
   lua_newtable(lua);
   int count = 0;
-  for (const Operation& operation : registry.operations) {
+  for (const Operation& operation : catalogue()) {
     lua_pushstring(lua, operation.name.c_str());
     lua_rawseti(lua, -2, ++count);
   }

@@ -15,22 +15,33 @@ class Operands;
 
 enum class Kind : std::uint8_t {
   plain,
-  elementwise,  // outside the out form, inputs may be numbers
-  indexed,      // the first parameter may be a matrix, so the form follows from the argument count
+  elementwise,  // outside the out form, inputs may be numbers; lumat.fn has the operation too
   without_out,  // the results are two, or are not matrices
 };
 
+// An input, a parameter or a result. Types are named as in lua/lumat/types/, less the "lumat.".
+struct Declared {
+  std::string name;
+  std::string type;
+  bool is_optional;
+};
+
 struct Operation {
-  // `inputs` and `parameters` are lists of names such as "a, b".
-  Operation(std::string name, std::string_view inputs, std::string_view parameters, Kind kind,
-            std::function<int(const Operands&)> body);
+  // The lists read like "a, b" or "idx: Indices, eps?". Without a type, a parameter is a number,
+  // and an input or a result is a Matrix.
+  Operation(std::string name, std::string_view inputs, std::string_view parameters,
+            std::string_view results, Kind kind, std::function<int(const Operands&)> body);
 
   std::string name;
-  std::vector<std::string> inputs;
-  std::vector<std::string> parameters;
+  std::vector<Declared> inputs;
+  std::vector<Declared> parameters;
+  std::vector<Declared> results;
   Kind kind;
   std::function<int(const Operands&)> body;  // returns how many results it pushed
 };
+
+// Every operation, as operations.cpp declares it.
+const std::vector<Operation>& catalogue();
 
 // A call's arguments, whichever form it has.
 class Operands {
@@ -43,7 +54,7 @@ class Operands {
   std::span<const ops::Input> inputs() const { return {inputs_.data(), operation_.inputs.size()}; }
   const Matrix& matrix(int k = 0) const { return *inputs_[k].matrix; }
   Argument parameter(int k) const {
-    return call_.argument(first_parameter_ + k, operation_.parameters[k].c_str());
+    return call_.argument(first_parameter_ + k, operation_.parameters[k].name.c_str());
   }
 
   // Pushes the new matrix, or `out` itself.
@@ -58,9 +69,5 @@ class Operands {
   std::array<ops::Input, MapArguments::kMaxInputs> inputs_;
   int first_parameter_;
 };
-
-// Enters each operation in the module and among the methods, and lists their names in
-// internal.operations. `declare` is called once in the process.
-void enter_forms(lua_State* lua, std::vector<Operation> (*declare)());
 
 }  // namespace lumat::binding

@@ -1,4 +1,5 @@
-// The declaration of every operation.
+// The catalogue: one declaration of each operation. Its Lua forms, lumat.fn, the editor's types and
+// the specs' random calls all follow from it.
 #include "kernels/formula_table.h"
 #include "matrix/binding/forms.h"
 #include "matrix/ops/along_rows.h"
@@ -21,13 +22,13 @@ using Operations = std::vector<Operation>;
 template <class Compute>
 Operation returning(std::string name, std::string_view inputs, std::string_view parameters,
                     Compute compute, Kind kind = Kind::plain) {
-  return {std::move(name), inputs, parameters, kind,
-          [compute](const Operands& x) { return x.result(compute(x)); }};
+  return {std::move(name), inputs, parameters,
+          "result",        kind,   [compute](const Operands& x) { return x.result(compute(x)); }};
 }
 
 Operation reduction(std::string name, Axis axis, Statistic statistic) {
   const bool has_ddof = statistic == Statistic::var || statistic == Statistic::std;
-  return returning(std::move(name), "a", has_ddof ? "ddof" : "", [=](const Operands& x) {
+  return returning(std::move(name), "a", has_ddof ? "ddof?" : "", [=](const Operands& x) {
     const double ddof = has_ddof ? x.parameter(0).number_or(1) : 1;
     return ops::reduce(x.out(), x.matrix(), axis, statistic, ddof);
   });
@@ -56,9 +57,10 @@ Operations reductions() {
                              {"max", max},
                              {"min", min},
                              {"norm", norm}}) {
-    all.emplace_back(named.first, "a", "", Kind::without_out, [named](const Operands& x) {
-      return x.call().push(ops::reduce_to_number(x.matrix(), named.second));
-    });
+    all.emplace_back(named.first, "a", "", "value: number", Kind::without_out,
+                     [named](const Operands& x) {
+                       return x.call().push(ops::reduce_to_number(x.matrix(), named.second));
+                     });
   }
   return all;
 }
@@ -88,9 +90,10 @@ Matrix clamp(const Operands& x) {
 }
 
 Operations elementwise() {
-  Operations all{returning("add", "a, b", "alpha, beta", add, Kind::elementwise),
+  Operations all{returning("add", "a, b", "alpha?, beta?", add, Kind::elementwise),
                  returning("where", "cond, a, b", "", where, Kind::elementwise),
-                 returning("pow", "a", "p", pow), returning("clamp", "a", "lo, hi", clamp)};
+                 returning("pow", "a", "p", pow, Kind::elementwise),
+                 returning("clamp", "a", "lo, hi", clamp, Kind::elementwise)};
   for (const FormulaInfo& row : kFormulas) {
     if (row.visibility == Visibility::lua) all.push_back(from_formula(row.formula));
   }
@@ -181,25 +184,24 @@ Operations all_operations() {
       returning("softmax", "a", "", softmax<SoftmaxForm::plain>),
       returning("logsoftmax", "a", "", softmax<SoftmaxForm::logarithm>),
       returning("softmax_grad", "grad, output", "", of_two<ops::softmax_grad>),
-      returning("cross_entropy", "logits", "labels", with_indices<ops::cross_entropy>,
-                Kind::indexed),
-      returning("layer_norm", "a, gain, bias", "eps", layer_norm),
+      returning("cross_entropy", "logits", "labels: Indices", with_indices<ops::cross_entropy>),
+      returning("layer_norm", "a, gain, bias", "eps?", layer_norm),
       returning("rowcumsum", "a", "", of_one<ops::rowcumsum>),
       returning("colcumsum", "a", "", of_one<ops::colcumsum>),
       returning("rowsample", "probabilities", "", rowsample),
-      {"rowsort", "a", "opts", Kind::without_out, rowsort},
-      {"rowtopk", "a", "k", Kind::without_out, rowtopk},
+      {"rowsort", "a", "opts?: SortOptions", "values, indices", Kind::without_out, rowsort},
+      {"rowtopk", "a", "k: integer", "values, indices", Kind::without_out, rowtopk},
       returning("searchsorted", "sorted_row, a", "", of_two<ops::searchsorted>),
-      {"normalize", "x", "opts", Kind::plain, normalize},
-      {"colstats", "x", "", Kind::without_out, colstats},
-      returning("mul", "a, b", "alpha, beta, ta, tb", mul),
+      {"normalize", "x", "opts?: NormalizeOptions", "result, stats: Stats", Kind::plain, normalize},
+      {"colstats", "x", "", "stats: Stats", Kind::without_out, colstats},
+      returning("mul", "a, b", "alpha?, beta?, ta?: Transpose, tb?: Transpose", mul),
       returning("trans", "a", "", of_one<ops::trans>),
-      returning("take_rows", "a", "idx", with_indices<ops::take_rows>, Kind::indexed),
-      returning("take_cols", "a", "idx", with_indices<ops::take_cols>, Kind::indexed),
-      returning("pick", "a", "idx", with_indices<ops::pick>, Kind::indexed),
-      returning("sum_rows_by", "a", "idx, n", sum_rows_by, Kind::indexed),
-      returning("expand_frm", "a", "context", with_size<ops::expand_frm>),
-      returning("rearrange_frm", "a", "step", with_size<ops::rearrange_frm>),
+      returning("take_rows", "a", "idx: Indices", with_indices<ops::take_rows>),
+      returning("take_cols", "a", "idx: Indices", with_indices<ops::take_cols>),
+      returning("pick", "a", "idx: Indices", with_indices<ops::pick>),
+      returning("sum_rows_by", "a", "idx: Indices, n: integer", sum_rows_by),
+      returning("expand_frm", "a", "context: integer", with_size<ops::expand_frm>),
+      returning("rearrange_frm", "a", "step: integer", with_size<ops::rearrange_frm>),
   };
   for (const Operations& family : {reductions(), elementwise()}) {
     all.insert(all.end(), family.begin(), family.end());
@@ -209,6 +211,10 @@ Operations all_operations() {
 
 }  // namespace
 
-void enter_operations(lua_State* lua) { enter_forms(lua, all_operations); }
+const std::vector<Operation>& catalogue() {
+  // Never destroyed, since a Lua state may be closed after the statics are.
+  static const Operations& all = *new Operations(all_operations());
+  return all;
+}
 
 }  // namespace lumat::binding

@@ -3,34 +3,64 @@
 namespace lumat::binding {
 namespace {
 
-// What the tape's methods take beside the call's arguments, with the method itself.
-constexpr int kMostExtraSlots = 5;
-
 // The registry has the tape under the session's address.
 void push_tape_key(const Call& call) { lua_pushlightuserdata(call.lua(), &call.session()); }
 
-// Pushes the method, the tape and the call's name.
-void begin_message(const Call& call, const char* method) {
+// Pushes a method of the tape at that position, the tape, and the call's arguments as a list.
+void push_method(const Call& call, int tape, const char* name) {
   lua_State* lua = call.lua();
-  luaL_checkstack(lua, call.count() + kMostExtraSlots, "too many arguments");
+  lua_getfield(lua, tape, name);
+  lua_pushvalue(lua, tape);
+  lua_createtable(lua, call.count(), 1);
+  for (int position = 1; position <= call.count(); ++position) {
+    lua_pushvalue(lua, position);
+    lua_rawseti(lua, -2, position);
+  }
+  call.push(call.count());
+  lua_setfield(lua, -2, "n");
+}
+
+// Calls that method with `further` arguments. If it returns a reason, that becomes an error. The
+// tape's own calls are not recorded.
+void call_method(const Call& call, int further) {
+  call.session().is_recording = false;
+  const int status = lua_pcall(call.lua(), 2 + further, 1, 0);
+  call.session().is_recording = true;
+  if (status != 0) lua_error(call.lua());
+  if (lua_type(call.lua(), -1) == LUA_TSTRING) fail(call.top("the refusal").text());
+}
+
+// Pushes the tape, its table of recorded calls, and this call's entry there. Returns the position
+// of the tape.
+int push_entry(const Call& call) {
+  lua_State* lua = call.lua();
+  constexpr int kMostSlots = 12;
+  luaL_checkstack(lua, kMostSlots, "too many arguments");
   push_tape_key(call);
   lua_rawget(lua, LUA_REGISTRYINDEX);
-  lua_getfield(lua, -1, method);
-  lua_insert(lua, -2);
-  lua_pushstring(lua, call.function().name);
+  lua_getfield(lua, -1, "recorded_calls");
+  lua_getfield(lua, -1, call.function().name);
+  return lua_gettop(lua) - 2;
 }
 
-// Adds the call's arguments to the `pushed` ones. The tape's own calls are not recorded.
-void send_message(const Call& call, int pushed, int results) {
+// Shows the tape a call whose results are on top of the stack, if they can carry a gradient.
+void record_call(const Call& call, int results) {
   lua_State* lua = call.lua();
-  for (int position = 1; position <= call.count(); ++position) lua_pushvalue(lua, position);
-  call.session().is_recording = false;
-  const int status = lua_pcall(lua, pushed + call.count(), results, 0);
-  call.session().is_recording = true;
-  if (status != 0) lua_error(lua);
+  const int first = lua_gettop(lua) - results + 1;
+  const Matrix& output = **to_box<Matrix>(lua, first);
+  if (output.empty() || !is_real(output.dtype())) return;
+  const Shape shape = output.shape();
+  const int tape = push_entry(call);
+  push_method(call, tape, "record");
+  lua_pushvalue(lua, tape + 2);
+  lua_pushvalue(lua, first);
+  call.push(shape.rows, shape.cols);
+  results > 1 ? lua_pushvalue(lua, first + 1) : lua_pushnil(lua);
+  call_method(call, 5);
+  lua_settop(lua, tape - 1);
 }
 
-// record(tape, f) returns the results of f. Called from here, f cannot yield and leave the
+// record(tape, f) returns what pcall(f) would. Called from here, f cannot yield and leave the
 // recording on.
 int record(Call& call) {
   lua_State* lua = call.lua();
@@ -49,18 +79,22 @@ int record(Call& call) {
   push_tape_key(call);
   lua_pushnil(lua);
   lua_rawset(lua, LUA_REGISTRYINDEX);
-  return status != 0 ? lua_error(lua) : lua_gettop(lua) - 1;
+  call.push(status == 0);
+  lua_replace(lua, 1);
+  return lua_gettop(lua);
 }
 
-// The storage, lineage, first element's number and stride of a matrix; nothing for other values.
+// The storage, lineage, first element's number, stride and shape of a matrix with elements; nothing
+// for other values.
 int locate(Call& call) {
   const Box<Matrix>* box = call.argument(1, "value").box<Matrix>();
-  if (box == nullptr || !*box) return 0;
+  if (box == nullptr || !*box || (*box)->empty()) return 0;
   const Matrix& matrix = **box;
   const auto address = [](const void* pointer) { return reinterpret_cast<std::intptr_t>(pointer); };
   return call.push(address(matrix.storage()), matrix.lineage(),
                    address(matrix.data()) / element_size(matrix.dtype()),
-                   matrix.rows() > 1 ? matrix.stride() : matrix.cols());
+                   matrix.rows() > 1 ? matrix.stride() : matrix.cols(), matrix.rows(),
+                   matrix.cols());
 }
 
 constexpr Function kInternal[] = {
@@ -74,19 +108,16 @@ constexpr Function kInternal[] = {
 int run_recorded(Call& call, int (*run)(Call&)) {
   lua_State* lua = call.lua();
   const Function& function = call.function();
-  begin_message(call, "before");
-  call.push(function.changes_self != nullptr && function.changes_self(call));
-  send_message(call, 3, 1);
-  if (lua_type(lua, -1) == LUA_TSTRING) fail(call.top("the refusal").text());
-  const bool wants_results = lua_toboolean(lua, -1) != 0;
-  lua_pop(lua, 1);
-
+  const bool changes_self = function.changes_self != nullptr && function.changes_self(call);
+  const int tape = push_entry(call);
+  const int entry_type = lua_type(lua, -1);
+  if (changes_self || entry_type == LUA_TNIL) {
+    push_method(call, tape, "objection");
+    call_method(call, call.push(std::string_view(function.name), changes_self));
+  }
+  lua_settop(lua, call.count());
   const int results = run(call);
-  if (!wants_results) return results;
-  const int first = lua_gettop(lua) - results + 1;
-  begin_message(call, "after");
-  for (int k = 0; k < 2; ++k) k < results ? lua_pushvalue(lua, first + k) : lua_pushnil(lua);
-  send_message(call, 4, 0);
+  if (!changes_self && entry_type == LUA_TTABLE) record_call(call, results);
   return results;
 }
 

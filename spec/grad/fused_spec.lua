@@ -16,9 +16,9 @@ suite.on_each_placement("the fused gradient", function(opts)
     return grid, lumat.full(nrow, ncol + 1, 0 / 0, opts):cols(2):copy(grid:to_matrix(opts))
   end
 
-  local function assert_gradient(expected_row, compute, input, err)
+  local function assert_gradient(expected_row, compute, input, grad)
     local _, grads = lumat.grad(function()
-      return lumat.mul_elem(compute(), err):allsum()
+      return lumat.mul_elem(compute(), grad):allsum()
     end, { input })
     local rows = {}
     for i = 1, input:nrow() do
@@ -31,10 +31,10 @@ suite.on_each_placement("the fused gradient", function(opts)
     math.randomseed(5)
   end)
 
-  it("of cross_entropy is err·(softmax − onehot)", function()
+  it("of cross_entropy is grad·(softmax − onehot)", function()
     for _, shape in ipairs(SHAPES) do
       local x, logits = sampled(unpack(shape))
-      local e, err = sampled(x.nrow, 1)
+      local e, grad = sampled(x.nrow, 1)
       local labels = samplers.indices(x.nrow, x.ncol)
       assert_gradient(function(i)
         local row = x:row(i)
@@ -45,14 +45,14 @@ suite.on_each_placement("the fused gradient", function(opts)
         return row
       end, function()
         return logits:cross_entropy(labels)
-      end, logits, err)
+      end, logits, grad)
     end
   end)
 
   it("of layer_norm follows the chain rule through the mean and the variance", function()
     for _, shape in ipairs(SHAPES) do
       local x, input = sampled(unpack(shape))
-      local e, err = sampled(unpack(shape))
+      local e, grad = sampled(unpack(shape))
       local g, gain = sampled(1, x.ncol)
       assert_gradient(function(i)
         local mean, variance = reference.mean(x:row(i)), reference.var(x:row(i), 0) + 0.5
@@ -68,7 +68,7 @@ suite.on_each_placement("the fused gradient", function(opts)
         end).values
       end, function()
         return lumat.layer_norm(input, gain, gain, 0.5)
-      end, input, err)
+      end, input, grad)
     end
   end)
 end)

@@ -110,16 +110,39 @@ gradients.in_double("lumat.grad", function()
   end)
 
   it("computes no gradient that nobody asked for", function()
-    local rule = require("lumat.grad.rules").__mul
-    local of_left = spy.on(rule, 1)
+    local products = spy.on(lumat, "mul")
     finally(function()
-      of_left:revert()
+      products:revert()
     end)
     local result = gradient(function()
       return (c:trans() * w):allsum()
     end)
     suite.assert_matrix({ { 3, 3, 3 }, { 4, 4, 4 } }, result)
-    assert.spy(of_left).was_not.called()
+    assert.spy(products).was.called(1)
+  end)
+
+  it("takes a result for a constant if only its condition or indices are not", function()
+    gradient(function()
+      assert.equal(7, lumat.where(w, c, 0):sum())
+      assert.equal(3, c:take_rows(w:row(1):col(1)):sum())
+      return w:allsum()
+    end)
+  end)
+
+  it("tells the filled rows and columns of a buffer from the others", function()
+    for _, line in ipairs { "row", "col" } do
+      local buffer, scale = lumat.zeros(40, 40), w:row(1):col(1)
+      local result = gradient(function()
+        local total = 0
+        for k = 1, 39 do
+          total = total + lumat.mul_elem(buffer[line](buffer, k):fill(k), scale):allsum()
+        end
+        assert.is_true(pcall(buffer.fill, buffer:row(40):col(40), 1))
+        assert.is_false(pcall(buffer.fill, buffer:row(39):col(39), 1))
+        return total
+      end)
+      suite.assert_matrix({ { 40 * 39 * 20, 0, 0 }, { 0, 0, 0 } }, result)
+    end
   end)
 
   it("allows writes that the gradient does not need", function()

@@ -34,17 +34,24 @@ local function binary(name, compute)
 end
 
 for name in
-  ([[exp abs sigmoid tanh relu gelu gelu_tanh softplus trans clone allsum allmean rowsum
-  colsum rowmean colmean rowmax colmax rowmin colmin rowvar colvar rowstd colstd rownorm colnorm
-  softmax logsoftmax logsumexp rowcumsum rowsort normalize]]):gmatch("%S+")
+  ([[trans clone allsum allmean rowsum colsum rowmean colmean rowmax colmax rowmin colmin rowvar
+  colvar rowstd colstd rownorm colnorm softmax logsoftmax logsumexp rowcumsum colcumsum rowsort
+  normalize]]):gmatch("%S+")
 do
   method(name)
 end
-for name in
-  ([[add mul_elem div_elem maximum minimum sigmoid_grad tanh_grad relu_grad log_grad
-  gelu_grad gelu_tanh_grad]]):gmatch("%S+")
-do
-  binary(name, lumat[name])
+
+-- Elementwise operations need no line here, unless they have parameters or a narrower domain.
+local OWN_EXAMPLES = { log = true, sqrt = true, pow = true, clamp = true, where = true }
+for _, name in ipairs(core.internal.operations) do
+  local operation = core.internal.declaration(name)
+  if operation.kind == "elementwise" and not (OWN_EXAMPLES[name] or rules[name].constant) then
+    if operation.input_count == 1 then
+      method(name)
+    else
+      binary(name, lumat[name])
+    end
+  end
 end
 
 local product = lumat.kernel(function(a, b)
@@ -65,6 +72,7 @@ method("rowsort", { descending = true }) method("rowtopk", 2)
 method("normalize", { mode = "mean" }) method("normalize", { mode = "minmax" })
 method("normalize", { ddof = 0 })
 method("take_rows", { 3, 1, 3, 3 }) method("pick", { 4, 1, 4 })
+method("take_cols", { 4, 1, 4, 4, 2 })
 method("sum_rows_by", { 2, 4, 2 }, 5)
 method("cross_entropy", { 4, 1, 4 })
 method("expand_frm", 0) method("expand_frm", 4)
@@ -163,6 +171,15 @@ gradients.in_double("the gradient of", function()
     for _, name in ipairs { "abs", "relu", "rownorm", "rowstd" } do
       suite.assert_matrix(0, gradient(lumat[name], { 0, 0 }))
     end
+  end)
+
+  it("logsumexp is 0 in a row of nothing but -inf", function()
+    local rows = { { -math.huge, -math.huge }, { -math.huge, 3 } }
+    suite.assert_matrix({ { 0, 0 }, { 0, 1 } }, gradient(lumat.logsumexp, rows))
+  end)
+
+  it("silu is 0 and 1 at the infinities", function()
+    suite.assert_matrix({ { 0, 1 } }, gradient(lumat.silu, { -math.huge, math.huge }))
   end)
 
   it("a conversion comes in the input's dtype", function()

@@ -1,7 +1,6 @@
 local formulas = require "spec.support.formulas"
 local gradients = require "spec.support.gradients"
 local lumat = require "lumat"
-local slopes = require "lumat.kernel.slopes"
 local suite = require "spec.support.suite"
 
 local fn = lumat.fn
@@ -113,8 +112,9 @@ suite.on_cpu("the gradient of a kernel", function()
   end)
 
   it("has a rule for every function of lumat.fn", function()
+    local rules = require "lumat.derivatives"(fn)
     for name in pairs(fn) do
-      assert(slopes[name] or name == "add", name)
+      assert(rules[name] or name == "add", name)
     end
   end)
 end)

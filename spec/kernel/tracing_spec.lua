@@ -64,9 +64,8 @@ suite.on_cpu("tracing", function()
   end)
 
   it("has every elementwise operation in lumat.fn", function()
-    local reference = suite.read_file("kernels/formula_table.h"):match("PUBLIC_FORMULAS(.-)\n\n")
-    local count = 0
-    for name in reference:gmatch("X%(([%w_]+),") do
+    local table_text, count = suite.read_file("kernels/formula_table.h"), 0
+    for name in table_text:gmatch("X%(([%w_]+),[^\n]*lua%)") do
       count = count + 1
       assert.is_function(fn[name], name)
     end

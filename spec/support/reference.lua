@@ -3,7 +3,7 @@
 local ffi = require "ffi"
 local Grid = require "spec.support.grid"
 
-ffi.cdef("double erfc(double); double log1p(double);")
+ffi.cdef("double erf(double); double erfc(double); double log1p(double);")
 
 local abs, exp = math.abs, math.exp
 local NAN, INF = 0 / 0, math.huge
@@ -217,6 +217,10 @@ function reference.sigmoid(x)
 end
 
 -- In the negative tail, the rounding of an exponent is magnified by the exponent's size.
+function reference.erf(x)
+  return ffi.C.erf(x)
+end
+
 function reference.gelu(x)
   local y = x == -INF and 0 or 0.5 * x * ffi.C.erfc(-x / math.sqrt(2))
   return y, abs(y) * (1 + math.min(math.max(x, -40), 0) ^ 2)
@@ -232,18 +236,22 @@ function reference.softplus(x)
   return math.max(x, 0) + ffi.C.log1p(math.exp(-abs(x)))
 end
 
--- Both slopes pass through 0, so their errors are measured against err.
-function reference.gelu_grad(err, x)
+-- These derivatives pass through 0, so their errors are measured against grad.
+function reference.gelu_grad(grad, x)
   local density = math.exp(-x * x / 2) / math.sqrt(2 * math.pi)
   local bump = abs(x) == INF and 0 or x * density
-  return err * (ffi.C.erfc(-x / math.sqrt(2)) / 2 + bump), abs(err)
+  return grad * (ffi.C.erfc(-x / math.sqrt(2)) / 2 + bump), abs(grad)
 end
 
-function reference.gelu_tanh_grad(err, x)
+function reference.silu_grad(grad, x)
+  return grad * reference.sigmoid(x) * (1 + x * reference.sigmoid(-x)), abs(grad)
+end
+
+function reference.gelu_tanh_grad(grad, x)
   local k = math.sqrt(2 / math.pi)
   local u = k * (x + 0.044715 * x ^ 3)
   local bump = abs(x) > 100 and 0 or x * k * (1 + 3 * 0.044715 * x * x) / math.cosh(u) ^ 2
-  return err * (1 + math.tanh(u) + bump) / 2, abs(err)
+  return grad * (1 + math.tanh(u) + bump) / 2, abs(grad)
 end
 
 function reference.pow(x, p)

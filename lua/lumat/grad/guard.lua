@@ -1,57 +1,73 @@
---- Keeps what the backward pass will read from being overwritten or freed.
+--- Keeps what the backward pass will read from being overwritten or freed. Most tapes see neither,
+--- so it looks at their steps only when it is asked.
 local Region = require "lumat.grad.region"
+local RegionIndex = require "lumat.grad.region_index"
 
 ---@class lumat.Guard
----@field handles table<any, boolean>
----@field unlocated any[] located only at the next write, since most tapes see none
----@field regions table<number, lumat.Region[]> by storage
+---@field steps lumat.Step[]
+---@field steps_seen integer
+---@field handles table<any, boolean> true if the elements are read, and false if only the shape is
+---@field unlocated any[] handles that are read, and not yet in `regions`
+---@field regions lumat.RegionIndex
 local Guard = {}
 Guard.__index = Guard
 
+---@param params table<any, lumat.Matrix>
+---@param steps lumat.Step[] the tape's, which go on growing
 ---@return lumat.Guard
-function Guard.new()
-  return setmetatable({ handles = {}, unlocated = {}, regions = {} }, Guard)
+function Guard.new(params, steps)
+  local self =
+    { steps = steps, steps_seen = 0, handles = {}, unlocated = {}, regions = RegionIndex.new() }
+  setmetatable(self, Guard)
+  for _, matrix in pairs(params) do
+    self:protect(matrix, true)
+  end
+  return self
 end
 
 ---@param value any ignored unless it is a matrix
----@param is_read boolean false if only its shape is needed
-function Guard:keep(value, is_read)
-  if type(value) ~= "userdata" or self.handles[value] then
-    return
+---@param is_read boolean
+function Guard:protect(value, is_read)
+  if type(value) == "userdata" and not self.handles[value] then
+    self.handles[value] = is_read
+    self.unlocated[#self.unlocated + 1] = is_read and value or nil
   end
-  self.handles[value] = is_read
-  if is_read then
-    table.insert(self.unlocated, value)
+end
+
+function Guard:protect_new_steps()
+  for position = self.steps_seen + 1, #self.steps do
+    local step = self.steps[position]
+    self:protect(step.output, true)
+    for k = 1, step.arguments.n do
+      self:protect(step.arguments[k], not step.rule.reads_only_shapes)
+    end
+    for _, value in pairs(step.saved or {}) do
+      self:protect(value, true)
+    end
   end
+  self.steps_seen = #self.steps
 end
 
 ---@param matrix any
 ---@return boolean
 function Guard:forbids_freeing(matrix)
+  self:protect_new_steps()
   return self.handles[matrix] ~= nil
 end
 
 ---@param matrix any
 ---@return boolean
 function Guard:forbids_writing(matrix)
-  for _, kept in ipairs(self.unlocated) do
-    local region = Region.of(kept)
-    if region then
-      self.regions[region.storage] = self.regions[region.storage] or {}
-      table.insert(self.regions[region.storage], region)
+  self:protect_new_steps()
+  for _, handle in ipairs(self.unlocated) do
+    local region = Region.of(handle)
+    if region and not self.regions:at(region) then
+      self.regions:add(region, true)
     end
   end
   self.unlocated = {}
   local written = Region.of(matrix)
-  if not written then
-    return false
-  end
-  for _, region in ipairs(self.regions[written.storage] or {}) do
-    if region:overlaps(written) then
-      return true
-    end
-  end
-  return false
+  return written ~= nil and self.regions:overlapping(written) ~= nil
 end
 
 return Guard

@@ -34,8 +34,8 @@ return function(f, params, ...)
     check.fail(CALL, "a grad inside a grad has no gradient; call it before or after the outer one")
   end
   check.argument(CALL, "f", f, check.FUNCTION)
-  check.matrices(CALL, "params", params)
+  local keys = check.matrices(CALL, "params", params)
   check.no_more(CALL, ...)
-  local tape = Tape.new(params)
-  return differentiate(tape, internal.record(tape, f))
+  local tape = Tape.new(params, keys)
+  return differentiate(tape, tape:run(f))
 end

@@ -15,12 +15,8 @@ Region.__index = Region
 ---@param value any
 ---@return lumat.Region?
 function Region.of(value)
-  local storage, lineage, first, stride = locate(value)
+  local storage, lineage, first, stride, nrow, ncol = locate(value)
   if not storage then
-    return nil
-  end
-  local nrow, ncol = value:shape()
-  if nrow == 0 or ncol == 0 then
     return nil
   end
   local region = {

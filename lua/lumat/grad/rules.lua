@@ -1,8 +1,9 @@
 --- The gradient rule of every native call, under the call's name.
 ---
---- A rule lists a function for each input: function(err, output, arguments...) turns the gradient
---- of the output into that input's share. It runs only if the input depends on the parameters. The
---- tape sums a share over what was broadcast and repeats it over what was reduced.
+--- backward(step, grad, arguments...) turns the gradient of the output into those of all arguments.
+--- `step` has the `output`, what the rule `saved`, and `needs[k]` for each argument whose gradient
+--- is wanted. The tape sums a gradient over what was broadcast and repeats it over what was reduced.
+--- It may change or free a returned matrix, other than `grad`, that has no other handle or view.
 local core = require "lumat.native"
 local placement = require "lumat.placement"
 
@@ -10,10 +11,11 @@ local lumat, internal, methods = core.module, core.internal, core.matrix_methods
 local times, where = lumat.mul_elem, lumat.where
 
 ---@class lumat.Rule
----@field [integer] (fun(err: lumat.Matrix, output: lumat.Matrix, ...: any): lumat.Matrix)|false
----@field prepare? fun(second_result: any, ...: any): ... the arguments to keep for those functions
----@field of_list? fun(err: lumat.Matrix, list: lumat.Matrix[]): lumat.Matrix[] for a list of inputs
----@field view? function takes the same view of the input's gradient
+---@field backward? fun(step: lumat.Step, grad: any, ...: any): ...: any
+---@field save? fun(second_result: any, ...: any): table what to keep of the forward pass
+---@field constant_argument? integer the position of one that gets no gradient, such as indices
+---@field of_list? boolean the inputs come as one list, and so do their gradients
+---@field view? function in place of `backward`: takes the same view of the input's gradient
 ---@field reads_only_shapes? boolean so the inputs may be overwritten afterwards
 ---@field measures? fun(...: any): boolean whether the second result is statistics of the input
 ---@field constant? boolean marks a call whose results have no gradient
@@ -32,12 +34,21 @@ local function mark(names, rule)
   end
 end
 
+---@param names string
+---@param backward fun(step: lumat.Step, grad: lumat.Matrix, ...: any): ...: any
+---@param rule? lumat.Rule its other fields
+local function define(names, backward, rule)
+  rule = rule or {}
+  rule.backward = backward
+  mark(names, rule)
+end
+
 -- Calls without a gradient
 
 mark(
-  [[eq ne lt le gt ge rowargmax rowargmin colargmax colargmin rowsample searchsorted onehot
-    detach get item totable create nrow ncol shape dtype device stride data count save save_stats
-    is_matrix __tostring holders locate is_recording program]],
+  [[rowargmax rowargmin colargmax colargmin rowsample searchsorted onehot detach get item totable
+    create nrow ncol shape dtype device stride data count save save_stats is_matrix __tostring
+    holders locate is_recording program]],
   { constant = true }
 )
 mark("sum abssum mean max min norm", {
@@ -52,254 +63,189 @@ mark("colstats update", {
 
 -- Copies and views
 
-local function unchanged(err) return err end
-local function negated(err) return -err end
+local function unchanged(_, grad) return grad end
 
-rules.clone = { unchanged }
-rules.to = { function(err, _, a) return err:to(placement(a)) end }
-rules.trans = { function(err) return err:trans() end }
+define("clone", unchanged)
+define("to", function(_, grad, a) return grad:to(placement(a)) end)
+define("trans", function(_, grad) return grad:trans() end)
 for _, name in ipairs { "row", "col", "rows", "cols", "reshape" } do
   rules[name] = { view = methods[name] }
 end
 
--- Elementwise, of one input
+-- Elementwise
 
-local function power(err, _, a, p) return p == 0 and err * 0 or times(err, a ^ (p - 1)) * p end
+local elementwise = require "lumat.derivatives"(lumat)
+for _, name in ipairs(internal.operations) do
+  rules[name] = rules[name] or elementwise[name]
+end
+rules.__add, rules.__sub = elementwise.plus, elementwise.minus
+rules.__div, rules.__pow = elementwise.div_elem, elementwise.pow
 
-rules.__unm = { negated }
-rules.exp = { function(err, y) return times(err, y) end }
-rules.log = { function(err, _, a) return lumat.log_grad(err, a) end }
-rules.sqrt = { function(err, y) return err / (2 * y) end }
-rules.abs = { function(err, _, a) return times(err, lumat.gt(a, 0) - lumat.lt(a, 0)) end }
-rules.pow = { power }
-rules.__pow = rules.pow
-rules.clamp = { function(err, y, a) return where(lumat.eq(a, y), err, 0) end }
-rules.sigmoid = { function(err, y) return lumat.sigmoid_grad(err, y) end }
-rules.tanh = { function(err, y) return lumat.tanh_grad(err, y) end }
-rules.relu = { function(err, y) return lumat.relu_grad(err, y) end }
-rules.gelu = { function(err, _, a) return lumat.gelu_grad(err, a) end }
-rules.gelu_tanh = { function(err, _, a) return lumat.gelu_tanh_grad(err, a) end }
-rules.softplus = { function(err, _, a) return times(err, a:sigmoid()) end }
+local function scaled(grad, factor) return (factor or 1) == 1 and grad or grad * factor end
 
--- Elementwise, of several inputs
-
-local function scaled(err, factor) return (factor or 1) == 1 and err or err * factor end
-
---- Equal inputs get half each.
-local function if_larger(err, a, b) return times(err, lumat.gt(a, b) + lumat.ge(a, b)) * 0.5 end
-
-rules.__add = { unchanged, unchanged, reads_only_shapes = true }
-rules.__sub = { unchanged, negated, reads_only_shapes = true }
-rules.add = {
-  function(err, _, _, _, alpha) return scaled(err, alpha) end,
-  function(err, _, _, _, _, beta) return scaled(err, beta) end,
-  reads_only_shapes = true,
-}
-rules.mul_elem = {
-  function(err, _, _, b) return times(err, b) end,
-  function(err, _, a) return times(err, a) end,
-}
-rules.div_elem = {
-  function(err, _, _, b) return err / b end,
-  function(err, y, _, b) return -times(err, y) / b end,
-}
-rules.__div = rules.div_elem
-rules.maximum = {
-  function(err, _, a, b) return if_larger(err, a, b) end,
-  function(err, _, a, b) return if_larger(err, b, a) end,
-}
-rules.minimum = { rules.maximum[2], rules.maximum[1] }
-rules.where = {
-  false,
-  function(err, _, cond) return where(cond, err, 0) end,
-  function(err, _, cond) return where(cond, 0, err) end,
-}
+define("__unm", function(_, grad) return -grad end)
+define("add", function(step, grad, _, _, alpha, beta)
+  return step.needs[1] and scaled(grad, alpha), step.needs[2] and scaled(grad, beta)
+end, { reads_only_shapes = true })
 
 -- Products
 
 local function flipped(flag) return flag == "T" and "N" or "T" end
 
-rules.mul = {
-  function(err, _, _, b, alpha, _, ta, tb)
-    if ta == "T" then return lumat.mul(b, err, alpha, 0, tb, "T") end
-    return lumat.mul(err, b, alpha, 0, "N", flipped(tb))
-  end,
-  function(err, _, a, _, alpha, _, ta, tb)
-    if tb == "T" then return lumat.mul(err, a, alpha, 0, "T", ta) end
-    return lumat.mul(a, err, alpha, 0, flipped(ta), "N")
-  end,
-}
-rules.__mul = {
-  function(err, y, a, b) return type(b) == "number" and err * b or rules.mul[1](err, y, a, b) end,
-  function(err, y, a, b) return type(a) == "number" and err * a or rules.mul[2](err, y, a, b) end,
-}
+local function product(step, grad, a, b, alpha, _, ta, tb)
+  local mul = lumat.mul
+  local of_a = step.needs[1]
+    and (ta == "T" and mul(b, grad, alpha, 0, tb, "T") or mul(grad, b, alpha, 0, "N", flipped(tb)))
+  local of_b = step.needs[2]
+    and (tb == "T" and mul(grad, a, alpha, 0, "T", ta) or mul(a, grad, alpha, 0, flipped(ta), "N"))
+  return of_a, of_b
+end
+
+define("mul", product)
+define("__mul", function(step, grad, a, b)
+  local is_scaling = type(a) == "number" or type(b) == "number"
+  return (is_scaling and elementwise.mul_elem.backward or product)(step, grad, a, b)
+end)
 
 -- Reductions
 
 --- 1 where `positions`, a column or a row, points into `a`, and otherwise 0.
-local function marked(a, positions, axis)
+local function mask_at(a, positions, axis)
   local count = axis == "row" and a:ncol() or a:nrow()
   local numbers = lumat.arange(1, count, placement(a, "int"))
   local flags = lumat.empty(a:nrow(), a:ncol(), placement(a, "float"))
   return flags:eq(positions, axis == "row" and numbers or numbers:trans())
 end
 
---- err / y for the root y, which at 0 counts as flat.
-local function over_root(err, y) return where(y, err / y, 0) end
+--- grad / y for a step whose output y is a square root. At 0 its derivative counts as 0.
+local function over_root(step, grad) return where(step.output, grad / step.output, 0) end
 
 for axis, count in pairs { row = methods.ncol, col = methods.nrow } do
-  local function slope(a, ddof) return (a - lumat[axis .. "mean"](a)) / (count(a) - (ddof or 1)) end
-  local function first_extreme(find)
-    return { function(err, _, a) return where(marked(a, find(a), axis), err, 0) end }
+  local function half_var_derivative(a, ddof)
+    return (a - lumat[axis .. "mean"](a)) / (count(a) - (ddof or 1))
   end
-  rules[axis .. "sum"] = { unchanged }
-  rules[axis .. "mean"] = { function(err, _, a) return err / count(a) end }
-  rules[axis .. "max"] = first_extreme(lumat[axis .. "argmax"])
-  rules[axis .. "min"] = first_extreme(lumat[axis .. "argmin"])
-  rules[axis .. "var"] = { function(err, _, a, ddof) return times(2 * err, slope(a, ddof)) end }
-  rules[axis .. "std"] = {
-    function(err, y, a, ddof) return times(over_root(err, y), slope(a, ddof)) end,
-  }
-  rules[axis .. "norm"] = { function(err, y, a) return times(over_root(err, y), a) end }
+  local function to_first_extreme(find)
+    return function(_, grad, a) return where(mask_at(a, find(a), axis), grad, 0) end
+  end
+  define(axis .. "sum", unchanged)
+  define(axis .. "mean", function(_, grad, a) return grad / count(a) end)
+  define(axis .. "max", to_first_extreme(lumat[axis .. "argmax"]))
+  define(axis .. "min", to_first_extreme(lumat[axis .. "argmin"]))
+  define(axis .. "var", function(_, grad, a, ddof)
+    return times(2 * grad, half_var_derivative(a, ddof))
+  end)
+  define(axis .. "std", function(step, grad, a, ddof)
+    return times(over_root(step, grad), half_var_derivative(a, ddof))
+  end)
+  define(axis .. "norm", function(step, grad, a) return times(over_root(step, grad), a) end)
 end
-rules.allsum = { unchanged }
-rules.allmean = { function(err, _, a) return err / (a:nrow() * a:ncol()) end }
-rules.logsumexp = { function(err, _, a) return times(err, a:softmax()) end }
+define("allsum", unchanged)
+define("allmean", function(_, grad, a) return grad / (a:nrow() * a:ncol()) end)
+-- A row of nothing but -inf has no softmax, and no element of it counts.
+define("logsumexp", function(step, grad, a)
+  return where(lumat.eq(step.output, -math.huge), 0, times(grad, a:softmax()))
+end)
 
 -- Along rows
 
-local function mirrored(a)
-  return lumat.take_rows(a:trans(), -lumat.arange(-a:ncol(), -1, CPU_DOUBLES)):trans()
+for axis, take in pairs { row = lumat.take_cols, col = lumat.take_rows } do
+  define(axis .. "cumsum", function(_, grad)
+    local count = axis == "row" and grad:ncol() or grad:nrow()
+    local backwards = -lumat.arange(-count, -1, CPU_DOUBLES)
+    return take(lumat[axis .. "cumsum"](take(grad, backwards)), backwards)
+  end)
 end
-
-rules.softmax = { function(err, y) return lumat.softmax_grad(err, y) end }
-rules.logsoftmax = { function(err, y) return err - times(y:exp(), err:rowsum()) end }
-rules.rowcumsum = { function(err) return mirrored(mirrored(err):rowcumsum()) end }
-rules.cross_entropy = {
-  function(err, _, logits, labels) return internal.cross_entropy_grad(err, logits, labels) end,
-}
-rules.layer_norm = {
-  function(err, _, a, gain, _, eps) return internal.layer_norm_grad(err, a, gain, eps) end,
-  function(err, _, a, _, _, eps)
-    return lumat.layer_norm(a, err, lumat.zeros(1, a:ncol(), placement(a)), eps)
-  end,
-  unchanged,
-}
-rules.rowsort = {
-  function(err, _, a, columns)
-    local nrow, ncol = a:shape()
-    local row_starts = lumat.arange(0, nrow - 1, placement(a, "double")):trans() * ncol
-    local places = (columns + row_starts:to { dtype = "int" }):reshape(nrow * err:ncol(), 1)
-    local flat = err:clone():reshape(places:nrow(), 1)
-    return lumat.sum_rows_by(flat, places, nrow * ncol):reshape(nrow, ncol)
-  end,
-  prepare = function(columns, a) return a, columns end,
-}
-rules.rowtopk = rules.rowsort
+define("softmax", function(step, grad) return lumat.softmax_grad(grad, step.output) end)
+define("logsoftmax", function(step, grad) return grad - times(step.output:exp(), grad:rowsum()) end)
+define("softmax_grad", function(step, grad, g, y)
+  return step.needs[1] and lumat.softmax_grad(grad, y),
+    step.needs[2] and times(grad, g - times(g, y):rowsum()) - times(g, times(grad, y):rowsum())
+end)
+define("cross_entropy", function(_, grad, logits, labels)
+  return internal.cross_entropy_grad(grad, logits, labels)
+end, { constant_argument = 2 })
+define("layer_norm", function(step, grad, a, gain, _, eps)
+  return step.needs[1] and internal.layer_norm_grad(grad, a, gain, eps),
+    step.needs[2] and lumat.layer_norm(a, grad, lumat.zeros(1, a:ncol(), placement(a)), eps),
+    grad
+end)
+define("rowsort rowtopk", function(step, grad, a)
+  local nrow, ncol = a:shape()
+  local row_starts = lumat.arange(0, nrow - 1, placement(a, "double")):trans() * ncol
+  local places = (step.saved.columns + row_starts:to { dtype = "int" }):reshape(nrow * grad:ncol(), 1)
+  local flat = grad:clone():reshape(places:nrow(), 1)
+  return lumat.sum_rows_by(flat, places, nrow * ncol):reshape(nrow, ncol)
+end, { save = function(columns) return { columns = columns } end })
 
 -- Along columns
 
---- What normalize multiplied each centred column by.
-local function gain_of(stats, mode, ddof)
+local function measures_input(_, opts) return not (opts and opts.stats) end
+
+--- The settings of a call of normalize, and the gain that it multiplied each centred column by.
+local function scaling_of(stats, x, opts)
+  local mode, ddof = opts and opts.mode or "meanvar", opts and opts.ddof or 1
   local mean, least, most = stats:mean(), stats:min(), stats:max()
   local spread = mode == "mean" and 1
     or mode == "minmax" and lumat.maximum(most - mean, mean - least)
     or stats:var(ddof):sqrt()
-  return where(lumat.eq(least, most), 1, 1 / spread)
+  local gain = where(lumat.eq(least, most), 1, 1 / spread):to(placement(x))
+  return { mode = mode, ddof = ddof, gain = gain }
 end
 
-local function measures_input(_, opts) return not (opts and opts.stats) end
-
-rules.normalize = {
-  function(err, y, _, gain, mode, ddof, is_measured)
-    if not is_measured then return times(err, gain) end
-    local along_y = times(y, times(err, y):colsum())
-    if mode == "meanvar" then
-      err = err - along_y / (y:nrow() - ddof)
-    elseif mode == "minmax" then
-      err = err - where(marked(y, y:abs():colargmax(), "col"), along_y, 0)
-    end
-    return times(err - err:colmean(), gain)
-  end,
-  prepare = function(stats, x, opts)
-    local mode, ddof = opts and opts.mode or "meanvar", opts and opts.ddof or 1
-    return x, gain_of(stats, mode, ddof):to(placement(x)), mode, ddof, measures_input(x, opts)
-  end,
-  measures = measures_input,
-}
+define("normalize", function(step, grad, x, opts)
+  local y, scaling = step.output, step.saved
+  if not measures_input(x, opts) then return times(grad, scaling.gain) end
+  local along_y = times(y, times(grad, y):colsum())
+  if scaling.mode == "meanvar" then
+    grad = grad - along_y / (y:nrow() - scaling.ddof)
+  elseif scaling.mode == "minmax" then
+    grad = grad - where(mask_at(y, y:abs():colargmax(), "col"), along_y, 0)
+  end
+  return times(grad - grad:colmean(), scaling.gain)
+end, { save = scaling_of, measures = measures_input })
 
 -- Rearranging
 
-local function pieces(cut, size_of)
-  return function(err, parts)
-    local shares, last = {}, 0
+for axis, size_of in pairs { rows = methods.nrow, cols = methods.ncol } do
+  define("concat_" .. axis, function(step, grad, parts)
+    local gradients, last = {}, 0
     for k, part in ipairs(parts) do
-      shares[k] = cut(err, last + 1, last + size_of(part))
+      gradients[k] = step.needs[k] and methods[axis](grad, last + 1, last + size_of(part))
       last = last + size_of(part)
     end
-    return shares
+    return gradients
+  end, { of_list = true, reads_only_shapes = true })
+end
+
+local function by_indices(name, backward) define(name, backward, { constant_argument = 2 }) end
+
+by_indices("take_rows", function(_, grad, a, idx) return lumat.sum_rows_by(grad, idx, a:nrow()) end)
+by_indices("take_cols", function(_, grad, a, idx)
+  return lumat.sum_rows_by(grad:trans(), idx, a:ncol()):trans()
+end)
+by_indices("sum_rows_by", function(_, grad, _, idx) return lumat.take_rows(grad, idx) end)
+by_indices("pick", function(_, grad, a, idx)
+  return where(lumat.onehot(idx, a:ncol(), placement(a)), grad, 0)
+end)
+define("rearrange_frm", function(_, grad, a, pieces) return grad:rearrange_frm(a:ncol() / pieces) end)
+define("expand_frm", function(_, grad, a, context)
+  local nrow, frames = a:nrow(), 2 * context + 1
+  local centres = lumat.arange(1, nrow, CPU_DOUBLES):trans()
+  local offsets = lumat.arange(-context, context, CPU_DOUBLES)
+  local origins = lumat.empty(nrow, frames, CPU_DOUBLES):add(centres, offsets):clamp(1, nrow)
+  local one_frame_a_row = grad:clone():reshape(nrow * frames, a:ncol())
+  return lumat.sum_rows_by(one_frame_a_row, origins:reshape(1, nrow * frames), nrow)
+end)
+
+-- Kernels written in Lua. The kernel is the call's first argument.
+
+define("kernel kernel:rowsum kernel:colsum kernel:allsum", function(step, grad, ...)
+  local gradients = {}
+  for k = 2, step.arguments.n do
+    gradients[k] = step.needs[k] and require "lumat.kernel.gradient"(k - 1, grad, ...)
   end
-end
-
-rules.concat_rows = { of_list = pieces(methods.rows, methods.nrow), reads_only_shapes = true }
-rules.concat_cols = { of_list = pieces(methods.cols, methods.ncol), reads_only_shapes = true }
-rules.take_rows = { function(err, _, a, idx) return lumat.sum_rows_by(err, idx, a:nrow()) end }
-rules.sum_rows_by = { function(err, _, _, idx) return lumat.take_rows(err, idx) end }
-rules.pick = {
-  function(err, _, a, idx) return where(lumat.onehot(idx, a:ncol(), placement(a)), err, 0) end,
-}
-rules.rearrange_frm = { function(err, _, a, step) return err:rearrange_frm(a:ncol() / step) end }
-rules.expand_frm = {
-  function(err, _, a, context)
-    local nrow, frames = a:nrow(), 2 * context + 1
-    local centres = lumat.arange(1, nrow, CPU_DOUBLES):trans()
-    local offsets = lumat.arange(-context, context, CPU_DOUBLES)
-    local origins = lumat.empty(nrow, frames, CPU_DOUBLES):add(centres, offsets):clamp(1, nrow)
-    local one_frame_a_row = err:clone():reshape(nrow * frames, a:ncol())
-    return lumat.sum_rows_by(one_frame_a_row, origins:reshape(1, nrow * frames), nrow)
-  end,
-}
-
--- Steps of back-propagation. Each is linear in its first input, e.
-
-local function back_step(name, slope)
-  return {
-    function(err, _, _, x) return lumat[name](err, x) end,
-    slope and function(err, _, e, x) return times(times(err, e), slope(x)) end,
-  }
-end
-
-local function gelu_curvature(x)
-  return times((x ^ 2 / -2):exp(), 2 - x ^ 2) / math.sqrt(2 * math.pi)
-end
-
---- Of x·sigmoid(u), with u = k·(x + c·x³).
-local function gelu_tanh_curvature(x)
-  local k, c = math.sqrt(8 / math.pi), 0.044715
-  local gate, du = (k * (x + c * x ^ 3)):sigmoid(), k * (1 + 3 * c * x ^ 2)
-  return lumat.sigmoid_grad(2 * du + times(x, times(1 - 2 * gate, du ^ 2) + 6 * k * c * x), gate)
-end
-
-rules.sigmoid_grad = back_step("sigmoid_grad", function(output) return 1 - 2 * output end)
-rules.tanh_grad = back_step("tanh_grad", function(output) return -2 * output end)
-rules.relu_grad = back_step("relu_grad")
-rules.gelu_grad = back_step("gelu_grad", gelu_curvature)
-rules.gelu_tanh_grad = back_step("gelu_tanh_grad", gelu_tanh_curvature)
-rules.log_grad = rules.div_elem
-rules.softmax_grad = {
-  function(err, _, _, output) return lumat.softmax_grad(err, output) end,
-  function(err, _, e, output)
-    return times(err, e - times(e, output):rowsum()) - times(e, times(err, output):rowsum())
-  end,
-}
-
--- Kernels written in Lua. Their arguments follow the kernel, and they have at most 16.
-
-local fused = {}
-for k = 1, 16 do
-  fused[k + 1] = function(err, _, ...) return require "lumat.kernel.gradient"(k, err, ...) end
-end
-mark("kernel kernel:rowsum kernel:colsum kernel:allsum", fused)
+  return unpack(gradients, 1, step.arguments.n)
+end)
 
 -- stylua: ignore end
 

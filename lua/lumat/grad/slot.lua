@@ -1,68 +1,83 @@
---- Where the gradient of one matrix gathers. A first share is kept without a copy, and later ones
---- are added in place once the slot has a matrix that nothing else reads.
+--- Where the gradient of one matrix accumulates. A first contribution is kept without a copy, and
+--- later ones are added in place once the slot has a matrix that nothing else reads.
 local lumat = require("lumat.native").module
 local placement = require "lumat.placement"
 
 ---@class lumat.Slot
 ---@field matrix lumat.Matrix
+---@field nrow integer
+---@field ncol integer
 ---@field region? lumat.Region only for a parameter or a view of one
----@field gradient? lumat.Matrix
----@field owns_gradient? boolean
+---@field gradient lumat.Matrix|false
+---@field owns_gradient boolean
 local Slot = {}
 Slot.__index = Slot
 
 ---@param matrix lumat.Matrix
+---@param nrow integer
+---@param ncol integer
 ---@param region? lumat.Region
 ---@return lumat.Slot
-function Slot.new(matrix, region)
-  return setmetatable({ matrix = matrix, region = region }, Slot)
+function Slot.new(matrix, nrow, ncol, region)
+  local self = {
+    matrix = matrix,
+    nrow = nrow,
+    ncol = ncol,
+    region = region,
+    gradient = false,
+    owns_gradient = false,
+  }
+  return setmetatable(self, Slot)
 end
 
---- Undoes a broadcast by summing, and a reduction by repeating.
----@param share lumat.Matrix
+--- Undoes a broadcast by summing, and a reduction by repeating. The result is a new matrix.
+---@param grad lumat.Matrix of another shape than the slot's
 ---@return lumat.Matrix
-function Slot:fitted(share)
-  local nrow, ncol = self.matrix:shape()
-  if nrow == 1 and share:nrow() > 1 then
-    share = share:colsum()
+function Slot:fitted(grad)
+  if self.nrow == 1 and grad:nrow() > 1 then
+    grad = grad:colsum()
   end
-  if ncol == 1 and share:ncol() > 1 then
-    share = share:rowsum()
+  if self.ncol == 1 and grad:ncol() > 1 then
+    grad = grad:rowsum()
   end
-  if share:nrow() == nrow and share:ncol() == ncol then
-    return share
+  if grad:nrow() == self.nrow and grad:ncol() == self.ncol then
+    return grad
   end
   local repeated = self.matrix:create()
-  return repeated:add(share, repeated, 1, 0)
+  return repeated:add(grad, repeated, 1, 0)
 end
 
----@param share lumat.Matrix
----@param is_given boolean whether the slot may keep, change or free the share
-function Slot:add(share, is_given)
-  if not self.gradient then
-    self.gradient, self.owns_gradient = share, is_given
+---@param grad lumat.Matrix
+---@param is_owned boolean whether the slot may change or free it
+function Slot:add(grad, is_owned)
+  local nrow, ncol = grad:shape()
+  local total = self.gradient
+  if nrow ~= self.nrow or ncol ~= self.ncol then
+    self:add(self:fitted(grad), true)
+  elseif not total then
+    self.gradient, self.owns_gradient = grad, is_owned
     return
-  end
-  if self.owns_gradient then
-    self.gradient:add(self.gradient, share)
+  elseif self.owns_gradient then
+    total:add(total, grad)
   else
-    self.gradient, self.owns_gradient = self.gradient + share, true
+    self.gradient, self.owns_gradient = total + grad, true
   end
-  if is_given then
-    share:free()
+  if is_owned then
+    grad:free()
   end
 end
 
 --- The gradient so far, in gap-free memory of its own.
 ---@return lumat.Matrix
 function Slot:own_gradient()
-  if not self.gradient then
-    self.gradient = lumat.zeros(self.matrix:nrow(), self.matrix:ncol(), placement(self.matrix))
+  local total = self.gradient
+  if not total then
+    total = lumat.zeros(self.nrow, self.ncol, placement(self.matrix))
   elseif not self.owns_gradient then
-    self.gradient = self.gradient:clone()
+    total = total:clone()
   end
-  self.owns_gradient = true
-  return self.gradient
+  self.gradient, self.owns_gradient = total, true
+  return total
 end
 
 return Slot

@@ -1,12 +1,13 @@
 --- The parameters of one lumat.grad. A matrix that shares elements with one counts as a use of it,
 --- whenever that view was made, so parameters are known by region and not by handle.
 local Region = require "lumat.grad.region"
+local RegionIndex = require "lumat.grad.region_index"
 local Slot = require "lumat.grad.slot"
 local lumat = require("lumat.native").module
 local placement = require "lumat.placement"
 
 --- The slots of one lineage of one storage: the parameters, and these with their other views.
----@alias lumat.Family { parameters: lumat.Slot[], slots: lumat.Slot[] }
+---@alias lumat.Family { parameters: lumat.Slot[], slots: lumat.Slot[], index: lumat.RegionIndex }
 
 ---@class lumat.Sources
 ---@field slot_of_key table<any, lumat.Slot>
@@ -14,30 +15,21 @@ local placement = require "lumat.placement"
 local Sources = {}
 Sources.__index = Sources
 
----@param family lumat.Family
----@param region lumat.Region
----@return lumat.Slot?
-local function parameter_at(family, region)
-  for _, slot in ipairs(family.parameters) do
-    if region:equals(slot.region) then
-      return slot
-    end
-  end
-end
-
 ---@param matrix lumat.Matrix
 ---@return lumat.Slot
 function Sources:enter(matrix)
   local region = Region.of(matrix)
   if not region then
-    return Slot.new(matrix)
+    return Slot.new(matrix, matrix:shape())
   end
   local lineages = self.families[region.storage] or {}
-  local family = lineages[region.lineage] or { parameters = {}, slots = {} }
+  local family = lineages[region.lineage]
+    or { parameters = {}, slots = {}, index = RegionIndex.new() }
   self.families[region.storage], lineages[region.lineage] = lineages, family
-  local slot = parameter_at(family, region)
+  local slot = family.index:at(region)
   if not slot then
-    slot = Slot.new(matrix, region)
+    slot = Slot.new(matrix, region.nrow, region.ncol, region)
+    family.index:add(region, slot)
     table.insert(family.parameters, slot)
     table.insert(family.slots, slot)
   end
@@ -65,16 +57,12 @@ function Sources:slot_for(value)
   if not (region and family) then
     return nil
   end
-  local same = parameter_at(family, region)
-  if same then
-    return same
+  local slot = family.index:at(region)
+  if not slot and family.index:overlapping(region) then
+    slot = Slot.new(value, region.nrow, region.ncol, region)
+    table.insert(family.slots, slot)
   end
-  for _, parameter in ipairs(family.parameters) do
-    if region:overlaps(parameter.region) then
-      table.insert(family.slots, Slot.new(value, region))
-      return family.slots[#family.slots]
-    end
-  end
+  return slot
 end
 
 --- Adds up the views' gradients in a model of their storage, and reads each parameter's there.
@@ -86,14 +74,16 @@ local function join_views(family)
   end
   local total = lumat.zeros(1, limit - origin, placement(family.slots[1].matrix))
   for _, slot in ipairs(family.slots) do
-    if slot.gradient then
+    local gradient = slot.gradient
+    if gradient then
       local window = slot.region:within(total, origin)
-      window:add(window, slot.gradient)
+      window:add(window, gradient)
     end
   end
   for _, slot in ipairs(family.parameters) do
-    slot.gradient, slot.owns_gradient = slot.region:within(total, origin), false
+    slot.gradient, slot.owns_gradient = slot.region:within(total, origin):clone(), true
   end
+  total:free()
 end
 
 --- No two of them share memory, so a script may change each in place.

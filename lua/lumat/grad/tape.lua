@@ -1,10 +1,11 @@
---- The record of the calls that depend on the parameters. The native module calls `before` and
---- `after` around each of its functions while lumat.grad runs.
+--- The record of the calls that depend on the parameters. While lumat.grad runs, the native module
+--- calls `record` after each function that has a gradient rule, and `objection` before any other.
 local Guard = require "lumat.grad.guard"
 local Slot = require "lumat.grad.slot"
 local Sources = require "lumat.grad.sources"
+local backward = require "lumat.grad.backward"
 local check = require "lumat.check"
-local holders = require("lumat.native").internal.holders
+local internal = require("lumat.native").internal
 local rules = require "lumat.grad.rules"
 
 local OVERWRITES = "this would overwrite a matrix that the gradient needs; make a new matrix "
@@ -14,34 +15,68 @@ local STORES = "a value that depends on the parameters would lose its gradient i
   .. "matrix; make a new one with lumat.op(...) or concat_rows, or store its m:detach()"
 local REUSES_STATS = "these statistics depend on the parameters, and carry no gradient; use "
   .. "colmean and colstd, or take the statistics of m:detach()"
-local LACKS_RULE = "this call has no gradient rule; give it m:detach()"
+local LACKS_RULE = "this call has no gradient rule; give it m:detach(), or a rule with "
+  .. "lumat.with_gradient"
 
+--- One recorded call.
 ---@class lumat.Step
 ---@field rule lumat.Rule
 ---@field arguments table with their count as n
----@field inputs table<integer, lumat.Slot> by position, for those that depend on the parameters
----@field output lumat.Slot
+---@field needs table<integer, lumat.Slot> by position, the arguments that need a gradient
+---@field output lumat.Matrix
+---@field saved? table what the rule kept of the forward pass
+---@field slot lumat.Slot the output's
 
 ---@class lumat.Tape
 ---@field sources lumat.Sources
 ---@field guard lumat.Guard
 ---@field slots table<any, lumat.Slot> by handle
----@field dependent_stats table<any, boolean>
+---@field dependent_stats? table<any, boolean>
 ---@field steps lumat.Step[]
 local Tape = {}
 Tape.__index = Tape
 
----@param params table<any, lumat.Matrix>
----@return lumat.Tape
-function Tape.new(params)
-  local sources = Sources.new(params, check.sorted_keys(params))
-  local self =
-    { sources = sources, guard = Guard.new(), slots = {}, dependent_stats = {}, steps = {} }
-  for key, matrix in pairs(params) do
-    self.slots[matrix] = sources.slot_of_key[key]
-    self.guard:keep(matrix, true)
+--- The tape that is recording.
+---@type lumat.Tape?
+Tape.current = nil
+
+--- For the native module: by name, the rule of a call to record, or false for one to ignore.
+---@type table<string, lumat.Rule|false>
+Tape.recorded_calls = {}
+for name, rule in pairs(rules) do
+  if not rule.refusal then
+    Tape.recorded_calls[name] = not rule.constant and rule
   end
+end
+
+---@param params table<any, lumat.Matrix>
+---@param keys any[] those of `params`, in an order that repeats
+---@return lumat.Tape
+function Tape.new(params, keys)
+  local sources, steps, slots = Sources.new(params, keys), {}, {}
+  for key, matrix in pairs(params) do
+    slots[matrix] = sources.slot_of_key[key]
+  end
+  local self = { sources = sources, guard = Guard.new(params, steps), slots = slots, steps = steps }
   return setmetatable(self, Tape)
+end
+
+---@param succeeded boolean
+---@return any ...
+local function stop_recording(succeeded, ...)
+  Tape.current = nil
+  if not succeeded then
+    error((...), 0)
+  end
+  return ...
+end
+
+--- Returns the results of f.
+---@param f function
+---@return any ...
+function Tape:run(f)
+  Tape.current = self
+  return stop_recording(internal.record(self, f))
 end
 
 --- Nil unless the value is a matrix that depends on the parameters.
@@ -51,26 +86,41 @@ function Tape:slot_of(value)
   if type(value) ~= "userdata" then
     return nil
   end
-  self.slots[value] = self.slots[value] or self.sources:slot_for(value)
-  return self.slots[value]
+  local slot = self.slots[value] or self.sources:slot_for(value)
+  if slot then
+    self.slots[value] = slot
+  end
+  return slot
 end
 
----@param values table
----@param count integer
----@return boolean
-function Tape:any_depends(values, count)
-  for k = 1, count do
-    if self:slot_of(values[k]) then
-      return true
+--- The slots of the arguments that depend on the parameters, by position, or nil if none does.
+---@param arguments table
+---@param ignored? integer a position
+---@return table<integer, lumat.Slot>?
+function Tape:slots_of(arguments, ignored)
+  local slots
+  for k = 1, arguments.n do
+    local slot = k ~= ignored and self:slot_of(arguments[k])
+    if slot then
+      slots = slots or { nil, nil } -- with room for the usual two
+      slots[k] = slot
     end
   end
-  return false
+  return slots
 end
 
+--- Whether the backward pass will use this handle.
+---@param matrix lumat.Matrix
 ---@return boolean
-function Tape:uses_dependent_stats(...)
-  for k = 1, next(self.dependent_stats) and select("#", ...) or 0 do
-    local value = select(k, ...)
+function Tape:needs(matrix)
+  return self.guard:forbids_freeing(matrix)
+end
+
+---@param arguments table
+---@return boolean
+function Tape:uses_dependent_stats(arguments)
+  for k = 1, self.dependent_stats and arguments.n or 0 do
+    local value = arguments[k]
     if self.dependent_stats[type(value) == "table" and value.stats or value] then
       return true
     end
@@ -78,114 +128,79 @@ function Tape:uses_dependent_stats(...)
   return false
 end
 
+--- A reason to refuse a call that will not be recorded.
+---@param arguments table
 ---@param name string
----@param target any
----@return string|false
-function Tape:objection_to_change(name, target, ...)
-  if name == "free" then
-    return self.guard:forbids_freeing(target) and FREES
-  elseif not (rules[name] or {}).constant and self:any_depends({ ... }, select("#", ...)) then
+---@param changes_self boolean
+---@return string|false|nil
+function Tape:objection(arguments, name, changes_self)
+  local rule, target = rules[name], arguments[1]
+  local passes_gradient = not (rule and rule.constant)
+  if passes_gradient and self:uses_dependent_stats(arguments) then
+    return REUSES_STATS
+  elseif not changes_self then
+    return self:slots_of(arguments) and (rule and rule.refusal or LACKS_RULE)
+  elseif name == "free" then
+    return self:needs(target) and FREES
+  elseif passes_gradient and self:slots_of(arguments, 1) then
     return STORES
   end
   return self.guard:forbids_writing(target) and OVERWRITES
 end
 
---- A reason to refuse the call, or whether to record it.
----@param name string
----@param changes_self boolean
----@return string|boolean
-function Tape:before(name, changes_self, ...)
-  local rule = rules[name]
-  local is_constant = rule and rule.constant
-  if not is_constant and self:uses_dependent_stats(...) then
-    return REUSES_STATS
-  elseif changes_self then
-    return self:objection_to_change(name, ...)
-  elseif is_constant then
-    return false
-  elseif rule and rule.of_list then
-    local list = ...
-    return type(list) == "table" and self:any_depends(list, #list)
-  elseif not self:any_depends({ ... }, select("#", ...)) then
-    return false
+---@param entries table
+---@return table
+local function copy_of(entries)
+  local copy = {}
+  for key, value in pairs(entries) do
+    copy[key] = value
   end
-  return not rule and LACKS_RULE or rule.refusal or true
+  return copy
 end
 
---- The script may change its lists and options after the call.
----@return table
-local function snapshot(...)
-  local arguments = { n = select("#", ...), ... }
+---@param step lumat.Step
+function Tape:append(step)
+  self.slots[step.output], self.steps[#self.steps + 1] = step.slot, step
+end
+
+--- Returns a reason to refuse the call, if there is one.
+---@param arguments table
+---@param rule lumat.Rule
+---@param output lumat.Matrix real, and not empty
+---@param nrow integer
+---@param ncol integer
+---@param second_result any
+---@return string?
+function Tape:record(arguments, rule, output, nrow, ncol, second_result)
+  if self:uses_dependent_stats(arguments) then
+    return REUSES_STATS
+  elseif rule.of_list then
+    arguments = copy_of(arguments[1])
+    arguments.n = #arguments
+  end
+  local needs = self:slots_of(arguments, rule.constant_argument)
+  -- `to` may return its input, and a view of a parameter is known by its region.
+  if not needs or self.slots[output] or rule.view and needs[1].region then
+    return
+  end
+  -- The script may change its lists and options after the call.
   for k = 1, arguments.n do
     if type(arguments[k]) == "table" then
-      local copy = {}
-      for key, value in pairs(arguments[k]) do
-        copy[key] = value
-      end
-      arguments[k] = copy
+      arguments[k] = copy_of(arguments[k])
     end
   end
-  return arguments
-end
-
----@param name string
----@param output lumat.Matrix
----@param second_result any
-function Tape:after(name, output, second_result, ...)
-  local rule = rules[name]
-  local is_new = not self.slots[output]
-  if not is_new or output:dtype() == "int" or output:nrow() == 0 or output:ncol() == 0 then
-    return
-  elseif rule.view and self.slots[...].region then
-    return -- a view of a parameter is known by its region
-  elseif rule.measures and rule.measures(...) then
+  if rule.measures and rule.measures(unpack(arguments, 1, arguments.n)) then
+    self.dependent_stats = self.dependent_stats or {}
     self.dependent_stats[second_result] = true
   end
-
-  local arguments = rule.prepare and snapshot(rule.prepare(second_result, ...)) or snapshot(...)
-  local values = rule.of_list and arguments[1] or arguments
-  local inputs = {}
-  for k = 1, values.n or #values do
-    inputs[k] = (rule[k] or rule.of_list or rule.view) and self:slot_of(values[k]) or nil
-  end
-  if next(inputs) == nil then
-    return
-  end
-  for k = 1, values.n or #values do
-    self.guard:keep(values[k], not rule.reads_only_shapes)
-  end
-  self.guard:keep(output, true)
-  self.slots[output] = Slot.new(output)
-  table.insert(
-    self.steps,
-    { rule = rule, arguments = arguments, inputs = inputs, output = self.slots[output] }
-  )
-end
-
---- Hands the gradient of a step's output to its inputs.
----@param step lumat.Step
----@param err lumat.Matrix
----@return boolean whether an input kept `err` itself
-local function propagate(step, err)
-  local rule, arguments = step.rule, step.arguments
-  if rule.view then
-    local window = rule.view(step.inputs[1]:own_gradient(), unpack(arguments, 2, arguments.n))
-    window:add(window, err)
-    return false
-  end
-  local shares = rule.of_list and rule.of_list(err, arguments[1])
-  local is_kept = false
-  for k = 1, shares and #shares or arguments.n do
-    local input = step.inputs[k]
-    if input then
-      local share = input:fitted(
-        shares and shares[k] or rule[k](err, step.output.matrix, unpack(arguments, 1, arguments.n))
-      )
-      is_kept = is_kept or share == err
-      input:add(share, share ~= err and holders(share) == 1)
-    end
-  end
-  return is_kept
+  self:append {
+    rule = rule,
+    arguments = arguments,
+    needs = needs,
+    output = output,
+    saved = rule.save and rule.save(second_result, unpack(arguments, 1, arguments.n)),
+    slot = Slot.new(output, nrow, ncol),
+  }
 end
 
 --- Uses up the tape.
@@ -196,15 +211,9 @@ function Tape:gradients_of(loss)
   if last then
     last:add(loss:create():fill(1), true)
   end
-  -- From here on only the steps hold the forward pass, which goes as they are undone.
-  self.slots, self.guard = {}, Guard.new()
-  for _ = 1, #self.steps do
-    local step = table.remove(self.steps)
-    local err = step.output.gradient
-    if err and not propagate(step, err) and step.output.owns_gradient then
-      err:free() -- the next share gets this block while it is in cache
-    end
-  end
+  -- From here on only the steps hold the forward pass, and each lets go of its part when done.
+  self.slots, self.guard = {}, Guard.new({}, {})
+  backward(self.steps)
   return self.sources:gradients()
 end
 

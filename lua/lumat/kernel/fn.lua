@@ -1,48 +1,9 @@
 --- lumat.fn: the elementwise operations, for the single elements of a kernel's function.
 local check = require "lumat.check"
+local internal = require("lumat.native").internal
 local traced = require "lumat.kernel.traced"
 
 local apply = traced.apply
-
----@type table<string, fun(...: lumat.Element): lumat.Traced>
-local fn = {}
-
---- An operand whose name ends in ? may be left out.
----@param names string
----@param operand_names string[]
----@param compute? fun(...: any): lumat.Traced by default the formula of the same name
-local function define(names, operand_names, compute)
-  for name in names:gmatch("%S+") do
-    local call = "lumat.fn." .. name
-    fn[name] = function(...)
-      check.no_more(call, select(#operand_names + 1, ...))
-      for k, operand_name in ipairs(operand_names) do
-        local operand = select(k, ...)
-        if type(operand) ~= "nil" or not operand_name:find("?", 1, true) then
-          traced.node(call, operand_name:match("%a+"), operand)
-        end
-      end
-      return compute and compute(...) or apply(name, ...)
-    end
-  end
-end
-
-define("exp log sqrt abs sigmoid tanh relu gelu gelu_tanh softplus sin cos erf floor", { "a" })
-define("mul_elem div_elem maximum minimum eq ne lt le gt ge", { "a", "b" })
-define("sigmoid_grad tanh_grad relu_grad", { "err", "output" })
-define("log_grad gelu_grad gelu_tanh_grad", { "err", "input" })
-define("where", { "cond", "a", "b" })
-
-define("pow", { "a", "p" }, function(a, p)
-  return traced.power("lumat.fn.pow", a, p)
-end)
-
-define("clamp", { "a", "lo", "hi" }, function(a, lo, hi)
-  if type(lo) == "number" and type(hi) == "number" and not (lo <= hi) then -- luacheck: ignore 581
-    check.fail("lumat.fn.clamp", "lo must not exceed hi, got %s and %s", lo, hi)
-  end
-  return apply("clamp", a, lo, hi)
-end)
 
 --- As in lumat.add, an input whose factor is the number 0 is not read.
 ---@param a lumat.Element
@@ -55,8 +16,57 @@ local function term(a, factor)
   return (factor or 1) == 1 and a or factor ~= 0 and apply("mul_elem", factor, a) or 0
 end
 
-define("add", { "a", "b", "alpha?", "beta?" }, function(a, b, alpha, beta)
-  return apply("plus", term(a, alpha), term(b, beta))
-end)
+--- The operations that are more than the formula of the same name.
+local composite = {}
 
+---@param a lumat.Element
+---@param b lumat.Element
+---@param alpha? lumat.Element
+---@param beta? lumat.Element
+---@return lumat.Traced
+function composite.add(a, b, alpha, beta)
+  return apply("plus", term(a, alpha), term(b, beta))
+end
+
+---@param a lumat.Element
+---@param p lumat.Element
+---@return lumat.Traced
+function composite.pow(a, p)
+  return traced.power("lumat.fn.pow", a, p)
+end
+
+---@param a lumat.Element
+---@param lo lumat.Element
+---@param hi lumat.Element
+---@return lumat.Traced
+function composite.clamp(a, lo, hi)
+  if type(lo) == "number" and type(hi) == "number" and not (lo <= hi) then -- luacheck: ignore 581
+    check.fail("lumat.fn.clamp", "lo must not exceed hi, got %s and %s", lo, hi)
+  end
+  return apply("clamp", a, lo, hi)
+end
+
+---@param name string
+---@param arguments lumat.Declared[]
+---@return fun(...: lumat.Element): lumat.Traced
+local function on_elements(name, arguments)
+  local call = "lumat.fn." .. name
+  return function(...)
+    check.no_more(call, select(#arguments + 1, ...))
+    for k, argument in ipairs(arguments) do
+      local value = select(k, ...)
+      if type(value) ~= "nil" or not argument.is_optional then
+        traced.node(call, argument.name, value)
+      end
+    end
+    return composite[name] and composite[name](...) or apply(name, ...)
+  end
+end
+
+---@type table<string, fun(...: lumat.Element): lumat.Traced>
+local fn = {}
+for _, name in ipairs(internal.operations) do
+  local operation = internal.declaration(name) ---@type lumat.Declaration
+  fn[name] = operation.kind == "elementwise" and on_elements(name, operation.arguments) or nil
+end
 return fn

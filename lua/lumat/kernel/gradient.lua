@@ -2,44 +2,51 @@
 --- and then the gradient of the result.
 local Node = require "lumat.kernel.node"
 local internal = require("lumat.native").internal
-local slopes = require "lumat.kernel.slopes"
+local rules = require "lumat.derivatives"(require "lumat.kernel.fn")
 local traced = require "lumat.kernel.traced"
 
+--- For the argument and each node that depends on it, which of its operands do.
 ---@param nodes lumat.Node[] each after its operands
 ---@param argument lumat.Node
----@return table<lumat.Node, boolean>
+---@return table<lumat.Node, table<integer, boolean>>
 local function dependents(nodes, argument)
-  local depends = { [argument] = true }
+  local needs = { [argument] = {} }
   for _, node in ipairs(nodes) do
+    local rule = rules[node.formula]
     for k, operand in ipairs(node) do
-      depends[node] = depends[node] or depends[operand] and slopes[node.formula][k] and true
-    end
-  end
-  return depends
-end
-
---- Hands `err` back from the result, through every node that depends on the argument.
----@param result lumat.Node
----@param argument lumat.Node
----@param err lumat.Traced
----@return lumat.Element
-local function share_of(result, argument, err)
-  local nodes = Node.ancestry(result)
-  local depends, shares = dependents(nodes, argument), { [result] = err }
-  for position = #nodes, 1, -1 do
-    local node, operands = nodes[position], {}
-    for k, operand in ipairs(node) do
-      operands[k] = operand.constant or traced.value(operand)
-    end
-    for k, operand in ipairs(node) do
-      local slope = shares[node] and depends[operand] and slopes[node.formula][k]
-      if slope then
-        local share = slope(shares[node], traced.value(node), unpack(operands))
-        shares[operand] = shares[operand] and shares[operand] + share or share
+      if needs[operand] and not rule.constant and k ~= rule.constant_argument then
+        needs[node] = needs[node] or {}
+        needs[node][k] = true
       end
     end
   end
-  return shares[argument] or 0
+  return needs
+end
+
+--- Hands `grad` back from the result, through every node that depends on the argument.
+---@param argument lumat.Node
+---@param result lumat.Node
+---@param grad lumat.Traced
+---@return lumat.Element
+local function gradient_by(argument, result, grad)
+  local nodes = Node.ancestry(result)
+  local needs, totals = dependents(nodes, argument), { [result] = grad }
+  for position = #nodes, 1, -1 do
+    local node, operands = nodes[position], {}
+    if node.formula and needs[node] and totals[node] then
+      for k, operand in ipairs(node) do
+        operands[k] = operand.constant or traced.value(operand)
+      end
+      local step = { needs = needs[node], output = traced.value(node) }
+      local gradients = { rules[node.formula].backward(step, totals[node], unpack(operands)) }
+      for k, operand in ipairs(node) do
+        if needs[node][k] then
+          totals[operand] = totals[operand] and totals[operand] + gradients[k] or gradients[k]
+        end
+      end
+    end
+  end
+  return totals[argument] or 0
 end
 
 ---@param kernel lumat.Kernel
@@ -48,10 +55,10 @@ end
 local function differentiate(kernel, k)
   local arguments = { unpack(kernel.arguments) }
   arguments[#arguments + 1] = Node.argument()
-  local share = traced.without_limit(function()
-    return share_of(kernel.result, arguments[k], traced.value(arguments[#arguments]))
+  local gradient = traced.without_limit(function()
+    return gradient_by(arguments[k], kernel.result, traced.value(arguments[#arguments]))
   end)
-  local result = Node.simplified(arguments, traced.node("lumat.grad", "a gradient", share))
+  local result = Node.simplified(arguments, traced.node("lumat.grad", "a gradient", gradient))
   return { Node.program(arguments, result) }
 end
 
@@ -72,14 +79,14 @@ local function form_for(input, inputs)
 end
 
 ---@param k integer which argument
----@param err lumat.Matrix the gradient of the kernel's result, or of its sums
+---@param grad lumat.Matrix the gradient of the kernel's result, or of its sums
 ---@param kernel lumat.Kernel
 ---@param ... lumat.Input
 ---@return lumat.Matrix
-return function(k, err, kernel, ...)
+return function(k, grad, kernel, ...)
   kernel.gradients[k] = kernel.gradients[k] or differentiate(kernel, k)
   local inputs = { ... }
-  inputs[#inputs + 1] = err
+  inputs[#inputs + 1] = grad
   local input = inputs[k] --[[@as lumat.Matrix]]
   return form_for(input, inputs)(kernel.gradients[k], unpack(inputs))
 end

@@ -40,6 +40,7 @@
 ---@field concat_cols fun(list: lumat.Matrix[]): lumat.Matrix
 ---@field wrap fun(ptr: lumat.Pointer, nrow: integer, ncol: integer, opts?: lumat.WrapOptions): lumat.Matrix
 ---@field grad fun(f: function, params: lumat.Matrices): (loss: lumat.Matrix, grads: lumat.Matrices, ...: any)
+---@field with_gradient fun(forward: function, backward: fun(grad: lumat.Matrix, output: lumat.Matrix, ...: any): ...: lumat.Matrix?): function
 ---@field is_matrix fun(value: any): boolean
 ---@field stats fun(ncol: integer): lumat.Stats
 ---@field devices fun(): string[]

@@ -17,22 +17,33 @@ local function along_rows(name, transform, tolerance, threshold_shapes)
   }
 end
 
+local colcumsum = {
+  name = "colcumsum",
+  inputs = { samplers.signed },
+  tolerance = tolerances.sum,
+  -- The GPU's slices have 32 rows or more, and the CPU's strips 1024 columns.
+  shapes = { { 32, 3 }, { 33, 3 }, { 65, 257 }, { 9, 1025 }, { 17, 2052 }, { 20001, 2 } },
+  expect = function(a)
+    return reference.along_rows(a:transposed(), reference.cumsum):transposed()
+  end,
+}
+
 local softmax_grad = {
   name = "softmax_grad",
   inputs = { samplers.signed, samplers.fraction },
   tolerance = tolerances.product,
   shapes = shapes.along_rows,
-  expect = function(err, output)
+  expect = function(grad, output)
     local dot, magnitudes
-    return Grid.new(err.nrow, err.ncol, function(i, j)
+    return Grid.new(grad.nrow, grad.ncol, function(i, j)
       if j == 1 then
-        local terms = err:row(i)
+        local terms = grad:row(i)
         for k = 1, #terms do
           terms[k] = terms[k] * output:at(i, k)
         end
         dot, magnitudes = reference.sum(terms)
       end
-      local e, y = err:at(i, j), output:at(i, j)
+      local e, y = grad:at(i, j), output:at(i, j)
       return y * (e - dot), y * (math.abs(e) + magnitudes)
     end)
   end,
@@ -130,6 +141,7 @@ return {
   along_rows("softmax", reference.softmax, tolerances.softmax, shapes.softmax),
   along_rows("logsoftmax", reference.logsoftmax, tolerances.softmax, shapes.softmax),
   along_rows("rowcumsum", reference.cumsum, tolerances.sum, shapes.along_rows),
+  colcumsum,
   softmax_grad,
   rowsample,
   rowsort("ascending"),

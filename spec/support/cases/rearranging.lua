@@ -29,6 +29,20 @@ local take_rows = {
   end,
 }
 
+local take_cols = {
+  name = "take_cols",
+  inputs = { signed },
+  shapes = { { 131, 260 }, { 2, 33000 } },
+  parameters = function(a)
+    return samplers.indices(a.ncol > 0 and a.ncol + 2 or 0, a.ncol)
+  end,
+  expect = function(a, idx)
+    return Grid.new(a.nrow, #idx, function(i, j)
+      return a:at(i, idx[j])
+    end)
+  end,
+}
+
 local pick = {
   name = "pick",
   inputs = { signed },
@@ -163,6 +177,7 @@ local concat_cols = {
 return {
   trans,
   take_rows,
+  take_cols,
   pick,
   sum_rows_by("few groups", function()
     return 2

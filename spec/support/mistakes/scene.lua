@@ -62,14 +62,29 @@ function Scene:value(word)
   return (assert(words[word], word)(self))
 end
 
+-- A matrix like the result of the operation, whose arguments follow `out` in the list.
+function Scene:out(name, list)
+  local has_result, result = pcall(lumat[name:match("[%w_]+$")], unpack(list, 2, list.n))
+  if not has_result then
+    return self:value("mn")
+  end
+  local dtype, side = result:dtype(), math.max(self.m, self.n, self.k)
+  local fits_block = dtype == self.dtype and math.max(result:shape()) <= side
+  return self:matrix(result:nrow(), result:ncol(), not fits_block and dtype or nil)
+end
+
 -- A list with its length in `n`.
 function Scene:arguments(name)
   local list = { n = 0 }
-  for word, optional in among(signatures[name]):gmatch("([%w_]+)(%??)") do
+  local signature = among(signatures[name])
+  for word, optional in signature:gmatch("([%w_]+)(%??)") do
     list.n = list.n + 1
-    if optional == "" or chance(0.5) then
+    if word ~= "out" and (optional == "" or chance(0.5)) then
       list[list.n] = self:value(word)
     end
+  end
+  if signature:find("^out ") then
+    list[1] = self:out(name, list)
   end
   return list
 end

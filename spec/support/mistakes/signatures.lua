@@ -1,5 +1,7 @@
 -- The right arguments of every public function, as words that a Scene turns into values.
 -- A word that ends in ? may be nil, and a function with several signatures takes any of them.
+local internal = require("lumat.native").internal
+
 local signatures = {}
 
 local function define(owner, by_names)
@@ -10,44 +12,52 @@ local function define(owner, by_names)
   end
 end
 
--- The inputs and parameters, then `out` if there is such a form.
-local OPERATIONS = {
-  ["rowsum rowmean rowmax rowmin rownorm logsumexp"] = { "mn", "m1" },
-  ["colsum colmean colmax colmin colnorm"] = { "mn", "1n" },
-  ["rowargmax rowargmin"] = { "mn", "m1_int" },
-  ["colargmax colargmin"] = { "mn", "1n_int" },
-  ["rowvar rowstd"] = { "mn fraction?", "m1" },
-  ["colvar colstd"] = { "mn fraction?", "1n" },
-  ["allsum allmean"] = { "mn", "11" },
-  ["sum abssum mean max min norm colstats"] = { "mn" },
-  ["softmax logsoftmax rowcumsum exp log sqrt abs tanh"] = { "mn", "mn" },
-  ["sigmoid relu gelu gelu_tanh softplus"] = { "mn", "mn" },
-  ["mul_elem div_elem maximum minimum eq ne lt le gt ge"] = { "mn operand", "mn" },
-  ["sigmoid_grad tanh_grad relu_grad log_grad gelu_grad gelu_tanh_grad"] = { "operand mn", "mn" },
-  softmax_grad = { "mn mn", "mn" },
-  add = { "mn operand number? number?", "mn" },
-  where = { "operand mn operand", "mn" },
-  pow = { "mn number", "mn" },
-  clamp = { "mn fraction n", "mn" },
-  ["cross_entropy pick"] = { "mn labels", "m1" },
-  layer_norm = { "mn 1n 1n fraction?", "mn" },
-  rowsample = { "mn", "m1_int" },
-  rowsort = { "mn sort_options?" },
-  rowtopk = { "mn j" },
-  searchsorted = { "1k mn", "mn_int" },
-  normalize = { "mn normalize_options?", "mn" },
-  mul = { "mk kn number? beta? transpose? transpose?", "mn" },
-  trans = { "mn", "nm" },
-  take_rows = { "nk labels", "mk" },
-  sum_rows_by = { "mk labels n", "nk" },
-  expand_frm = { "mn bit", "mn" },
-  rearrange_frm = { "mn j", "mn" },
+-- The signatures of operations follow from the catalogue. An input is m×n, and a parameter's word
+-- depends on its type, but for these operations, whose arguments have to fit each other.
+local FITTING = {
+  clamp = "mn fraction n",
+  layer_norm = "mn 1n 1n fraction?",
+  mul = "mk kn number? beta? transpose? transpose?",
+  searchsorted = "1k mn",
+  take_rows = "nk labels",
+  sum_rows_by = "mk labels n",
+}
+local WORD_OF_TYPE = {
+  Matrix = "mn",
+  Indices = "labels",
+  NormalizeOptions = "normalize_options",
+  SortOptions = "sort_options",
+  integer = "j",
+  number = "number",
 }
 
-for names, operation in pairs(OPERATIONS) do
-  local arguments, out = unpack(operation)
-  define("lumat", { [names] = arguments })
-  define("matrix", { [names] = { arguments, out and out .. " " .. arguments } })
+local function listed(arguments, word_of)
+  local list = {}
+  for k, argument in ipairs(arguments) do
+    list[k] = word_of(argument, k) .. (argument.is_optional and "?" or "")
+  end
+  return table.concat(list, " ")
+end
+
+for _, name in ipairs(internal.operations) do
+  local operation = internal.declaration(name)
+  local is_elementwise = operation.kind == "elementwise"
+  local arguments = FITTING[name]
+    or listed(operation.arguments, function(argument, k)
+      local may_broadcast = is_elementwise and k > 1 and k <= operation.input_count
+      return may_broadcast and "operand" or WORD_OF_TYPE[argument.type]
+    end)
+  local out_form = operation.kind ~= "without_out" and "out " .. arguments or nil
+  define("lumat", { [name] = arguments })
+  define("matrix", { [name] = { arguments, out_form } })
+  if is_elementwise then
+    define(
+      "fn",
+      { [name] = listed(operation.arguments, function()
+        return "element"
+      end) }
+    )
+  end
 end
 
 define("lumat", {
@@ -71,6 +81,7 @@ define("lumat", {
   save_stats = "path stats",
   wrap = "pointer m n",
   grad = "loss parameters",
+  with_gradient = "formula formula",
   kernel = "formula",
   cuda_kernel = "cuda_source cuda_name",
 })
@@ -107,14 +118,6 @@ define("stats", {
   save = "stats path",
 })
 define("stats_operators", { ["__tostring __gc"] = "stats" })
-
-define("fn", {
-  ["exp log sqrt abs sigmoid tanh relu gelu gelu_tanh softplus sin cos erf floor"] = "element",
-  ["mul_elem div_elem maximum minimum eq ne lt le gt ge pow"] = "element element",
-  ["sigmoid_grad tanh_grad relu_grad log_grad gelu_grad gelu_tanh_grad"] = "element element",
-  ["where clamp"] = "element element element",
-  add = "element element element? element?",
-})
 
 define("kernel", {
   ["__call rowsum colsum allsum"] = "kernel mn operand",
