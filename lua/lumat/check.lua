@@ -153,6 +153,16 @@ function check.no_more(call, ...)
   end
 end
 
+---@param a string|number
+---@param b string|number
+---@return boolean
+local function numbers_first(a, b)
+  if type(a) == type(b) then
+    return a < b
+  end
+  return type(a) == "number"
+end
+
 --- A table's numbers in order, then its strings: `pairs` has no order that repeats between runs.
 ---@param entries table
 ---@return (string|number)[]
@@ -163,12 +173,7 @@ function check.sorted_keys(entries)
       keys[#keys + 1] = key
     end
   end
-  table.sort(keys, function(a, b)
-    if type(a) == type(b) then
-      return a < b
-    end
-    return type(a) == "number"
-  end)
+  table.sort(keys, numbers_first)
   return keys
 end
 

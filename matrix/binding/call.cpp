@@ -20,12 +20,13 @@ int run(Call& call) {
          describe(call.lua(), most + 1));
   }
   const RandomKey random = call.session().random;
+  const int top = lua_gettop(call.lua());
   try {
     return call.function().body(call);
   } catch (const OutOfMemory&) {
     call.session().random = random;
   }
-  lua_settop(call.lua(), call.count());
+  lua_settop(call.lua(), top);
   collect_for_retry(call.lua());
   // Libraries such as cuBLAS take their memory from the system, not from the pools.
   Device::empty_caches();

@@ -3,6 +3,8 @@
 namespace lumat::binding {
 namespace {
 
+constexpr int kMostSlots = 12;  // that a call of the tape takes on Lua's stack
+
 // The registry has the tape under the session's address.
 void push_tape_key(const Call& call) { lua_pushlightuserdata(call.lua(), &call.session()); }
 
@@ -11,7 +13,8 @@ void push_method(const Call& call, int tape, const char* name) {
   lua_State* lua = call.lua();
   lua_getfield(lua, tape, name);
   lua_pushvalue(lua, tape);
-  lua_createtable(lua, call.count(), 1);
+  constexpr int kFieldsOfStep = 8;  // which the tape may add to this list
+  lua_createtable(lua, call.count(), kFieldsOfStep);
   for (int position = 1; position <= call.count(); ++position) {
     lua_pushvalue(lua, position);
     lua_rawseti(lua, -2, position);
@@ -34,7 +37,6 @@ void call_method(const Call& call, int further) {
 // of the tape.
 int push_entry(const Call& call) {
   lua_State* lua = call.lua();
-  constexpr int kMostSlots = 12;
   luaL_checkstack(lua, kMostSlots, "too many arguments");
   push_tape_key(call);
   lua_rawget(lua, LUA_REGISTRYINDEX);
@@ -44,20 +46,20 @@ int push_entry(const Call& call) {
 }
 
 // Shows the tape a call whose results are on top of the stack, if they can carry a gradient.
-void record_call(const Call& call, int results) {
+void record_call(const Call& call, int tape, int results) {
   lua_State* lua = call.lua();
   const int first = lua_gettop(lua) - results + 1;
   const Matrix& output = **to_box<Matrix>(lua, first);
   if (output.empty() || !is_real(output.dtype())) return;
   const Shape shape = output.shape();
-  const int tape = push_entry(call);
+  luaL_checkstack(lua, kMostSlots, "too many arguments");
   push_method(call, tape, "record");
   lua_pushvalue(lua, tape + 2);
   lua_pushvalue(lua, first);
   call.push(shape.rows, shape.cols);
   results > 1 ? lua_pushvalue(lua, first + 1) : lua_pushnil(lua);
   call_method(call, 5);
-  lua_settop(lua, tape - 1);
+  lua_pop(lua, 1);
 }
 
 // record(tape, f) returns what pcall(f) would. Called from here, f cannot yield and leave the
@@ -97,10 +99,17 @@ int locate(Call& call) {
                    matrix.cols());
 }
 
+// In one call, since the backward pass asks this of every gradient.
+int shape_and_holders(Call& call) {
+  const Matrix& matrix = call.self();
+  return call.push(matrix.rows(), matrix.cols(), matrix.holders());
+}
+
 constexpr Function kInternal[] = {
     {"record", 2, record},
     {"is_recording", 0, [](Call& call) { return call.push(call.session().is_recording); }},
     {"locate", 1, locate},
+    {"shape_and_holders", 1, shape_and_holders},
 };
 
 }  // namespace
@@ -111,14 +120,17 @@ int run_recorded(Call& call, int (*run)(Call&)) {
   const bool changes_self = function.changes_self != nullptr && function.changes_self(call);
   const int tape = push_entry(call);
   const int entry_type = lua_type(lua, -1);
+  if (!changes_self && entry_type == LUA_TTABLE) {
+    const int results = run(call);
+    record_call(call, tape, results);
+    return results;
+  }
   if (changes_self || entry_type == LUA_TNIL) {
     push_method(call, tape, "objection");
     call_method(call, call.push(std::string_view(function.name), changes_self));
   }
   lua_settop(lua, call.count());
-  const int results = run(call);
-  if (!changes_self && entry_type == LUA_TTABLE) record_call(call, results);
-  return results;
+  return run(call);
 }
 
 void enter_recording(lua_State* lua) { enter_functions(lua, Table::internal, kInternal); }

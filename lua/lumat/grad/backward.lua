@@ -1,37 +1,48 @@
 --- The backward pass: from the last step to the first, each hands its gradient to its inputs.
-local holders = require("lumat.native").internal.holders
+local shape_and_holders = require("lumat.native").internal.shape_and_holders
 
---- The gradients of a step's arguments, by position.
 ---@param step lumat.Step
 ---@param grad lumat.Matrix
----@return table<integer, lumat.Matrix|false>
-local function apply_rule(step, grad)
-  local rule, arguments = step.rule, step.arguments
-  if rule.of_list then
-    return rule.backward(step, grad, arguments)
+---@param k integer
+---@param gradient? lumat.Matrix|false
+local function hand_over(step, grad, k, gradient)
+  local input = step.needs[k]
+  if input and rawequal(gradient, grad) then
+    step.owns_gradient = false
+    input:add(grad, step.nrow, step.ncol, false)
+  elseif input and gradient then
+    local nrow, ncol, holders = shape_and_holders(gradient)
+    input:add(gradient, nrow, ncol, holders == 1)
   end
-  return { rule.backward(step, grad, unpack(arguments, 1, arguments.n)) }
+end
+
+--- Takes the first two gradients by name, which spares most steps a table.
+---@param step lumat.Step
+---@param grad lumat.Matrix
+---@param first? lumat.Matrix|false
+---@param second? lumat.Matrix|false
+local function hand_over_all(step, grad, first, second, ...)
+  hand_over(step, grad, 1, first)
+  hand_over(step, grad, 2, second)
+  for k = 3, step.n do
+    hand_over(step, grad, k, (select(k - 2, ...)))
+  end
 end
 
 ---@param step lumat.Step
 ---@param grad lumat.Matrix
----@return boolean whether an input may have kept `grad` itself
 local function propagate(step, grad)
-  local needs, arguments = step.needs, step.arguments
-  if step.rule.view then
-    local window = step.rule.view(needs[1]:own_gradient(), unpack(arguments, 2, arguments.n))
+  local rule = step.rule
+  if rule.view then
+    local window = rule.view(step.needs[1]:own_gradient(), unpack(step, 2, step.n))
     window:add(window, grad):free()
-    return false
-  end
-  local gradients, is_passed_on = apply_rule(step, grad), false
-  for k = 1, arguments.n do
-    local input, gradient = needs[k], gradients[k]
-    if input and gradient then
-      is_passed_on = is_passed_on or gradient == grad
-      input:add(gradient, gradient ~= grad and holders(gradient) == 1)
+  elseif rule.of_list then
+    for k, gradient in ipairs(rule.backward(step, grad)) do
+      hand_over(step, grad, k, gradient)
     end
+  else
+    hand_over_all(step, grad, rule.backward(step, grad, unpack(step, 1, step.n)))
   end
-  return is_passed_on
 end
 
 --- Empties the list.
@@ -39,10 +50,10 @@ end
 return function(steps)
   for position = #steps, 1, -1 do
     local step = steps[position]
-    local grad = step.slot.gradient
     steps[position] = nil
-    if grad and not propagate(step, grad) and step.slot.owns_gradient then
-      step.slot.gradient:free() -- the next gradient gets this block while it is in cache
+    if step.gradient then
+      propagate(step, step.gradient)
+      step:drop_gradient()
     end
   end
 end

@@ -1,5 +1,5 @@
---- Keeps what the backward pass will read from being overwritten or freed. Most tapes see neither,
---- so it looks at their steps only when it is asked.
+--- Keeps what the backward pass will read from being overwritten or freed. It catches up with the
+--- tape's steps only when it is asked.
 local Region = require "lumat.grad.region"
 local RegionIndex = require "lumat.grad.region_index"
 
@@ -12,14 +12,14 @@ local RegionIndex = require "lumat.grad.region_index"
 local Guard = {}
 Guard.__index = Guard
 
----@param params table<any, lumat.Matrix>
+---@param params lumat.Matrix[]
 ---@param steps lumat.Step[] the tape's, which go on growing
 ---@return lumat.Guard
 function Guard.new(params, steps)
   local self =
     { steps = steps, steps_seen = 0, handles = {}, unlocated = {}, regions = RegionIndex.new() }
   setmetatable(self, Guard)
-  for _, matrix in pairs(params) do
+  for _, matrix in ipairs(params) do
     self:protect(matrix, true)
   end
   return self
@@ -38,8 +38,8 @@ function Guard:protect_new_steps()
   for position = self.steps_seen + 1, #self.steps do
     local step = self.steps[position]
     self:protect(step.output, true)
-    for k = 1, step.arguments.n do
-      self:protect(step.arguments[k], not step.rule.reads_only_shapes)
+    for k = 1, step.n do
+      self:protect(step[k], not step.rule.reads_only_shapes)
     end
     for _, value in pairs(step.saved or {}) do
       self:protect(value, true)

@@ -120,6 +120,14 @@ function RegionIndex:add(region, value)
   end
 end
 
+--- The value of the first region that was added for this one's storage, or nil.
+---@param region lumat.Region
+---@return any
+function RegionIndex:first_of_storage(region)
+  local entries = self.entries[region.storage]
+  return entries and entries[1].value
+end
+
 --- The value of the same region, or nil.
 ---@param region lumat.Region
 ---@return any

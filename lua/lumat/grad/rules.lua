@@ -14,7 +14,7 @@ local times, where = lumat.mul_elem, lumat.where
 ---@field backward? fun(step: lumat.Step, grad: any, ...: any): ...: any
 ---@field save? fun(second_result: any, ...: any): table what to keep of the forward pass
 ---@field constant_argument? integer the position of one that gets no gradient, such as indices
----@field of_list? boolean the inputs come as one list, and so do their gradients
+---@field of_list? boolean the call takes a list of inputs, and `backward` returns a list
 ---@field view? function in place of `backward`: takes the same view of the input's gradient
 ---@field reads_only_shapes? boolean so the inputs may be overwritten afterwards
 ---@field measures? fun(...: any): boolean whether the second result is statistics of the input
@@ -48,7 +48,7 @@ end
 mark(
   [[rowargmax rowargmin colargmax colargmin rowsample searchsorted onehot detach get item totable
     create nrow ncol shape dtype device stride data count save save_stats is_matrix __tostring
-    holders locate is_recording program]],
+    holders shape_and_holders locate is_recording program]],
   { constant = true }
 )
 mark("sum abssum mean max min norm", {
@@ -207,10 +207,10 @@ end, { save = scaling_of, measures = measures_input })
 -- Rearranging
 
 for axis, size_of in pairs { rows = methods.nrow, cols = methods.ncol } do
-  define("concat_" .. axis, function(step, grad, parts)
+  define("concat_" .. axis, function(step, grad)
     local gradients, last = {}, 0
-    for k, part in ipairs(parts) do
-      gradients[k] = step.needs[k] and methods[axis](grad, last + 1, last + size_of(part))
+    for k, part in ipairs(step) do
+      gradients[k] = methods[axis](grad, last + 1, last + size_of(part))
       last = last + size_of(part)
     end
     return gradients
@@ -241,10 +241,10 @@ end)
 
 define("kernel kernel:rowsum kernel:colsum kernel:allsum", function(step, grad, ...)
   local gradients = {}
-  for k = 2, step.arguments.n do
+  for k = 2, step.n do
     gradients[k] = step.needs[k] and require "lumat.kernel.gradient"(k - 1, grad, ...)
   end
-  return unpack(gradients, 1, step.arguments.n)
+  return unpack(gradients, 1, step.n)
 end)
 
 -- stylua: ignore end

@@ -1,10 +1,12 @@
 --- Where the gradient of one matrix accumulates. A first contribution is kept without a copy, and
 --- later ones are added in place once the slot has a matrix that nothing else reads.
-local lumat = require("lumat.native").module
+local core = require "lumat.native"
 local placement = require "lumat.placement"
 
+local lumat, add_into, free = core.module, core.matrix_methods.add, core.matrix_methods.free
+
 ---@class lumat.Slot
----@field matrix lumat.Matrix
+---@field output lumat.Matrix a step's, or else a parameter or a view of one
 ---@field nrow integer
 ---@field ncol integer
 ---@field region? lumat.Region only for a parameter or a view of one
@@ -13,20 +15,16 @@ local placement = require "lumat.placement"
 local Slot = {}
 Slot.__index = Slot
 
----@param matrix lumat.Matrix
+--- Makes a slot of a table, which may be a step as well.
+---@generic T: table
+---@param self T
+---@param output lumat.Matrix
 ---@param nrow integer
 ---@param ncol integer
----@param region? lumat.Region
----@return lumat.Slot
-function Slot.new(matrix, nrow, ncol, region)
-  local self = {
-    matrix = matrix,
-    nrow = nrow,
-    ncol = ncol,
-    region = region,
-    gradient = false,
-    owns_gradient = false,
-  }
+---@return T
+function Slot.init(self, output, nrow, ncol)
+  self.output, self.nrow, self.ncol = output, nrow, ncol
+  self.gradient, self.owns_gradient = false, false
   return setmetatable(self, Slot)
 end
 
@@ -43,27 +41,35 @@ function Slot:fitted(grad)
   if grad:nrow() == self.nrow and grad:ncol() == self.ncol then
     return grad
   end
-  local repeated = self.matrix:create()
+  local repeated = self.output:create()
   return repeated:add(grad, repeated, 1, 0)
 end
 
 ---@param grad lumat.Matrix
+---@param nrow integer its shape
+---@param ncol integer
 ---@param is_owned boolean whether the slot may change or free it
-function Slot:add(grad, is_owned)
-  local nrow, ncol = grad:shape()
+function Slot:add(grad, nrow, ncol, is_owned)
   local total = self.gradient
   if nrow ~= self.nrow or ncol ~= self.ncol then
-    self:add(self:fitted(grad), true)
+    self:add(self:fitted(grad), self.nrow, self.ncol, true)
   elseif not total then
     self.gradient, self.owns_gradient = grad, is_owned
     return
   elseif self.owns_gradient then
-    total:add(total, grad)
+    add_into(total, total, grad)
   else
     self.gradient, self.owns_gradient = total + grad, true
   end
   if is_owned then
-    grad:free()
+    free(grad)
+  end
+end
+
+--- The next gradient then gets this one's block while it is in cache.
+function Slot:drop_gradient()
+  if self.owns_gradient then
+    free(self.gradient)
   end
 end
 
@@ -72,7 +78,7 @@ end
 function Slot:own_gradient()
   local total = self.gradient
   if not total then
-    total = lumat.zeros(self.nrow, self.ncol, placement(self.matrix))
+    total = lumat.zeros(self.nrow, self.ncol, placement(self.output))
   elseif not self.owns_gradient then
     total = total:clone()
   end

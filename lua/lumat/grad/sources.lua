@@ -6,32 +6,40 @@ local Slot = require "lumat.grad.slot"
 local lumat = require("lumat.native").module
 local placement = require "lumat.placement"
 
---- The slots of one lineage of one storage: the parameters, and these with their other views.
----@alias lumat.Family { parameters: lumat.Slot[], slots: lumat.Slot[], index: lumat.RegionIndex }
-
 ---@class lumat.Sources
 ---@field slot_of_key table<any, lumat.Slot>
----@field families table<number, table<number, lumat.Family>> by storage, then by lineage
+---@field parameters table<number, lumat.RegionIndex> their slots, by lineage
+---@field families table<lumat.Slot, lumat.Slot[]> slots that share a storage, under the first
 local Sources = {}
 Sources.__index = Sources
+
+---@param matrix lumat.Matrix
+---@param region lumat.Region
+---@param index lumat.RegionIndex the parameters of its lineage
+---@return lumat.Slot
+function Sources:new_slot(matrix, region, index)
+  local slot = Slot.init({ region = region }, matrix, region.nrow, region.ncol)
+  local first = index:first_of_storage(region)
+  if first then
+    self.families[first] = self.families[first] or { first }
+    table.insert(self.families[first], slot)
+  end
+  return slot
+end
 
 ---@param matrix lumat.Matrix
 ---@return lumat.Slot
 function Sources:enter(matrix)
   local region = Region.of(matrix)
   if not region then
-    return Slot.new(matrix, matrix:shape())
+    return Slot.init({}, matrix, matrix:shape())
   end
-  local lineages = self.families[region.storage] or {}
-  local family = lineages[region.lineage]
-    or { parameters = {}, slots = {}, index = RegionIndex.new() }
-  self.families[region.storage], lineages[region.lineage] = lineages, family
-  local slot = family.index:at(region)
+  local index = self.parameters[region.lineage] or RegionIndex.new()
+  self.parameters[region.lineage] = index
+  local slot = index:at(region)
   if not slot then
-    slot = Slot.new(matrix, region.nrow, region.ncol, region)
-    family.index:add(region, slot)
-    table.insert(family.parameters, slot)
-    table.insert(family.slots, slot)
+    slot = self:new_slot(matrix, region, index)
+    index:add(region, slot)
   end
   return slot
 end
@@ -40,7 +48,7 @@ end
 ---@param keys any[] in an order that repeats, and so fixes that of the additions
 ---@return lumat.Sources
 function Sources.new(params, keys)
-  local self = setmetatable({ slot_of_key = {}, families = {} }, Sources)
+  local self = setmetatable({ slot_of_key = {}, parameters = {}, families = {} }, Sources)
   for _, key in ipairs(keys) do
     self.slot_of_key[key] = self:enter(params[key])
   end
@@ -52,48 +60,39 @@ end
 ---@return lumat.Slot?
 function Sources:slot_for(value)
   local region = Region.of(value)
-  local lineages = region and self.families[region.storage]
-  local family = region and lineages and lineages[region.lineage]
-  if not (region and family) then
-    return nil
+  local index = region and self.parameters[region.lineage]
+  if region and index and index:overlapping(region) then
+    return index:at(region) or self:new_slot(value, region, index)
   end
-  local slot = family.index:at(region)
-  if not slot and family.index:overlapping(region) then
-    slot = Slot.new(value, region.nrow, region.ncol, region)
-    table.insert(family.slots, slot)
-  end
-  return slot
 end
 
---- Adds up the views' gradients in a model of their storage, and reads each parameter's there.
----@param family lumat.Family
-local function join_views(family)
+--- Adds up the gradients of a family in a model of its storage.
+---@param family lumat.Slot[]
+---@return lumat.Matrix total a row
+---@return number origin the element of the storage at which it starts
+local function joined(family)
   local origin, limit = math.huge, 0
-  for _, slot in ipairs(family.slots) do
+  for _, slot in ipairs(family) do
     origin, limit = math.min(origin, slot.region.first), math.max(limit, slot.region:limit())
   end
-  local total = lumat.zeros(1, limit - origin, placement(family.slots[1].matrix))
-  for _, slot in ipairs(family.slots) do
+  local total = lumat.zeros(1, limit - origin, placement(family[1].output))
+  for _, slot in ipairs(family) do
     local gradient = slot.gradient
     if gradient then
       local window = slot.region:within(total, origin)
       window:add(window, gradient)
     end
   end
-  for _, slot in ipairs(family.parameters) do
-    slot.gradient, slot.owns_gradient = slot.region:within(total, origin):clone(), true
-  end
-  total:free()
+  return total, origin
 end
 
 --- No two of them share memory, so a script may change each in place.
 ---@return table<any, lumat.Matrix>
 function Sources:gradients()
-  for _, lineages in pairs(self.families) do
-    for _, family in pairs(lineages) do
-      if #family.slots > 1 then
-        join_views(family)
-      end
+  for _, family in pairs(self.families) do
+    local total, origin = joined(family)
+    for _, slot in ipairs(family) do
+      slot.gradient, slot.owns_gradient = slot.region:within(total, origin), false
     end
   end
   local gradients = {}

@@ -18,18 +18,19 @@ local REUSES_STATS = "these statistics depend on the parameters, and carry no gr
 local LACKS_RULE = "this call has no gradient rule; give it m:detach(), or a rule with "
   .. "lumat.with_gradient"
 
---- One recorded call.
----@class lumat.Step
+--- One recorded call. It is also the list of the call's arguments and the slot of its output, since
+--- for small matrices making tables is most of the cost.
+---@class lumat.Step: lumat.Slot
+---@field [integer] any
+---@field n integer the number of arguments
 ---@field rule lumat.Rule
----@field arguments table with their count as n
 ---@field needs table<integer, lumat.Slot> by position, the arguments that need a gradient
----@field output lumat.Matrix
 ---@field saved? table what the rule kept of the forward pass
----@field slot lumat.Slot the output's
 
 ---@class lumat.Tape
 ---@field sources lumat.Sources
----@field guard lumat.Guard
+---@field params lumat.Matrix[]
+---@field guard_made? lumat.Guard
 ---@field slots table<any, lumat.Slot> by handle
 ---@field dependent_stats? table<any, boolean>
 ---@field steps lumat.Step[]
@@ -53,11 +54,12 @@ end
 ---@param keys any[] those of `params`, in an order that repeats
 ---@return lumat.Tape
 function Tape.new(params, keys)
-  local sources, steps, slots = Sources.new(params, keys), {}, {}
-  for key, matrix in pairs(params) do
-    slots[matrix] = sources.slot_of_key[key]
+  local sources, slots = Sources.new(params, keys), {}
+  local handles = {} -- since f may change the script's table
+  for k, key in ipairs(keys) do
+    handles[k], slots[params[key]] = params[key], sources.slot_of_key[key]
   end
-  local self = { sources = sources, guard = Guard.new(params, steps), slots = slots, steps = steps }
+  local self = { sources = sources, params = handles, slots = slots, steps = {} }
   return setmetatable(self, Tape)
 end
 
@@ -109,11 +111,18 @@ function Tape:slots_of(arguments, ignored)
   return slots
 end
 
+--- Made at the first write, which most tapes never see.
+---@return lumat.Guard
+function Tape:guard()
+  self.guard_made = self.guard_made or Guard.new(self.params, self.steps)
+  return self.guard_made
+end
+
 --- Whether the backward pass will use this handle.
 ---@param matrix lumat.Matrix
 ---@return boolean
 function Tape:needs(matrix)
-  return self.guard:forbids_freeing(matrix)
+  return self:guard():forbids_freeing(matrix)
 end
 
 ---@param arguments table
@@ -145,7 +154,7 @@ function Tape:objection(arguments, name, changes_self)
   elseif passes_gradient and self:slots_of(arguments, 1) then
     return STORES
   end
-  return self.guard:forbids_writing(target) and OVERWRITES
+  return self:guard():forbids_writing(target) and OVERWRITES
 end
 
 ---@param entries table
@@ -158,9 +167,12 @@ local function copy_of(entries)
   return copy
 end
 
----@param step lumat.Step
-function Tape:append(step)
-  self.slots[step.output], self.steps[#self.steps + 1] = step.slot, step
+---@param step table its arguments, rule, needs and what it saved
+---@param output lumat.Matrix
+---@param nrow integer
+---@param ncol integer
+function Tape:append(step, output, nrow, ncol)
+  self.slots[output], self.steps[#self.steps + 1] = Slot.init(step, output, nrow, ncol), step
 end
 
 --- Returns a reason to refuse the call, if there is one.
@@ -193,14 +205,11 @@ function Tape:record(arguments, rule, output, nrow, ncol, second_result)
     self.dependent_stats = self.dependent_stats or {}
     self.dependent_stats[second_result] = true
   end
-  self:append {
-    rule = rule,
-    arguments = arguments,
-    needs = needs,
-    output = output,
-    saved = rule.save and rule.save(second_result, unpack(arguments, 1, arguments.n)),
-    slot = Slot.new(output, nrow, ncol),
-  }
+  if rule.save then
+    arguments.saved = rule.save(second_result, unpack(arguments, 1, arguments.n))
+  end
+  arguments.rule, arguments.needs = rule, needs
+  self:append(arguments, output, nrow, ncol)
 end
 
 --- Uses up the tape.
@@ -209,10 +218,10 @@ end
 function Tape:gradients_of(loss)
   local last = self:slot_of(loss)
   if last then
-    last:add(loss:create():fill(1), true)
+    last:add(loss:create():fill(1), 1, 1, true)
   end
   -- From here on only the steps hold the forward pass, and each lets go of its part when done.
-  self.slots, self.guard = {}, Guard.new({}, {})
+  self.slots, self.guard_made = {}, nil
   backward(self.steps)
   return self.sources:gradients()
 end

@@ -1,5 +1,4 @@
 --- lumat.with_gradient: a function whose gradient the script gives.
-local Slot = require "lumat.grad.slot"
 local Tape = require "lumat.grad.tape"
 local check = require "lumat.check"
 
@@ -37,19 +36,19 @@ end
 local function rule_of(backward)
   local rule = {}
   function rule.backward(step)
-    local count = step.arguments.n
-    local values = { unpack(step.arguments, 1, count) }
+    local count = step.n
+    local values = { unpack(step, 1, count) }
     for k = 1, step.saved.n do
       values[count + k] = step.saved[k]
     end
-    local grad = step.slot:own_gradient():detach()
+    local grad = step:own_gradient():detach()
     local gradients = pack(backward(grad, step.output, unpack(values, 1, count + step.saved.n)))
     if gradients.n > count then
       check.fail(CALL, "backward returned %d gradients for %d arguments", gradients.n, count)
     end
     for k = 1, count do
       if step.needs[k] and gradients[k] then
-        check_gradient(k, gradients[k], step.arguments[k])
+        check_gradient(k, gradients[k], step[k])
         gradients[k] = gradients[k]:detach()
       end
     end
@@ -74,14 +73,8 @@ local function recorded(tape, rule, arguments, needs, output, ...)
   local nrow, ncol = output:shape()
   if needs and nrow > 0 and ncol > 0 and check.REAL_MATRIX.accepts(output) then
     output = output:detach() -- a new handle, since forward may return the same one again
-    tape:append {
-      rule = rule,
-      arguments = arguments,
-      needs = needs,
-      output = output,
-      saved = pack(...),
-      slot = Slot.new(output, nrow, ncol),
-    }
+    arguments.rule, arguments.needs, arguments.saved = rule, needs, pack(...)
+    tape:append(arguments, output, nrow, ncol)
   end
   return output, ...
 end
