@@ -33,18 +33,18 @@ struct SgdRule {
   }
 
   LUMAT_ANY_DEVICE void apply(T& weight, T grad, T& velocity) const {
-    const T slope = grad + weight_decay * weight;
-    velocity = flushed(momentum * velocity + slope);
-    weight -= rate * (nesterov ? slope + momentum * velocity : velocity);
+    const T decayed_grad = grad + weight_decay * weight;
+    velocity = flushed(momentum * velocity + decayed_grad);
+    weight -= rate * (nesterov ? decayed_grad + momentum * velocity : velocity);
   }
 };
 
 template <class T>
 struct AdamRule {
   T rate;
-  T new_mean_share;
+  T one_minus_beta1;
   T beta2;
-  T new_square_share;
+  T one_minus_beta2;
   T epsilon;
   T root_correction;
   T weight_decay;
@@ -52,18 +52,18 @@ struct AdamRule {
 
   explicit AdamRule(const AdamStep& step)
       : rate(step.rate),
-        new_mean_share(1 - step.beta1),
+        one_minus_beta1(1 - step.beta1),
         beta2(step.beta2),
-        new_square_share(1 - step.beta2),
+        one_minus_beta2(1 - step.beta2),
         epsilon(step.epsilon),
         root_correction(step.root_correction),
         weight_decay(step.weight_decay),
         shrinkage(step.shrinkage) {}
 
   LUMAT_ANY_DEVICE void apply(T& weight, T grad, T& mean, T& mean_square) const {
-    const T slope = grad + weight_decay * weight;
-    mean = flushed(mean + new_mean_share * (slope - mean));
-    mean_square = flushed(beta2 * mean_square + new_square_share * slope * slope);
+    const T decayed_grad = grad + weight_decay * weight;
+    mean = flushed(mean + one_minus_beta1 * (decayed_grad - mean));
+    mean_square = flushed(beta2 * mean_square + one_minus_beta2 * decayed_grad * decayed_grad);
     weight =
         weight * shrinkage - rate * (mean / (std::sqrt(mean_square) * root_correction + epsilon));
   }

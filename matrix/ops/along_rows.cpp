@@ -9,7 +9,8 @@
 namespace lumat::ops {
 namespace {
 
-// One wait for the device settles all rows: a row's least weight is turned into NaN by a bad total.
+// Checks all rows with one wait for the device: each row's least weight becomes NaN if its total is
+// 0 or not finite, and then one minimum tells.
 void check_weights(const Matrix& weights, const Matrix& totals) {
   const Matrix least = reduce(nullptr, weights, Axis::each_row, Statistic::min);
   const Matrix one_if_usable = map(nullptr, Formula::div_elem, {totals, totals});
@@ -50,11 +51,11 @@ Matrix rowsample(Target out, const Matrix& weights, RandomKey& key) {
     const Matrix running = rowcumsum(nullptr, precise);
     const Matrix totals = running.col(running.cols() - 1);
     check_weights(precise, totals);
-    // Marks lie above 0 and up to the total, so none falls on a weight of 0.
-    const Matrix marks = random(shape, precise.placement(), Distribution::uniform, key);
-    map(&marks, Formula::minus, {1.0, marks});
-    map(&marks, Formula::mul_elem, {marks, totals});
-    running.kernels().search(result.view(), running.view(), marks.view());
+    // The draws lie in (0, total], so none selects a weight of 0.
+    const Matrix draws = random(shape, precise.placement(), Distribution::uniform, key);
+    map(&draws, Formula::minus, {1.0, draws});
+    map(&draws, Formula::mul_elem, {draws, totals});
+    running.kernels().search(result.view(), running.view(), draws.view());
   });
 }
 

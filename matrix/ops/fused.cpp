@@ -49,7 +49,7 @@ Matrix fused_map(Target out, const Program& program, std::span<const Input> inpu
   const Layout layout = real_layout(inputs);
   Sources sources{{}, true};
   for (const Input& input : inputs) {
-    // One endangered input decides the matter.
+    // If `out` overlaps any one input, the result goes through a new matrix.
     const Sources this_input{{input.matrix}, true};
     if (out != nullptr && this_input.endangered_by(*out)) sources = this_input;
   }

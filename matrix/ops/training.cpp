@@ -71,21 +71,21 @@ Matrix layer_norm_grad(const Matrix& grad, const Matrix& a, const Matrix& gain, 
 }
 
 void sgd_update(const Matrix& weights, const Matrix& grad, const Matrix* velocity, SgdStep step) {
-  const Matrix slope = checked_gradient(weights, grad);
+  const Matrix gradient = checked_gradient(weights, grad);
   if (velocity == nullptr && step.momentum != 0) fail("momentum needs a velocity");
   if (velocity != nullptr) check_companion("the velocity", *velocity, weights, weights.shape());
   if (weights.empty()) return;
-  weights.kernels().sgd_update(weights.view(), slope.view(),
+  weights.kernels().sgd_update(weights.view(), gradient.view(),
                                velocity != nullptr ? velocity->view() : View{}, step);
 }
 
 void adam_update(const Matrix& weights, const Matrix& grad, const Matrix& mean,
                  const Matrix& mean_square, const AdamStep& step) {
-  const Matrix slope = checked_gradient(weights, grad);
+  const Matrix gradient = checked_gradient(weights, grad);
   check_companion("the mean", mean, weights, weights.shape());
   check_companion("the mean square", mean_square, weights, weights.shape());
   if (weights.empty()) return;
-  weights.kernels().adam_update(weights.view(), slope.view(), mean.view(), mean_square.view(),
+  weights.kernels().adam_update(weights.view(), gradient.view(), mean.view(), mean_square.view(),
                                 step);
 }
 

@@ -85,6 +85,18 @@ gradients.in_double("lumat.with_gradient", function()
     suite.assert_matrix(9, seen)
   end)
 
+  it("lets backward reuse a buffer", function()
+    local buffer = lumat.zeros(2, 3)
+    local squared = lumat.with_gradient(function(a)
+      return a ^ 2
+    end, function(grad, _, a)
+      return buffer:mul_elem(grad, 2 * a)
+    end)
+    gradients.assert_right(function()
+      return squared(x) + squared(x * 0.5)
+    end, { x })
+  end)
+
   it("takes nil for no gradient, and an int result for a constant", function()
     local stopped = lumat.with_gradient(identity, function() end)
     local position = lumat.with_gradient(lumat.rowargmax, error)
@@ -108,10 +120,10 @@ gradients.in_double("lumat.with_gradient", function()
 
   -- stylua: ignore
   local mistakes = {
-    { "a parameter that is no argument", function(a) return a + row end, identity, "pass it as one" },
+    { "a captured parameter", function(a) return a + row end, identity, "pass it as one" },
     { "a result that is no matrix", lumat.sum, identity, "first result of forward", "got 21" },
     { "a wrong shape", identity, function(grad) return grad:trans() end, "is 3x2", "is 2x3" },
-    { "a wrong dtype", identity, function(grad) return grad:to { dtype = "float" } end, "2x3 float" },
+    { "a float", identity, function(grad) return grad:to { dtype = "float" } end, "2x3 float" },
     { "a number", identity, function() return 1 end, "result 1 of backward must be a float" },
     { "too many gradients", identity, function(grad) return grad, grad end, "2 gradients for 1" },
     { "no backward", identity, false, "backward must be a function" },

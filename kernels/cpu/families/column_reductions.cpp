@@ -13,7 +13,8 @@ constexpr Index kMinStrip = 512;
 constexpr Index kMinSliceRows = 512;
 constexpr Index kJoinedWidth = 128;
 
-// Equal strips that end at cache lines; as many for each thread, if they stay wide enough.
+// Cuts the columns into equal strips that end at cache lines. Each thread gets the same number of
+// strips, unless that would make them too narrow.
 template <class Reducer>
 Index strip_width(Index cols, Index slices) {
   const Index fewest = ceil_div(cols, kMaxStrip<Reducer>);
@@ -22,7 +23,7 @@ Index strip_width(Index cols, Index slices) {
   return strips == 1 ? cols : round_up(ceil_div(cols, strips), 16);
 }
 
-// Equal slices of whole batches; an even number, unless one is enough.
+// Cuts the rows into equal slices of whole batches: one slice, or an even number of them.
 Index slice_length(Index rows, Index cols, Index joined) {
   const Index longest = std::max(kMinSliceRows * joined, 2 * kTaskElements / cols);
   if (rows <= longest) return rows;

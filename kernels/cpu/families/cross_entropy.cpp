@@ -13,7 +13,8 @@ HWY_NOINLINE ExpSum exp_sum(const T* row, Index cols) {
   return reduce_span(reducers::LogSumExp<T>(), row, cols, 0);
 }
 
-// The logit meets the shift first, since a large one would swallow the logarithm.
+// The logit is subtracted from the shift first, since adding the logarithm to a large shift would
+// round it away.
 template <class T>
 void cross_entropy(Out<T> column, In<T> logits, const Index* labels) {
   for_runs(logits.rows, kExpCost * logits.cols, [=](Index first, Index end) {

@@ -26,7 +26,7 @@ void transpose(Out<T> out, In<T> in) {
   });
 }
 
-// The C library's copy is the faster one once its call is paid for.
+// memcpy is faster for long rows, where the cost of calling it no longer matters.
 template <class T>
 HWY_INLINE void copy_row(T* to, const T* from, Index count) {
   if (count >= 32 * kLanes<T>) return static_cast<void>(std::memcpy(to, from, count * sizeof(T)));

@@ -12,9 +12,9 @@ namespace lumat::cpu::HWY_NAMESPACE {
 
 constexpr Index kBatchRows = 1024;
 
-// Up to this width, joining a vector's lanes for each row would cost more than transposing.
+// Up to this width, a horizontal reduction for each row would cost more than transposing.
 template <class Reducer, class T>
-constexpr Index kWidestTransposed = kGoesAbreast<Reducer, T> ? 4 : 12;
+constexpr Index kWidestTransposed = kCanInterleave<Reducer, T> ? 4 : 12;
 
 // Gives each row a lane.
 template <class Reducer, class T>

@@ -9,8 +9,8 @@ HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
 
 // Three rows are under way at once: while one's exponentials are stored and summed, the row above
-// is divided by its sum and the row below is searched for its peak. The arithmetic then hides the
-// waits for memory.
+// is divided by its sum and the row below is searched for its maximum. The arithmetic then hides
+// the latency of memory.
 template <class T>
 void softmax_wide_rows(Out<T> out, In<T> in) {
   constexpr Index kN = kLanes<T>;

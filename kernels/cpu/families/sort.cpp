@@ -13,7 +13,8 @@ namespace lumat::cpu::HWY_NAMESPACE {
 // The work of sorting or finding an element, in elements of cheap work.
 constexpr Index kOrderCost = 16;
 
-// An element's key above its position. No two are equal, which makes any sort a stable one.
+// An element's sort key in the high bits, and its position in the low ones. No two are equal, which
+// makes any sort stable.
 template <class T>
 using Entry = std::conditional_t<sizeof(T) == 4, std::uint64_t, hwy::uint128_t>;
 
@@ -60,7 +61,7 @@ constexpr Index kFew = 16;
 
 template <class T>
 void select_few(Entry<T>* best, const T* row, Index cols, Index keep) {
-  // Passes an entry down the list without a branch, and returns what falls off its end.
+  // Inserts an entry into the sorted list without a branch, and returns the one that drops out.
   const auto insert = [&](Index col, Index count) {
     Entry<T> entry = make_entry(row, col, Order::descending);
     for (Index i = 0; i < count; ++i) {
@@ -79,7 +80,8 @@ void select_few(Entry<T>* best, const T* row, Index cols, Index keep) {
   });
 }
 
-// More of them gather until there are this many times too many, and are then sorted and cut.
+// For a larger k, candidates collect until there are this many times k, and are then sorted and cut
+// back to k.
 constexpr Index kSurplus = 4;
 
 template <class T>

@@ -1,4 +1,5 @@
-// From a vector of partial results for each of a few rows to a number for each.
+// Horizontal reductions: each of a few rows has a vector of partial results, which becomes one
+// number.
 #if defined(LUMAT_HORIZONTAL_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef LUMAT_HORIZONTAL_INL_H
 #undef LUMAT_HORIZONTAL_INL_H

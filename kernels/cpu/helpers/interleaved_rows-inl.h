@@ -1,5 +1,5 @@
-// Reductions of many rows. The cheap ones take four rows abreast, from places far apart: four
-// streams keep more of memory's answers on the way than one, and narrow rows share their loops.
+// Reductions of many rows. The cheap ones interleave four rows that lie far apart. That keeps more
+// loads in flight, and narrow rows share the overhead of the loop.
 #if defined(LUMAT_INTERLEAVED_ROWS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef LUMAT_INTERLEAVED_ROWS_INL_H
 #undef LUMAT_INTERLEAVED_ROWS_INL_H
@@ -12,23 +12,25 @@
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
 
-inline constexpr std::size_t kAbreast = 4;
+inline constexpr std::size_t kInterleavedRows = 4;
 
-// Each gives the very states that reduce_span would, or nothing if the rows must go one by one.
+// Each reduce_interleaved gives exactly the states that reduce_span would, or nothing if the rows
+// must be reduced one by one.
 
 template <class T>
-HWY_INLINE auto reduce_abreast(reducers::Sum<T>, Rows<T, kAbreast> rows, Index count) {
+HWY_INLINE auto reduce_interleaved(reducers::Sum<T>, Rows<T, kInterleavedRows> rows, Index count) {
   return std::optional(row_sums(rows, count));
 }
 
 template <class T, End kEnd>
-HWY_INLINE auto reduce_abreast(reducers::Extreme<T, kEnd>, Rows<T, kAbreast> rows, Index count) {
+HWY_INLINE auto reduce_interleaved(reducers::Extreme<T, kEnd>, Rows<T, kInterleavedRows> rows,
+                                   Index count) {
   return extremes<kEnd>(rows, count);
 }
 
 template <class Reducer, class T>
-inline constexpr bool kGoesAbreast = requires {
-  reduce_abreast(Reducer(), Rows<T, kAbreast>(), 0);
+inline constexpr bool kCanInterleave = requires {
+  reduce_interleaved(Reducer(), Rows<T, kInterleavedRows>(), 0);
 };
 
 // Fills states[i] for each row i. The rows start at the position `first`, and each is `advance`
@@ -43,13 +45,14 @@ HWY_NOINLINE void reduce_each_row(typename Reducer::State* HWY_RESTRICT states, 
     }
   };
   Index done = 0;
-  if constexpr (kGoesAbreast<Reducer, T>) {
-    const Index apart = in.rows / kAbreast;
-    done = apart * kAbreast;
+  if constexpr (kCanInterleave<Reducer, T>) {
+    const Index apart = in.rows / kInterleavedRows;
+    done = apart * kInterleavedRows;
     for (Index row = 0; row < apart; ++row) {
-      const auto rows = array_of<kAbreast>([&](Index i) { return in.row(row + i * apart); });
-      if (const auto found = reduce_abreast(Reducer(), rows, in.cols)) {
-        for (std::size_t i = 0; i < kAbreast; ++i) states[row + i * apart] = (*found)[i];
+      const auto rows =
+          array_of<kInterleavedRows>([&](Index i) { return in.row(row + i * apart); });
+      if (const auto found = reduce_interleaved(Reducer(), rows, in.cols)) {
+        for (std::size_t i = 0; i < kInterleavedRows; ++i) states[row + i * apart] = (*found)[i];
       } else {
         one_by_one(row, apart, done);
       }

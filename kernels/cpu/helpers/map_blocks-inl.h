@@ -29,7 +29,7 @@ HWY_NOINLINE void map_in_blocks(MapBlock<T>* block, const Out<T>& out,
   };
   const bool streams = is_worth_streaming(out) &&
                        !any_input([&](const Operand& input) { return input.data == out.data; });
-  // Stretches of repeated rows that stay in the second-level cache.
+  // A broadcast row is read in strips, so that it stays in the second-level cache.
   constexpr Index kStrip = (32 << 10) / sizeof(T);
   for_blocks(out.rows, out.cols, [&](Index row, Index first, Index rows, Index all_cols) {
     const Index width = all_cols > 2 * kStrip && any_input(is_repeated_row) ? kStrip : all_cols;
@@ -49,7 +49,8 @@ HWY_NOINLINE void map_in_blocks(MapBlock<T>* block, const Out<T>& out,
   });
 }
 
-// Narrow gap-free rows are joined into wide ones, against as many copies of each repeated row.
+// Narrow gap-free rows are treated as fewer wide ones. Each broadcast row is repeated to that
+// width.
 template <class T>
 HWY_NOINLINE void map_joined_rows(MapBlock<T>* block, Out<T> out, const MapArguments& arguments,
                                   Index joined) {

@@ -30,17 +30,19 @@ struct Upcoming {
   }
 };
 
-// Calls work(rows) with the numbers of kAbreast rows at a time, of which the last may repeat.
+// Calls work(rows) with the numbers of kInterleavedRows rows at a time, of which the last may
+// repeat.
 template <class Work>
 HWY_INLINE void in_groups(Index count, Work work) {
-  for (Index first = 0; first < count; first += kAbreast) {
-    work(array_of<kAbreast>([&](Index i) { return std::min(first + i, count - 1); }));
+  for (Index first = 0; first < count; first += kInterleavedRows) {
+    work(array_of<kInterleavedRows>([&](Index i) { return std::min(first + i, count - 1); }));
   }
 }
 
 template <class T>
-HWY_INLINE Rows<T, kAbreast> rows_of(In<T> in, std::array<Index, kAbreast> numbers) {
-  return array_of<kAbreast>([&](std::size_t i) { return in.row(numbers[i]); });
+HWY_INLINE Rows<T, kInterleavedRows> rows_of(In<T> in,
+                                             std::array<Index, kInterleavedRows> numbers) {
+  return array_of<kInterleavedRows>([&](std::size_t i) { return in.row(numbers[i]); });
 }
 
 // Stores value(at) along a row, and rubbish in up to a vector beyond it.
@@ -66,7 +68,7 @@ void softmax_tile(Out<T> out, In<T> in, Upcoming<T> next) {
     const auto rows = rows_of(in, numbers);
     const auto peaks = row_peaks(rows, cols);
     LUMAT_UNROLL
-    for (std::size_t i = 0; i < kAbreast; ++i) {
+    for (std::size_t i = 0; i < kInterleavedRows; ++i) {
       fill_packed_row(shifted + numbers[i] * cols, cols,
                       [&](auto at) LUMAT_INLINE { return at(rows[i]) - Vec<T>(peaks[i]); });
     }
@@ -81,7 +83,8 @@ void softmax_tile(Out<T> out, In<T> in, Upcoming<T> next) {
   }
   in_groups(in.rows, [&](auto numbers) LUMAT_INLINE {
     const auto totals = row_sums(rows_of<T>({exponentials, in.rows, cols, cols}, numbers), cols);
-    for (std::size_t i = 0; i < kAbreast; ++i) sums[numbers[i]] = static_cast<T>(totals[i].sum);
+    for (std::size_t i = 0; i < kInterleavedRows; ++i)
+      sums[numbers[i]] = static_cast<T>(totals[i].sum);
   });
   fill_row(sums, in.rows, [&](auto at) LUMAT_INLINE {
     return kPlain ? Vec<T>(1) / at(sums) : math::log(at(sums));
@@ -101,7 +104,7 @@ void softmax_tile(Out<T> out, In<T> in, Upcoming<T> next) {
 
 template <class T, SoftmaxForm kForm>
 void softmax_narrow_rows(Out<T> out, In<T> in) {
-  const Index step = std::min(kTileRows, kTileElements / in.cols & -Index{kAbreast});
+  const Index step = std::min(kTileRows, kTileElements / in.cols & -Index{kInterleavedRows});
   for (Index i = 0; i < in.rows; i += step) {
     const Index rows = std::min(step, in.rows - i);
     const Index next = std::min(i + step, in.rows - 1);

@@ -43,7 +43,7 @@ HWY_INLINE void scan_whole_vectors(Rows<T, kRows> rows, Index count, Take take) 
   }
 }
 
-// The same for one row, and last on the leftover elements among `filler`.
+// The same for one row, with a last call on the leftover elements, padded with `filler`.
 template <class T, class Take>
 HWY_INLINE void scan_row(const T* row, Index count, Vec<T> filler, Take take) {
   scan_whole_vectors(Rows<T, 1>{row}, count,
@@ -53,7 +53,7 @@ HWY_INLINE void scan_row(const T* row, Index count, Vec<T> filler, Take take) {
   take(x);
 }
 
-// So few additions meet in one lane of a block that their rounding stays within the promise.
+// A block is short enough that summing it in the dtype keeps the promised accuracy.
 template <class T>
 inline constexpr Index kSumBlock = 32 * kLanes<T>;
 

@@ -11,11 +11,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
 
-// The columns whose accumulators stay in the first-level cache. Memory prefers long stretches.
+// The columns whose accumulators stay in the first-level cache. Wider strips read memory faster.
 inline constexpr Index kStripBytes = 32 << 10;
 template <class Reducer, Index kFitting = kStripBytes / sizeof(typename Reducer::State)>
 inline constexpr Index kMaxStrip = std::min<Index>(4096, kFitting / 64 * 64);
-inline constexpr int kBatchRows = 8;  // rows taken in for each visit to an accumulator
+inline constexpr int kBatchRows = 8;  // rows for each load and store of an accumulator
 
 // The others may take in their rows in any order.
 template <class Reducer>
@@ -33,7 +33,7 @@ class Strip {
     const T* first = row_at(0);
     for_each_vector([&](Index slot, auto at)
                         LUMAT_INLINE { new (&slots_[slot].lanes) Lanes<Reducer>(at(first)); });
-    // Rows that lie far apart are read as separate streams, which memory serves faster.
+    // Rows that lie far apart are read as separate streams, which keeps more loads in flight.
     const Index batches = rows / kBatchRows;
     const Index apart = kFindsPosition<Reducer> ? 1 : batches;
     for (Index batch = 0; batch < batches; ++batch) {

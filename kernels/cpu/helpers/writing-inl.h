@@ -11,8 +11,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
 
-// An ordinary store first reads its cache line. That is asked for well ahead, or, for a result
-// that would not stay in cache anyway, saved by streaming whole lines past the cache.
+// An ordinary store first reads its cache line. So the line is prefetched or, for a result that
+// would not stay in cache anyway, written with non-temporal stores, which skip that read.
 struct ResultStore {
   bool streams;
 

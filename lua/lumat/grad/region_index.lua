@@ -1,8 +1,8 @@
 --- A set of regions that finds an overlap without looking at them all.
 ---
---- A storage is seen as a plane as wide as a stride, in which a region is a rectangle. Regions of one
---- stride and about one size share a grid with cells of that size, so a search visits few cells.
---- Regions without gaps lie in a plane of one endless row.
+--- A storage is seen as a plane as wide as a stride, in which a region is a rectangle. Regions of
+--- one stride and about one size share a grid with cells of that size, so a search visits few
+--- cells. Regions without gaps lie in a plane of one endless row.
 
 ---@alias lumat.IndexEntry { region: lumat.Region, value: any }
 

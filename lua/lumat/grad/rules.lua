@@ -2,8 +2,8 @@
 ---
 --- backward(step, grad, arguments...) turns the gradient of the output into those of all arguments.
 --- `step` has the `output`, what the rule `saved`, and `needs[k]` for each argument whose gradient
---- is wanted. The tape sums a gradient over what was broadcast and repeats it over what was reduced.
---- It may change or free a returned matrix, other than `grad`, that has no other handle or view.
+--- is wanted. The tape sums a gradient over what was broadcast, and repeats it over what was
+--- reduced. It may change or free any returned matrix but `grad` that has no other handle or view.
 local core = require "lumat.native"
 local placement = require "lumat.placement"
 
@@ -172,9 +172,10 @@ end)
 define("rowsort rowtopk", function(step, grad, a)
   local nrow, ncol = a:shape()
   local row_starts = lumat.arange(0, nrow - 1, placement(a, "double")):trans() * ncol
-  local places = (step.saved.columns + row_starts:to { dtype = "int" }):reshape(nrow * grad:ncol(), 1)
-  local flat = grad:clone():reshape(places:nrow(), 1)
-  return lumat.sum_rows_by(flat, places, nrow * ncol):reshape(nrow, ncol)
+  local places = step.saved.columns + row_starts:to { dtype = "int" }
+  local count = nrow * grad:ncol()
+  local flat = grad:clone():reshape(count, 1)
+  return lumat.sum_rows_by(flat, places:reshape(count, 1), nrow * ncol):reshape(nrow, ncol)
 end, { save = function(columns) return { columns = columns } end })
 
 -- Along columns
@@ -193,7 +194,7 @@ local function scaling_of(stats, x, opts)
 end
 
 define("normalize", function(step, grad, x, opts)
-  local y, scaling = step.output, step.saved
+  local y, scaling = step.output, step.saved --[[@as table]]
   if not measures_input(x, opts) then return times(grad, scaling.gain) end
   local along_y = times(y, times(grad, y):colsum())
   if scaling.mode == "meanvar" then
@@ -227,7 +228,7 @@ by_indices("sum_rows_by", function(_, grad, _, idx) return lumat.take_rows(grad,
 by_indices("pick", function(_, grad, a, idx)
   return where(lumat.onehot(idx, a:ncol(), placement(a)), grad, 0)
 end)
-define("rearrange_frm", function(_, grad, a, pieces) return grad:rearrange_frm(a:ncol() / pieces) end)
+define("rearrange_frm", function(_, grad, a, count) return grad:rearrange_frm(a:ncol() / count) end)
 define("expand_frm", function(_, grad, a, context)
   local nrow, frames = a:nrow(), 2 * context + 1
   local centres = lumat.arange(1, nrow, CPU_DOUBLES):trans()

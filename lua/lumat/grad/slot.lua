@@ -16,12 +16,11 @@ local Slot = {}
 Slot.__index = Slot
 
 --- Makes a slot of a table, which may be a step as well.
----@generic T: table
----@param self T
+---@param self table
 ---@param output lumat.Matrix
 ---@param nrow integer
 ---@param ncol integer
----@return T
+---@return lumat.Slot
 function Slot.init(self, output, nrow, ncol)
   self.output, self.nrow, self.ncol = output, nrow, ncol
   self.gradient, self.owns_gradient = false, false

@@ -4,7 +4,6 @@ local Guard = require "lumat.grad.guard"
 local Slot = require "lumat.grad.slot"
 local Sources = require "lumat.grad.sources"
 local backward = require "lumat.grad.backward"
-local check = require "lumat.check"
 local internal = require("lumat.native").internal
 local rules = require "lumat.grad.rules"
 

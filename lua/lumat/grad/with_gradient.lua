@@ -30,7 +30,7 @@ local function check_gradient(k, gradient, argument)
   end
 end
 
---- The script gets and gives handles of its own, so the tape never changes or frees its matrices.
+--- The script may keep or change what it gets and what it returns, so the tape shares neither.
 ---@param backward function
 ---@return lumat.Rule
 local function rule_of(backward)
@@ -49,7 +49,7 @@ local function rule_of(backward)
     for k = 1, count do
       if step.needs[k] and gradients[k] then
         check_gradient(k, gradients[k], step[k])
-        gradients[k] = gradients[k]:detach()
+        gradients[k] = gradients[k]:clone()
       end
     end
     return unpack(gradients, 1, count)
