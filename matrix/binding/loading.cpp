@@ -60,10 +60,13 @@ int load_archive(const Call& call, const Request& request) {
 
 int load(Call& call) {
   const std::string path = path_of(call.argument(1, "path"));
-  const Options options(call.argument(2, "opts"), {"dtype", "device", "format", "columns", "header",
-                                                   "delimiter", "decimal", "skip"});
+  const Options options(call.argument(2, "opts"),
+                        {"dtype", "device", "format", "columns", "header", "delimiter", "decimal",
+                         "skip", "max_rows", "keep_empty_rows", "missing", "categories"});
   const Request request(path, options);
-  check_options_apply(options, {"columns", "header", "delimiter", "decimal", "skip"},
+  check_options_apply(options,
+                      {"columns", "header", "delimiter", "decimal", "skip", "max_rows",
+                       "keep_empty_rows", "missing", "categories"},
                       request.format, {Format::csv, Format::tsv, Format::txt});
   const io::CsvOptions csv = csv_options(call, options);
   return io::at_place(path, [&] {

@@ -17,6 +17,10 @@
 ---@field delimiter? string
 ---@field decimal? "."|","
 ---@field skip? integer
+---@field max_rows? integer
+---@field keep_empty_rows? boolean
+---@field missing? (string|number)[]
+---@field categories? boolean|table<string|integer, string[]>
 
 ---@class lumat.SaveOptions
 ---@field format? lumat.Format
