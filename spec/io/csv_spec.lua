@@ -49,7 +49,6 @@ local REFUSED = {
   { "a\0,\0b\0", "UTF-16" },
   { "a,b\n1,2\n3,four\n", 'line 3, column 2 ("b"): "four" is not a number' },
   { "a,b\nkg,m\n1,2\n", 'line 2, column 1 ("a"): "kg"' },
-  { "1,2\n#N/A,4\n", 'line 2, column 1: "#N/A"' },
   { "1,2\n####,4\n", 'line 2, column 1: "####"' },
   { "id,a,b\n#1,2,3\n#2,4", "line 3 has 2 cells", { columns = { "a" } } },
   { "id,2019\n1,2\n", "line 1 may be a header or a row", { columns = { 2 } } },
@@ -80,6 +79,29 @@ local REFUSED = {
   { "a,a\n1,2\n", 'several columns are named "a"', { columns = { "a" } } },
   { "a,b\n1,2\n", "no column 3: the table has 2", { columns = { 3 } } },
   { "a,b\n1,2\n", '"a" is not a number', { header = false } },
+  { "#DIV/0!\n1\n2\n", 'line 1, column 1: "#DIV/0!"' },
+  { "a,b\n1,?\n", 'opts.missing = {"?"} reads it as NaN; opts.categories = true numbers' },
+  { "a,b\n1,2\n3,4\nSource: us\n", "if the table ends above it, give opts.max_rows = 2" },
+  { "a,b\nx,1\ny,2\nTotal,3\n", "totals; opts.max_rows = 2 leaves it out", { columns = { "b" } } },
+  { "Ab,aB\n1,2\n", 'several columns are named "ab"', { columns = { "ab" } } },
+  { '"u"\n"1" 5\n"2" 7\n', "if the rows start with their names, opts.header = true" },
+  { "x,y\n1.5,2,0\n3,4,1\n", "line 1 has 2 cells, but line 2 has 3", { header = true } },
+  { "x,y\n1.5,2,0\n3,4,1\n", "line 2 has 3 cells, but the header has 2", { columns = { "x" } } },
+  { "x,y\n1,2,3,4\n5,6,7,8\n", "line 1 has 2 cells, but line 2 has 4", { header = true } },
+  { "value\n1,5\n3,5\n", "may be one number or two", { header = true } },
+}
+
+-- The first line of each may be the header or a row.
+local DOUBTFUL = {
+  { "region,2001,2002\nnorth,1.5,2.5\nsouth,3.5,4.5\n", { columns = { 2, 3 } } },
+  { "region,2002,2001\nnorth,1500,2500\nsouth,3500,1000\n", { categories = true } },
+  { ",2001,2002\nnorth,1,2\nsouth,3,4\n", { columns = { 2 } } },
+  { ",0,1\n0,1.5,2.5\n1,3.5,4.5\n" },
+  { "dose,10,20\nann,3,4\nbo,5,7\n", { columns = { 2 } } },
+  { "2001,2002\n1.5,2.5\n3.5,4.5\n" },
+  { "true,false\n1,2\n3,4\n" },
+  { "red,small\nblue,large\nred,large\n", { categories = true } },
+  { "ann,True\nbo,False\ncy,True\n", { columns = { 2 } } },
 }
 
 suite.on_cpu("tables as text", function()
@@ -117,6 +139,88 @@ suite.on_cpu("tables as text", function()
     )
     assert_table({ { 1 }, { NAN }, { 2 } }, { "a" }, 'a\n1\n""\n2\n')
     assert_table({ { 1, NAN }, { 2, 3 } }, nil, "1,\n2,3\n")
+  end)
+
+  it("have NaN for the usual markers, in the first row too", function()
+    for marker in ("N/A n/a #N/A #NA <NA> NULL null None"):gmatch("%S+") do
+      assert_table({ { NAN }, { 1 }, { NAN } }, nil, ("%s\n1\n%s\n"):format(marker, marker))
+      assert_table({ { 1, 2 }, { NAN, NAN } }, nil, ("1,2\n%s,%s\n"):format(marker, marker))
+    end
+    assert_table({ { 1 } }, { "Na" }, "Na\n1\n")
+  end)
+
+  it("have NaN for the markers of opts.missing", function()
+    local opts = { missing = { "?", "-", -999 } }
+    assert_table({ { NAN, NAN }, { NAN, 2 }, { 3, 4 } }, nil, "?,-\n-999.0,2\n3,4\n", opts)
+    assert_table({ { 1, NAN } }, { "a", "?" }, "a,?\n1,?\n", opts)
+  end)
+
+  it("have 1 and 0 for true and false", function()
+    assert_table({ { 1, 0 }, { 0, 1 } }, nil, "True,FALSE\nfalse,true\n", { dtype = "int" })
+    assert_table({ { 1 }, { 0 } }, { "ok" }, "name,ok\nann,True\nbo,False\n", { columns = { 2 } })
+    assert_table({ { 1, 2 } }, { "true", "guess" }, "true,guess\n1,2\n")
+  end)
+
+  it("keep empty rows only if asked", function()
+    local opts = { keep_empty_rows = true }
+    assert_table({ { 1, 2 }, { 5, 6 } }, { "a", "b" }, "a,b\n1,2\n,\n5,6\n")
+    assert_table({ { 1, 2 }, { NAN, NAN }, { 5, 6 } }, { "a", "b" }, "a,b\n1,2\n,\n5,6\n\n", opts)
+    assert_table({ { NAN, NAN }, { 1, 2 } }, nil, ",\n1,2\n", opts)
+    assert_table({ { 1 }, { NAN }, { 2 } }, { "a" }, "a\n1\n\n2\n", opts)
+  end)
+
+  it("stop after opts.max_rows", function()
+    local text = "a,b\nx,1\ny,2\nTotal,3\n"
+    assert_table({ { 1 }, { 2 } }, { "b" }, text .. "Notes\n", { columns = { 2 }, max_rows = 2 })
+    assert_table({ { 1 }, { 2 }, { 3 } }, { "b" }, text, { columns = { 2 }, max_rows = 9 })
+    assert_table({ { 1 }, { 2 }, { 4 } }, { "b" }, text:gsub("3", "4"), { columns = { 2 } })
+  end)
+
+  it("are refused if the first line may be a header or a row, until opts.header says", function()
+    for _, case in ipairs(DOUBTFUL) do
+      local text, opts = case[1], case[2] or {}
+      folder:assert_refused(
+        "a.csv",
+        text,
+        "line 1 may be a header or a row; give opts.header",
+        opts
+      )
+      local with_header = { header = true, columns = opts.columns, categories = opts.categories }
+      assert.equal(2, folder:load("a.csv", text, with_header):nrow())
+    end
+  end)
+
+  it("keep a first row that has a label", function()
+    for _, text in ipairs {
+      "north,1.5,2\nsouth,3,4\n",
+      "ann,84,2\nbo,22,4\n",
+      "north,1,2\nnorth,3,4\n",
+      "2020-01-01,1,2\n2020-01-02,3,4\n",
+      '"a, b",1.5,2,"c, d"\ne,3,4,f\n',
+      ",1,2\n5,3,4\n",
+    } do
+      assert_table({ { 2 }, { 4 } }, nil, text, { columns = { 3 } })
+    end
+  end)
+
+  it("leave out the row names that R writes", function()
+    for _, text in ipairs {
+      '"u" "v"\n"1" 5 6\n"2" 7 8\n',
+      '"u","v"\n"ann",5,6\n"bo",7,8\n',
+      "u v\n1 5 6\n2 7 8\n",
+      "u\tv\nr1\t5\t6\nr2\t7\t8\n",
+    } do
+      assert_table({ { 5, 6 }, { 7, 8 } }, { "u", "v" }, text, { header = true })
+      assert_table({ { 6, 5 }, { 8, 7 } }, { "v", "u" }, text, { columns = { "v", 1 } })
+    end
+    assert_table({ { 1, 5 }, { 2, 7 } }, { "", "2001" }, '"","2001"\n"1",5\n"2",7\n')
+  end)
+
+  it("find a name in another letter case, and below a line of group names", function()
+    assert_table({ { 1 } }, { "Price" }, "Price,n\n1,2\n", { columns = { "price" } })
+    assert_table({ { 2 } }, { "n" }, "N,n\n1,2\n", { columns = { "n" } })
+    assert_table({ { 2 } }, { "2002" }, "Sales\n2001\t2002\n1\t2\n", { columns = { "2002" } })
+    assert_table({ { 2 } }, { "x" }, "Who,Where,\nid,x,y\n1,2,3\n", { columns = { "x" } })
   end)
 
   it("may have names that read as NaN, that are in quotes or that are not UTF-8", function()

@@ -1,7 +1,7 @@
 // Finds what separates the cells of a CSV file.
 #pragma once
 
-#include "matrix/io/csv/sample.h"
+#include "matrix/io/csv/layout.h"
 
 namespace lumat::io {
 

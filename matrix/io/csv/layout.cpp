@@ -2,37 +2,43 @@
 
 #include <algorithm>
 
+#include "matrix/io/csv/columns.h"
 #include "matrix/io/csv/delimiter.h"
 #include "matrix/io/csv/header.h"
 
 namespace lumat::io {
 namespace {
 
-Index column_named(const std::string& name, const ColumnNames& names) {
-  if (!names) fail("there is no header to find the column ", excerpt(name), " in");
-  const auto found = std::find(names->begin(), names->end(), name);
-  if (found == names->end()) {
-    std::string all;
-    for (const std::string& other : *names) all += join(all.empty() ? "" : ", ", other);
-    fail("no column is named ", excerpt(name), "; the names are ", excerpt(all));
+bool holds_sample(const Cursor& start) {
+  // Past 256 KB, a few long lines tell enough.
+  const std::size_t enough = start.rest.size() > 1 << 18 ? 10 : kSampleLines;
+  std::size_t lines = 0;
+  for (Cursor cursor = start; !cursor.at_end() && lines < enough;) {
+    const std::string_view line = trimmed(cursor.take_line(), " \t,;|");
+    if (!line.empty() && !line.starts_with('#')) ++lines;
   }
-  if (std::find(found + 1, names->end(), name) != names->end()) {
-    fail("several columns are named ", excerpt(name), "; select by number");
-  }
-  return found - names->begin();
+  return lines == enough;
 }
 
-std::vector<Index> select(const std::vector<CsvOptions::Column>& columns, const CsvLayout& layout) {
-  std::vector<Index> selected;
-  for (const CsvOptions::Column& column : columns) {
-    const auto* name = std::get_if<std::string>(&column);
-    selected.push_back(name != nullptr ? column_named(*name, layout.names)
-                                       : std::get<Index>(column) - 1);
-    if (selected.back() >= layout.width) {
-      fail("there is no column ", selected.back() + 1, ": the table has ", layout.width);
+// The first records that are neither blank nor comments, with NA for the user's missing markers.
+std::vector<Record> take_sample(Cursor cursor, char delimiter, const CsvOptions& options) {
+  std::vector<Record> sample;
+  Splitter splitter(delimiter);
+  const MissingMarkers markers(options.missing);
+  Record record;
+  while (!cursor.at_end() && sample.size() < kSampleLines) {
+    const Cursor start = cursor;
+    if (is_plain_comment(cursor.take_line())) continue;
+    splitter.split(start, record);
+    if (record.is_blank()) continue;
+    for (std::string& cell : record.cells) {
+      if (is_text(cell) && markers.match(cell)) cell = std::string("NA");
     }
+    if (may_be_comment(record)) continue;
+    cursor = record.end;
+    sample.push_back(record);
   }
-  return selected;
+  return sample;
 }
 
 // Such as 1,234 and -12.500, whose mark may also set off thousands.
@@ -43,30 +49,30 @@ bool may_be_grouped(std::string_view number) {
          number.find_first_of("eE") == std::string_view::npos;
 }
 
-char find_decimal(std::span<const Record> rows, const CsvLayout& layout) {
+char find_decimal(Records rows, const CsvLayout& layout) {
   const char usual = layout.delimiter == ';' ? ',' : '.';
   int lead_of_unusual = 0;
-  std::string doubt;
+  const Record* doubtful_row = nullptr;
+  Index doubtful_column = 0;
   bool is_certain = false;
   for (const Record& row : rows) {
-    const Index count = layout.selected ? std::ssize(*layout.selected) : row.count();
-    for (Index i = 0; i < count; ++i) {
-      const Index column = layout.selected ? (*layout.selected)[i] : i;
-      if (column >= row.count()) continue;
+    for (Index column = 0; column < std::min(row.count(), layout.width); ++column) {
       const std::string& cell = row.cells[column];
       const std::size_t mark = cell.find_first_of(".,");
-      if (mark == std::string::npos || !value_of(cell)) continue;
+      if (mark == std::string::npos || !layout.is_loaded(column) || !value_of(cell)) continue;
       lead_of_unusual += cell[mark] == usual ? -1 : 1;
       if (cell[mark] == usual) continue;
       is_certain = is_certain || !may_be_grouped(cell);
-      if (!doubt.empty()) continue;
-      doubt = join("line ", row.start.line, ", column ", column + 1, ": ", excerpt(cell));
+      if (doubtful_row == nullptr)
+        std::tie(doubtful_row, doubtful_column) = std::pair(&row, column);
     }
   }
   if (lead_of_unusual <= 0) return usual;
   const std::string unusual = usual == '.' ? "," : ".";
   if (!is_certain) {
-    fail(doubt, " may have decimals or thousands; give opts.decimal = \"", unusual,
+    fail("line ", doubtful_row->start.line, ", column ", doubtful_column + 1, ": ",
+         excerpt(doubtful_row->cells[doubtful_column]),
+         " may have decimals or thousands; give opts.decimal = \"", unusual,
          "\" for decimals, or save the numbers without thousands separators");
   }
   return unusual[0];
@@ -88,11 +94,9 @@ CsvLayout find_layout(TextWindow& window, const CsvOptions& options) {
   }
   CsvLayout layout{delimiter ? *delimiter : find_delimiter(start, options)};
   layout.data = start;
-  Splitter splitter(layout.delimiter);
-  const Records sample = take_sample(start, splitter);
-  std::span<const Record> rows;
-  if (!sample.empty()) rows = find_data(sample, options, splitter, layout);
-  if (options.columns) layout.selected = select(*options.columns, layout);
+  const std::vector<Record> sample = take_sample(start, layout.delimiter, options);
+  const Records rows = sample.empty() ? Records() : find_data(sample, options, layout);
+  select_columns(options, layout);
   layout.decimal = options.decimal ? *options.decimal : find_decimal(rows, layout);
   return layout;
 }

@@ -72,4 +72,10 @@ class Splitter {
   std::string line_;
 };
 
+inline Record split_record(Cursor start, char delimiter) {
+  Record record;
+  Splitter(delimiter).split(start, record);
+  return record;
+}
+
 }  // namespace lumat::io

@@ -1,0 +1,19 @@
+// Refuses a table whose top can be read in two ways, and names the option that decides.
+#pragma once
+
+#include "matrix/io/csv/layout.h"
+
+namespace lumat::io {
+
+// Whether the line has a word above a column of values.
+bool names_values(const Record& line, Records below);
+// Whether the first of the rows may name the columns of the others.
+bool may_be_header(Records rows);
+
+// Each checks the line that is about to be taken as a title, as the header or as the first row.
+void check_title(const Record& title, Records rows, bool has_header, char delimiter,
+                 const CsvOptions& options);
+void check_header(const Record& header, Records rows);
+void check_first_row(Records rows, const CsvOptions& options);
+
+}  // namespace lumat::io
