@@ -81,9 +81,11 @@ local PARSERS = {
       'name\ta\t\n"two\nlines"\t1\t\n5" pipe\t2\t\n',
       '"2020","2021"\n1,2,\n3,4\n',
       "a\n1\n\n2\n",
+      '"a" "b"\n"1" True ?\n"2" FALSE -9\n',
+      "k,a,2001\nx y,1,2\n,,\nz,#N/A,3\nTotal,1,5\n",
       "a,b\r\n" .. ("1,2\r\n"):rep(203) .. ('"x\r\n,",3\r\n'):rep(30), -- takes several reads
     },
-    words = words ', ; | " "" # . - + e NA nan inf 1,234 1.234 ,,, a \'=',
+    words = words ', ; | " "" # . - + e NA None True ? Total nan inf 1,234 1.234 ,,, a \'=',
     options = {
       { columns = { "a" } },
       { columns = { 2, 1, 2 } },
@@ -92,6 +94,10 @@ local PARSERS = {
       { delimiter = " ", skip = 1 },
       { decimal = "," },
       { delimiter = ",", decimal = "," },
+      { categories = true },
+      { categories = true, header = true, columns = { "A", 1 }, max_rows = 2 },
+      { categories = { a = { "x", "x" }, [2] = {}, [9] = {} }, missing = { "?", -9 } },
+      { keep_empty_rows = true, missing = { "a", "#" } },
     },
   },
   ark = {
