@@ -47,6 +47,12 @@ gradients.in_double("nn.batches", function()
 end)
 
 gradients.in_double("nn.clip_grad_norm", function()
+  it("only measures if there is no limit, even an infinite gradient", function()
+    local grad = lumat.matrix { math.huge, 2 }
+    assert.equal(math.huge, nn.clip_grad_norm({ grad }, math.huge):item())
+    assert.same({ { math.huge, 2 } }, grad:totable())
+  end)
+
   it("scales all gradients together, and only if they are too large", function()
     local grads = { a = lumat.matrix { 3, 4 }, b = lumat.matrix({ 12 }, { dtype = "float" }) }
     assert.equal(13, nn.clip_grad_norm(grads, 20):item())

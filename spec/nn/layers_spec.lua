@@ -82,6 +82,27 @@ gradients.in_double("the layer", function()
     assert.equal(1, layer.num_batches_tracked:item())
   end)
 
+  it("Dropout drops infinities to 0", function()
+    local y = nn.Dropout(0.5)(lumat.full(20, 20, math.huge))
+    suite.assert_near(0.5, lumat.eq(y, 0):mean(), 0.1)
+    assert.equal(1, (lumat.eq(y, 0) + lumat.eq(y, math.huge)):min())
+    suite.assert_matrix(0, nn.Dropout(1)(lumat.full(1, 2, -math.huge)))
+  end)
+
+  for dtype, large in pairs { float = 1e30, double = 1e200 } do
+    it("BatchNorm standardizes a " .. dtype .. " column whose variance overflows", function()
+      local layer = nn.BatchNorm(2):to { dtype = dtype }
+      local x = lumat.matrix({ { -large, large }, { large, large } }, { dtype = dtype })
+      local _, grads, y = lumat.grad(function()
+        local y = layer(x)
+        return y:row(1):allsum(), y
+      end, { x = x, weight = layer.weight })
+      suite.assert_matrix({ { -1, 0 }, { 1, 0 } }, y, 1e-6)
+      suite.assert_matrix({ { -1, 0 } }, grads.weight, 1e-6)
+      suite.assert_matrix(0, grads.x:col(1), 1e-6)
+    end)
+  end
+
   it("LayerNorm keeps its precision far from 0 in float", function()
     local x = lumat.matrix({ 1e6, 1e6 + 1, 1e6 + 1 }, { dtype = "float" })
     local y = nn.LayerNorm(3, { eps = 0 }):to { dtype = "float" }(x)

@@ -46,6 +46,22 @@ suite.on_each_placement("a loss", function(opts)
     assert.equal(INF, nn.cross_entropy(logits, matrix { 1, 0 }):item())
   end)
 
+  it("charges nothing for a certain and right binary guess, and all for a wrong one", function()
+    local logits = matrix { -INF, INF }
+    for _, case in ipairs { { { 0, 1 }, 0, { 0, 0 } }, { { 1, 0.5 }, INF, { -0.5, 0.25 } } } do
+      local loss, grads = lumat.grad(function()
+        return nn.bce_with_logits(logits, matrix(case[1]))
+      end, { logits })
+      assert.equal(case[2], loss:item())
+      suite.assert_matrix({ case[3] }, grads[1])
+    end
+    suite.assert_matrix({ { 0 / 0 } }, nn.bce_with_logits(matrix { 0 / 0 }, matrix { 0 }))
+  end)
+
+  it("never counts a row with NaN as accurate", function()
+    assert.equal(0.5, nn.accuracy(matrix { { 0 / 0, 0 }, { 1, 0 } }, { 1, 1 }))
+  end)
+
   it("is NaN for logits with NaN, +inf or only -inf", function()
     local logits = matrix { { 1, 0 / 0 }, { 1, INF }, { -INF, -INF } }
     suite.assert_matrix(0 / 0, logits:cross_entropy { 1, 1, 1 })

@@ -128,3 +128,35 @@ suite.on_each_device("training", function(device)
     assert.is_true(kilobytes_later < kilobytes + 256)
   end)
 end)
+
+suite.on_each_placement("an optimizer's parameters", function(opts)
+  it("may not have an element in common", function()
+    local w = lumat.ones(3, 4, opts)
+    for _, pair in ipairs {
+      { w, w:rows(1, 3) },
+      { w, w:detach() },
+      { w:row(2), w:col(3) },
+      { w:cols(1, 2), w:reshape(1, 12):cols(10, 11) },
+    } do
+      for _, name in ipairs { "SGD", "Adam", "AdamW" } do
+        suite.assert_fails(function()
+          nn[name] { a = pair[1], b = pair[2] }
+        end, '"a" and "b" are one matrix, which would take two steps')
+      end
+    end
+  end)
+
+  it("may be views of one matrix that do not overlap", function()
+    local w = lumat.ones(2, 40, opts)
+    local params, grads = {}, {}
+    for j = 1, 40 do
+      params[j], grads[j] = w:col(j), lumat.full(2, 1, j, opts)
+    end
+    nn.SGD(params, { lr = 1 }):step(grads)
+    assert.same((1 - lumat.arange(1, 40, opts)):totable(), w:row(2):totable())
+    params.corner = w:row(2):cols(33, 33)
+    suite.assert_fails(function()
+      nn.SGD(params)
+    end, '33 and "corner" are one matrix')
+  end)
+end)

@@ -6,7 +6,7 @@ local placement = require "lumat.placement"
 
 local CALL = "nn.accuracy"
 
---- The share of rows whose largest logit is at their label.
+--- The fraction of rows whose largest logit is at their label. A row with a NaN counts as wrong.
 ---@param logits lumat.Matrix
 ---@param labels lumat.Indices as for nn.cross_entropy
 ---@return number
@@ -23,5 +23,7 @@ return function(logits, labels, ...)
   check.relay(pcall(lumat.pick, logits:detach(), labels)) -- checks their count and range
   local doubles = placement(logits, "double")
   local wanted = type(labels) == "table" and lumat.matrix(labels, doubles) or labels:to(doubles)
-  return lumat.eq(logits:rowargmax():to(doubles), wanted:clone():reshape(logits:nrow(), 1)):mean()
+  local largest = logits:detach():rowmax()
+  local guesses = lumat.where(lumat.eq(largest, largest), logits:rowargmax():to(doubles), 0)
+  return lumat.eq(guesses, wanted:clone():reshape(logits:nrow(), 1)):mean()
 end

@@ -42,7 +42,7 @@ end
 ---@param rank integer
 ---@param ranks integer
 ---@return fun(): (first: integer, last: integer)
-local function shares(count, opts, rank, ranks)
+local function rank_ranges(count, opts, rank, ranks)
   local per_step, done = opts.size * ranks, 0
   local total = opts.drop_last and count - count % per_step or count
   if total > 0 and total < ranks then
@@ -83,14 +83,14 @@ return function(data, ...)
     read_arguments(...)
   end
 
-  local next_share = shares(count, opts, dist and dist.rank() or 0, dist and dist.size() or 1)
+  local next_range = rank_ranges(count, opts, dist and dist.rank() or 0, dist and dist.size() or 1)
   -- Indices on the CPU are checked without a wait for the GPU.
   local order = opts.shuffle and lumat.randperm(count, { device = "cpu" })
   if order and dist then
     dist.broadcast(order)
   end
   return function()
-    local batch, first, last = {}, next_share()
+    local batch, first, last = {}, next_range()
     for k, matrix in ipairs(first <= last and matrices or {}) do
       batch[k] = order and lumat.take_rows(matrix, order:rows(first, last))
         or matrix:rows(first, last)

@@ -28,7 +28,7 @@ return function(grads, most, ...)
     norms[k] = grads[key]:rownorm():colnorm():to(placement(grads[keys[1]]))
   end
   local norm = lumat.concat_cols(norms):rownorm()
-  local factor = (most / (norm + EPSILON)):clamp(0, 1)
+  local factor = lumat.where(lumat.le(norm + EPSILON, most), 1, most / (norm + EPSILON))
   for _, grad in pairs(grads) do
     grad:mul_elem(grad, factor:to(placement(grad)))
   end

@@ -4,10 +4,10 @@ local lumat = require "lumat"
 
 local CALL = "nn.gradcheck"
 
--- About the cube root of the precision, where rounding and curvature err alike.
+-- About the cube root of the precision, where rounding and curvature cause equal errors.
 local STEP = { float = 5e-3, double = 6e-6 }
 
---- The slope of f along one element, which is put back even if f fails.
+--- The derivative of f along one element, which is put back even if f fails.
 ---@param f fun(): lumat.Matrix
 ---@param matrix lumat.Matrix
 ---@param i integer
@@ -16,14 +16,14 @@ local STEP = { float = 5e-3, double = 6e-6 }
 ---@return number
 local function central_difference(f, matrix, i, j, step)
   local value = matrix:get(i, j)
-  local succeeded, slope = pcall(function()
+  local succeeded, estimate = pcall(function()
     local above = matrix:set(i, j, value + step):get(i, j)
     local at_above = f():item()
     local below = matrix:set(i, j, value - step):get(i, j)
     return (at_above - f():item()) / (above - below)
   end)
   matrix:set(i, j, value)
-  return check.relay(succeeded, slope)
+  return check.relay(succeeded, estimate)
 end
 
 --- The largest |gradient − central difference| / max(1, |central difference|), and where it is.
@@ -43,8 +43,8 @@ return function(f, params, ...)
     local matrix = params[key]
     for i, row in ipairs(grads[key]:totable()) do
       for j, gradient in ipairs(row) do
-        local slope = central_difference(f, matrix, i, j, opts.step or STEP[matrix:dtype()])
-        local difference = math.abs(gradient - slope) / math.max(1, math.abs(slope))
+        local estimate = central_difference(f, matrix, i, j, opts.step or STEP[matrix:dtype()])
+        local difference = math.abs(gradient - estimate) / math.max(1, math.abs(estimate))
         if difference ~= difference then
           return math.huge, key, i, j
         elseif difference > largest then

@@ -29,14 +29,20 @@ function losses.are_probabilities(logits, labels)
     and (labels:nrow() > 1 or (logits:nrow() == 1 and labels:ncol() == logits:ncol()))
 end
 
+--- Each cost times its probability. What never happens costs 0, where 0·inf would be NaN.
+---@param probabilities lumat.Matrix
+---@param costs lumat.Matrix
+---@return lumat.Matrix
+local function expected(probabilities, costs)
+  local finite = costs:clamp(-math.huge, LARGEST[costs:dtype()])
+  return lumat.mul_elem(probabilities, lumat.where(probabilities, costs, finite))
+end
+
 ---@param logits lumat.Matrix
 ---@param probabilities lumat.Matrix
 ---@return lumat.Matrix
 local function soft_cross_entropy(logits, probabilities)
-  local logs = logits:logsoftmax()
-  -- An impossible class that is not expected costs 0, where 0·−inf would be NaN.
-  logs = lumat.where(probabilities, logs, logs:clamp(-LARGEST[logs:dtype()], math.huge))
-  return 0 - lumat.mul_elem(probabilities, logs):rowsum()
+  return expected(probabilities, 0 - logits:logsoftmax()):rowsum()
 end
 
 ---@param logits lumat.Matrix m×n
@@ -72,7 +78,7 @@ function losses.bce_with_logits(logits, targets, ...)
   check_pair("nn.bce_with_logits", logits, targets, ...)
   return check.relay(pcall(function()
     local if_true, if_false = (-logits):softplus(), logits:softplus()
-    return (lumat.mul_elem(targets, if_true) + lumat.mul_elem(1 - targets, if_false)):allmean()
+    return (expected(targets, if_true) + expected(1 - targets, if_false)):allmean()
   end))
 end
 

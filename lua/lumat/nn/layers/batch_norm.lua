@@ -27,12 +27,11 @@ function BatchNorm:settings_text()
   return tostring(self.size)
 end
 
----@param x lumat.Matrix
----@param mean lumat.Matrix
----@param variance lumat.Matrix
+---@param centered lumat.Matrix
+---@param variance lumat.Matrix with eps added
 ---@return lumat.Matrix
-function BatchNorm:standardized(x, mean, variance)
-  return lumat.mul_elem(x - mean, self.weight / (variance + self.eps):sqrt()) + self.bias
+function BatchNorm:standardized(centered, variance)
+  return lumat.mul_elem(centered, self.weight / variance:sqrt()) + self.bias
 end
 
 --- Moves all the running averages towards a batch of `count` rows, or none.
@@ -53,14 +52,19 @@ end
 function BatchNorm:forward(x)
   weights.check_input(self, x, self.weight)
   if not self.training then
-    return self:standardized(x, self.running_mean, self.running_var)
+    return self:standardized(x - self.running_mean, self.running_var + self.eps)
   elseif x:nrow() < 2 then
     local format = "training needs at least 2 rows, got %s; call eval(), or batch with drop_last"
     check.fail("BatchNorm", format, check.shape(x))
   end
-  local mean, variance = x:colmean(), x:colvar(0)
-  local result = self:standardized(x, mean, variance)
-  self:track(x:nrow(), mean:detach(), variance:detach())
+  local mean = x:colmean()
+  local centered = x - mean
+  -- In units of each column's largest deviation, the variance cannot overflow.
+  local unit = centered:detach():abs():colmax():clamp(1, math.huge)
+  local scaled = centered / unit
+  local variance = scaled:colvar(0)
+  local result = self:standardized(scaled, variance + self.eps / unit / unit)
+  self:track(x:nrow(), mean:detach(), lumat.mul_elem(lumat.mul_elem(variance:detach(), unit), unit))
   return result
 end
 

@@ -1,4 +1,6 @@
 --- The base of the optimizers: the settings, the state kept for each parameter, and the checks.
+local Region = require "lumat.grad.region"
+local RegionIndex = require "lumat.grad.region_index"
 local check = require "lumat.check"
 local internal = require("lumat.native").internal
 local lumat = require "lumat"
@@ -23,6 +25,27 @@ local Optimizer = {}
 ---@type table<table, boolean>
 local metatables = {}
 
+--- An element under two keys would be updated twice, each time by its whole gradient.
+---@param call string
+---@param params table<string|number, lumat.Matrix>
+---@param keys (string|number)[]
+local function check_disjoint(call, params, keys)
+  local key_of, index = {}, RegionIndex.new()
+  for _, key in ipairs(keys) do
+    local region = Region.of(params[key])
+    local other = key_of[params[key]] or region and index:overlapping(region)
+    if other then
+      local format = "%s and %s are one matrix, which would take two steps%s"
+      local detail = key_of[params[key]] and "" or " where these views of it overlap"
+      check.fail(call, format, check.describe(other), check.describe(key), detail)
+    end
+    key_of[params[key]] = key
+    if region then
+      index:add(region, key)
+    end
+  end
+end
+
 ---@alias nn.NewOptimizer fun(params: table<any, lumat.Matrix>, opts?: table): nn.OptimizerBase
 
 ---@param class table with name, options, state_names and updater
@@ -37,13 +60,9 @@ function Optimizer.define(class)
     end
     local self = check.options(class.name, class.options, ...)
     self.params, self.keys, self.state, self.steps = {}, keys, {}, 0
-    local key_of = {}
+    check_disjoint(class.name, params, keys)
     for _, key in ipairs(keys) do
-      if key_of[params[key]] then
-        local format = "%s and %s are one matrix, which would take two steps"
-        check.fail(class.name, format, check.describe(key_of[params[key]]), check.describe(key))
-      end
-      self.params[key], self.state[key], key_of[params[key]] = params[key], {}, key
+      self.params[key], self.state[key] = params[key], {}
     end
     return setmetatable(self, metatable)
   end
