@@ -4,6 +4,7 @@ local closest_network = require "resistors.search"
 local command = require "command"
 local lumat = require "lumat"
 local network = require "resistors.network"
+local progress = require "progress"
 local read_problem = require "resistors.problem"
 
 local parser = command.parser(
@@ -13,16 +14,27 @@ local parser = command.parser(
 )
 parser:argument("SERIES", "E12 (1, 1.2, 1.5, ... 8.2), ONE (all 1), INT (1, 2, ...) or ODD.")
 parser:argument("TARGET", "A number, E, PI, PHI, SQRT (of COUNT) or SQRTx (as in SQRT2).")
-parser:argument("COUNT", "How many resistors, from 1 to 12.")
+parser:argument("COUNT", "How many resistors, from 1 to 15, or to 12 of E12.")
 parser:flag("--optional", "Resistors may be left out.")
 local args = parser:parse()
+
+---@return fun(fraction: number)
+local function progress_bar()
+  local advance, percent = progress("searching", 100), 0
+  return function(fraction)
+    while percent + 1 <= 100 * fraction do
+      percent = percent + 1
+      advance()
+    end
+  end
+end
 
 local function main()
   local problem = read_problem(args.SERIES, args.TARGET, args.COUNT)
   lumat.set_default { device = args.device }
   local units = problem.units_per_ohm
-  local best =
-    closest_network(problem.resistors, problem.target * units, { optional = args.optional })
+  local opts = { optional = args.optional, progress = progress_bar() }
+  local best = closest_network(problem.resistors, problem.target * units, opts)
   local ohms, fraction = network.resistance(best, units)
   print("Solution: " .. network.format(best, units))
   print(("Result: %.15g (%s)"):format(ohms, fraction))

@@ -1,7 +1,7 @@
 --- Reads the three words that state a problem: a series, a target and a count.
 
--- With all of E12, the terms of an exact fraction stay below 6e18, which fits 64 bits.
-local MOST_RESISTORS = 12
+-- The terms of an exact fraction must fit 64 bits. They stay below 6e18 with all of E12.
+local MOST_RESISTORS = { E12 = 12, ONE = 15, INT = 15, ODD = 15 }
 local E12_TENTHS = { 10, 12, 15, 18, 22, 27, 33, 39, 47, 56, 68, 82 }
 local CONSTANTS = { E = math.exp(1), PI = math.pi, PHI = (1 + math.sqrt(5)) / 2 }
 
@@ -11,11 +11,12 @@ local CONSTANTS = { E = math.exp(1), PI = math.pi, PHI = (1 + math.sqrt(5)) / 2 
 ---@field target number in ohms
 
 ---@param text string
+---@param most integer
 ---@return integer
-local function read_count(text)
+local function read_count(text, most)
   local count = tonumber(text:match("^%d+$"))
-  if not count or count < 1 or count > MOST_RESISTORS then
-    error(("COUNT must be a whole number from 1 to %d, got %s"):format(MOST_RESISTORS, text), 0)
+  if not count or count < 1 or count > most then
+    error(("COUNT must be a whole number from 1 to %d, got %s"):format(most, text), 0)
   end
   return count
 end
@@ -27,7 +28,6 @@ local function read_series(text, count)
   local resistors = {}
   for k = 1, count do
     resistors[k] = ({ E12 = E12_TENTHS[k], ONE = 1, INT = k, ODD = 2 * k - 1 })[text]
-      or error("SERIES must be E12, ONE, INT or ODD, got " .. text, 0)
   end
   return resistors
 end
@@ -49,7 +49,9 @@ end
 ---@param count string
 ---@return resistors.Problem
 return function(series, target, count)
-  local resistors = read_series(series, read_count(count))
+  local most = MOST_RESISTORS[series]
+    or error("SERIES must be E12, ONE, INT or ODD, got " .. series, 0)
+  local resistors = read_series(series, read_count(count, most))
   return {
     resistors = resistors,
     units_per_ohm = series == "E12" and 10 or 1,

@@ -1,7 +1,7 @@
 --- Finds the network that comes closest to a resistance.
 ---
 --- Every network joins two smaller ones, and one of them, the part, has at most half its resistors.
---- So the part's values are in a table, and trying each against the rest leaves no network out.
+--- So the part's values can be listed, and trying each against the rest leaves no network out.
 local columns = require "resistors.columns"
 local goals = require "resistors.goals"
 local list_subsets = require "resistors.subsets"
@@ -33,6 +33,9 @@ local CPU_BATCH, GPU_BATCH = 2 ^ 16, 2 ^ 22
 ---@field batch integer
 ---@field rounding number a cost must fall by more than this to count
 ---@field to_beat number
+---@field progress fun(fraction: number)
+---@field done number the fraction of the search before the present trial
+---@field span number the fraction that the present trial stands for
 local Search = {}
 Search.__index = Search
 
@@ -105,8 +108,14 @@ function Search:try(trial)
   keep(self:join(trial, greatest))
 
   local targets = goals.rest_target(trial.values, trial.goals.target, least, greatest)
-  if rest_table.values then
-    local below, above = tables.neighbours(rest_table, trial.rests, targets)
+  local full, rows = rest_table, trial.rests
+  if not full.values and rows:nrow() == 1 and trial.rest_size <= trial.part_size + 1 then
+    -- So large a part has so many values that a table for this one rest pays.
+    full = tables.full(tables.values_of(self.levels, self.tables, trial.rest_size, rows))
+    rows = columns.count_to(1)
+  end
+  if full.values then
+    local below, above = tables.neighbours(full, rows, targets)
     keep(self:join(trial, below))
     keep(self:join(trial, above))
   else
@@ -116,6 +125,44 @@ function Search:try(trial)
   return best_row, best
 end
 
+--- Some goals and some splits of their subsets, each as the first and the last.
+---@class resistors.Block
+---@field part_size integer
+---@field goals integer[]
+---@field splits integer[]
+---@field before number the fraction of the work before it, if all sizes of part count alike
+---@field fraction number its own
+
+--- Cuts the work on some goals into blocks of about a batch of values, large parts first.
+---@param size integer of the goals' subsets
+---@param goal_count integer
+---@return fun(): resistors.Block?
+function Search:blocks(size, goal_count)
+  local largest = math.floor(size / 2)
+  return coroutine.wrap(function()
+    local before = 0
+    for part_size = largest, 1, -1 do
+      local split_count = self.levels[size].splits[part_size].parts:ncol()
+      local values = self.tables[part_size].values
+      local split_step = values and math.ceil(self.batch / values:ncol()) or 1
+      local goal_step = math.ceil(split_step / split_count)
+      local count = math.ceil(goal_count / goal_step) * math.ceil(split_count / split_step)
+      for goal = 1, goal_count, goal_step do
+        for split = 1, split_count, split_step do
+          coroutine.yield {
+            part_size = part_size,
+            goals = { goal, math.min(goal + goal_step - 1, goal_count) },
+            splits = { split, math.min(split + split_step - 1, split_count) },
+            before = before,
+            fraction = 1 / (largest * count),
+          }
+          before = before + 1 / (largest * count)
+        end
+      end
+    end
+  end)
+end
+
 --- Tries every split of every goal, depth first, so that each size holds one batch at a time.
 ---@param size integer of the goals' subsets, from 2
 ---@param all_goals resistors.Goals
@@ -123,31 +170,31 @@ end
 ---@return resistors.Outline?
 function Search:pursue(size, all_goals)
   local best_row, best
-  local goal_count = all_goals.subset:nrow()
-  for part_size = math.floor(size / 2), 1, -1 do
-    local splits = self.levels[size].splits[part_size]
-    local part_values = assert(self.tables[part_size].values)
-    local split_count = splits.parts:ncol()
-    local step = math.ceil(self.batch / (split_count * part_values:ncol()))
-    for first = 1, goal_count, step do
-      if self.to_beat <= 0 then
-        return best_row, best
-      end
-      local batch = goals.map(all_goals, function(column)
-        return column:rows(first, math.min(first + step - 1, goal_count))
-      end)
-      local parts = columns.flatten(splits.parts:take_rows(batch.subset))
-      local row, outline = self:try {
-        goals = goals.map(batch, columns.repeated, split_count),
-        part_size = part_size,
-        rest_size = size - part_size,
-        parts = parts,
-        rests = columns.flatten(splits.rests:take_rows(batch.subset)),
-        values = part_values:take_rows(parts),
-      }
-      if row then
-        best_row, best = first - 1 + math.ceil(row / split_count), outline
-      end
+  local done, span = self.done, self.span
+  for block in self:blocks(size, all_goals.subset:nrow()) do
+    if self.to_beat <= 0 then
+      break
+    end
+    self.done, self.span = done + span * block.before, span * block.fraction
+    self.progress(self.done)
+    local batch = goals.map(all_goals, function(column)
+      return column:rows(unpack(block.goals))
+    end)
+    local splits = self.levels[size].splits[block.part_size]
+    local function side(subsets)
+      return columns.flatten(subsets:cols(unpack(block.splits)):take_rows(batch.subset))
+    end
+    local parts, split_count = side(splits.parts), block.splits[2] - block.splits[1] + 1
+    local row, outline = self:try {
+      goals = goals.map(batch, columns.repeated, split_count),
+      part_size = block.part_size,
+      rest_size = size - block.part_size,
+      parts = parts,
+      rests = side(splits.rests),
+      values = tables.values_of(self.levels, self.tables, block.part_size, parts),
+    }
+    if row then
+      best_row, best = block.goals[1] - 1 + math.ceil(row / split_count), outline
     end
   end
   return best_row, best
@@ -190,6 +237,8 @@ end
 ---@class resistors.Options
 ---@field optional? boolean resistors may be left out; of equally good networks the smallest wins
 ---@field batch? integer how many values to try at once
+---@field table_size? integer the most resistors of a subset whose values are kept
+---@field progress? fun(fraction: number) told how much is done, from 0 to 1
 
 --- Works on the default device.
 ---@param resistors integer[] in ascending order
@@ -199,7 +248,9 @@ end
 return function(resistors, target, opts)
   opts = opts or {}
   local levels = list_subsets(resistors)
-  local search = setmetatable({ levels = levels, tables = tables.build(levels) }, Search)
+  local search =
+    setmetatable({ levels = levels, progress = opts.progress or function() end }, Search)
+  search.tables = tables.build(levels, opts.table_size)
   local whole = search.tables[#resistors]
   search.batch = opts.batch or (whole.least:device() == "cpu" and CPU_BATCH or GPU_BATCH)
 
@@ -208,7 +259,11 @@ return function(resistors, target, opts)
   search:restart(target)
   local best
   for size = opts.optional and 1 or #resistors, #resistors do
+    -- The last size takes most of the time.
+    search.done, search.span = 0, size == #resistors and 1 or 0
     best = search:among(size, target) or best
   end
+  search.done, search.span = 1, 0
+  search.progress(1)
   return search:fill_in(best)
 end

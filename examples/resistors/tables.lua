@@ -5,6 +5,10 @@ local network = require "resistors.network"
 
 local DOUBLE = { dtype = "double" }
 
+-- The limit on a size's subsets times the values that a subset one smaller has. One more resistor
+-- gives about twelve times as many values.
+local MOST_TO_GROW = 2 ^ 20
+
 --- Relative differences up to ROUNDING come from the order of the arithmetic.
 local tables = { ROUNDING = 2 ^ -48 }
 
@@ -18,8 +22,8 @@ local tables = { ROUNDING = 2 ^ -48 }
 
 local in_parallel = lumat.kernel(network.parallel)
 
---- The keys of row r lie between r and r + 1, so that one search serves all the subsets. They
---- resolve 1.1e-13 of `greatest`, and the four series have no values closer than 1.7e-12 of it.
+--- The keys of row r lie between r and r + 1, so that one search serves all the subsets. With
+--- 4096 rows they still resolve 5e-13 of `greatest`.
 local key_of = lumat.kernel(function(value, row, greatest)
   return row + value / greatest
 end)
@@ -40,30 +44,38 @@ local function sorted_distinct(values)
   return values:rowsort():cols(1, is_new:rowsum():max()):clone()
 end
 
---- Joins every value of each part to every value of its rest, in both ways.
----@param level resistors.Level
----@param smaller resistors.Table[] the tables of all smaller sizes
+--- Every value of some subsets, a row to each: from their table, or else by joining every value of
+--- each part to every value of its rest, in both ways.
+---@param levels resistors.Level[]
+---@param built resistors.Table[] by size
+---@param size integer
+---@param subsets lumat.Matrix a column
 ---@return lumat.Matrix
-local function all_values(level, smaller)
-  local size, subset_count = #smaller + 1, #level.members
-  if size == 1 then
-    return lumat.matrix(level.members, DOUBLE)
+function tables.values_of(levels, built, size, subsets)
+  if built[size] and built[size].values then
+    return built[size].values:take_rows(subsets)
+  elseif size == 1 then
+    return lumat.matrix(levels[1].members, DOUBLE):take_rows(subsets)
   end
   local joined = {}
-  for part_size, splits in ipairs(level.splits) do
-    local parts = smaller[part_size].values:take_rows(columns.flatten(splits.parts))
-    local rest_rows = columns.repeated(columns.flatten(splits.rests), parts:ncol())
-    local rests = smaller[size - part_size].values:take_rows(rest_rows)
-    local width = rests:nrow() * rests:ncol() / subset_count
-    table.insert(joined, (columns.flatten(parts) + rests):reshape(subset_count, width))
-    table.insert(joined, in_parallel(columns.flatten(parts), rests):reshape(subset_count, width))
+  for part_size, splits in ipairs(levels[size].splits) do
+    local function values_of(side, side_size)
+      return tables.values_of(levels, built, side_size, columns.flatten(side:take_rows(subsets)))
+    end
+    local parts, rests =
+      values_of(splits.parts, part_size), values_of(splits.rests, size - part_size)
+    rests = rests:take_rows(columns.repeated(columns.count_to(rests:nrow()), parts:ncol()))
+    local count = subsets:nrow()
+    local width = rests:nrow() * rests:ncol() / count
+    table.insert(joined, (columns.flatten(parts) + rests):reshape(count, width))
+    table.insert(joined, in_parallel(columns.flatten(parts), rests):reshape(count, width))
   end
-  return lumat.concat_cols(joined)
+  return sorted_distinct(lumat.concat_cols(joined))
 end
 
----@param values lumat.Matrix
+---@param values lumat.Matrix from `values_of`
 ---@return resistors.Table
-local function full_table(values)
+function tables.full(values)
   local greatest = values:rowmax()
   local keys = key_of(values, columns.count_to(values:nrow()), greatest)
   return {
@@ -75,14 +87,18 @@ local function full_table(values)
   }
 end
 
---- Subsets of up to half the resistors, rounded up, get all their values.
+--- Subsets of up to half the resistors, rounded up, get all their values while these fit in memory.
 ---@param levels resistors.Level[]
+---@param largest? integer another limit on their size than half
 ---@return resistors.Table[] by size
-function tables.build(levels)
+function tables.build(levels, largest)
   local built = {}
   for size, level in ipairs(levels) do
-    if size <= math.ceil(#levels / 2) then
-      built[size] = full_table(sorted_distinct(all_values(level, built)))
+    local smaller = size > 1 and built[size - 1].values
+    local fits = size == 1 or smaller and #level.members * smaller:ncol() <= MOST_TO_GROW
+    if fits and size <= (largest or math.ceil(#levels / 2)) then
+      local subsets = columns.count_to(#level.members)
+      built[size] = tables.full(tables.values_of(levels, built, size, subsets))
     else
       local members = lumat.matrix(level.members, DOUBLE)
       built[size] = { least = 1 / (1 / members):rowsum(), greatest = members:rowsum() }

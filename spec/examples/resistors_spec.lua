@@ -102,6 +102,7 @@ suite.on_cpu("the search for resistors", function()
           assert_best(resistors, values, target, {})
           assert_best(resistors, values, target, { optional = true })
           assert_best(resistors, values, target, { batch = 20 })
+          assert_best(resistors, values, target, { table_size = 1 + count % 2 })
         end
       end
     end)
@@ -118,6 +119,16 @@ suite.on_cpu("the search for resistors", function()
         suite.assert_near(target, evaluate(closest_network(resistors, target), {}), 1e-12)
       end
     end
+  end)
+
+  it("reports progress that only rises, from 0 to 1", function()
+    local told = {}
+    local function progress(fraction)
+      assert.is_true(fraction >= (told[#told] or 0) - 1e-12)
+      told[#told + 1] = fraction
+    end
+    closest_network({ 1, 2, 3, 4, 5, 6 }, math.pi, { batch = 50, progress = progress })
+    assert.same({ 0, 1, true }, { told[1], told[#told], #told > 10 })
   end)
 
   it("prefers fewer resistors if they are optional", function()
@@ -152,6 +163,7 @@ suite.on_cpu("examples/resistors.lua", function()
     ["E12 SQRT 8"] = { "(155903/55120)", "Cost: 1.757692e-06" },
     ["E12 SQRT 10"] = { "(845658744/267420775)", "Cost: 5.057892e-09" },
     ["ONE 0 12"] = { "(1/12)", "Solution: 1" .. (" | 1"):rep(11) },
+    ["ONE 0 15"] = { "(1/15)" },
     ["ODD 1e300 3"] = { "(9/1)" },
     ["INT SQRT9 5 --optional"] = { "Solution: 3\nResult: 3 (3/1)\nTarget: 3\nCost: 0.000000e+00" },
   } do
@@ -161,6 +173,21 @@ suite.on_cpu("examples/resistors.lua", function()
       suite.assert_contains(output, unpack(optimum))
     end)
   end
+
+  it("takes 15 different resistors #large", function()
+    local output, status = run("ODD 0 15")
+    assert(status == 0, output)
+    suite.assert_contains(output, "(145568097675/340028535787)") -- from Python's fractions
+  end)
+
+  it("shows progress on a terminal", function()
+    local line =
+      "script -qec 'luajit examples/resistors.lua --device cpu INT PI 6' /dev/null </dev/null"
+    local terminal = assert(io.popen(line))
+    local output = terminal:read("*a")
+    terminal:close()
+    suite.assert_contains(output, "searching [", "50%", "Solution: ")
+  end)
 
   it("knows the series and the targets by name", function()
     assert.same({ 1, 3, 5 }, read_problem("ODD", "1", "3").resistors)
@@ -174,6 +201,7 @@ suite.on_cpu("examples/resistors.lua", function()
     for arguments, message in pairs {
       ["E24 PI 4"] = "SERIES must be E12, ONE, INT or ODD, got E24",
       ["E12 PI 13"] = "COUNT must be a whole number from 1 to 12, got 13",
+      ["INT PI 16"] = "COUNT must be a whole number from 1 to 15, got 16",
       ["E12 PI 0"] = "got 0",
       ["E12 PI 2.5"] = "got 2.5",
       ["E12 TAU 4"] = "TARGET must be a finite number from 0, E, PI, PHI, SQRT or SQRTx, got TAU",
