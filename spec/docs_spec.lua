@@ -47,6 +47,12 @@ local function provide_files(folder)
   lumat.save(folder:path("model.safetensors"), utterances)
   folder:write("utt2spk", "one ann\ntwo ann\n")
   folder:write("prices.csv", "day,open,close\nMonday,1.5,2\n")
+  for _, block in ipairs(blocks) do
+    local name = block.code:match("^%-%- ([%w_]+%.lua)\n") -- a file that other blocks require
+    if name then
+      folder:write(name, block.code)
+    end
+  end
   assert(lfs.link(lfs.currentdir() .. "/examples", folder:path("examples"), true))
 end
 
