@@ -22,12 +22,12 @@ local args = parser:parse()
 ---@class Layer
 ---@field output nerv.Matrix
 ---@field propagate fun(self: Layer, input: nerv.Matrix): nerv.Matrix
----@field back_propagate fun(self: Layer, err: nerv.Matrix): nerv.Matrix the error at the input
----@field update fun(self: Layer, err: nerv.Matrix)
+---@field back_propagate fun(self: Layer, grad: nerv.Matrix): nerv.Matrix the gradient of the input
+---@field update fun(self: Layer, grad: nerv.Matrix)
 
 ---@class Affine: Layer
 ---@field input nerv.Matrix
----@field input_err nerv.Matrix
+---@field input_grad nerv.Matrix
 ---@field weights nerv.Matrix
 ---@field weights_step nerv.Matrix
 ---@field bias nerv.Matrix
@@ -48,7 +48,7 @@ function Affine.new(inputs, outputs)
     bias = Matrix(1, outputs),
     bias_step = Matrix(1, outputs),
     output = Matrix(BATCH_SIZE, outputs),
-    input_err = Matrix(BATCH_SIZE, inputs),
+    input_grad = Matrix(BATCH_SIZE, inputs),
   }, { __index = Affine })
 end
 
@@ -59,27 +59,27 @@ function Affine:propagate(input)
   return self.output
 end
 
-function Affine:back_propagate(err)
-  self.input_err:mul(err, self.weights, 1, 0, "N", "T")
-  return self.input_err
+function Affine:back_propagate(grad)
+  self.input_grad:mul(grad, self.weights, 1, 0, "N", "T")
+  return self.input_grad
 end
 
-function Affine:update(err)
+function Affine:update(grad)
   local gain = -args.rate / BATCH_SIZE
-  self.weights_step:mul(self.input, err, gain, MOMENTUM, "T", "N")
-  self.bias_step:add(err:colsum(), self.bias_step, gain, MOMENTUM)
+  self.weights_step:mul(self.input, grad, gain, MOMENTUM, "T", "N")
+  self.bias_step:add(grad:colsum(), self.bias_step, gain, MOMENTUM)
   self.weights:add(self.weights, self.weights_step, 1, 1)
   self.bias:add(self.bias, self.bias_step, 1, 1)
 end
 
 ---@class Sigmoid: Layer
----@field input_err nerv.Matrix
+---@field input_grad nerv.Matrix
 local Sigmoid = {}
 
 ---@param size integer
 ---@return Sigmoid
 function Sigmoid.new(size)
-  local buffers = { output = Matrix(BATCH_SIZE, size), input_err = Matrix(BATCH_SIZE, size) }
+  local buffers = { output = Matrix(BATCH_SIZE, size), input_grad = Matrix(BATCH_SIZE, size) }
   return setmetatable(buffers, { __index = Sigmoid })
 end
 
@@ -88,9 +88,9 @@ function Sigmoid:propagate(input)
   return self.output
 end
 
-function Sigmoid:back_propagate(err)
-  self.input_err:sigmoid_grad(err, self.output)
-  return self.input_err
+function Sigmoid:back_propagate(grad)
+  self.input_grad:sigmoid_grad(grad, self.output)
+  return self.input_grad
 end
 
 function Sigmoid.update() end
@@ -113,12 +113,12 @@ local function make_rings()
 end
 
 ---@param layers Layer[]
----@param err nerv.Matrix at the last layer's output
-local function learn(layers, err)
+---@param grad nerv.Matrix at the last layer's output
+local function learn(layers, grad)
   for k = #layers, 1, -1 do
-    local input_err = layers[k]:back_propagate(err) -- before the update changes the weights
-    layers[k]:update(err)
-    err = input_err
+    local input_grad = layers[k]:back_propagate(grad) -- before the update changes the weights
+    layers[k]:update(grad)
+    grad = input_grad
   end
 end
 
