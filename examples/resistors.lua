@@ -20,10 +20,11 @@ local args = parser:parse()
 
 ---@return fun(fraction: number)
 local function progress_bar()
-  local advance, percent = progress("searching", 100), 0
+  local steps, done = 10000, 0 -- so many that the bar appears early in a long search
+  local advance = progress("searching", steps)
   return function(fraction)
-    while percent + 1 <= 100 * fraction do
-      percent = percent + 1
+    while done + 1 <= steps * fraction do
+      done = done + 1
       advance()
     end
   end
