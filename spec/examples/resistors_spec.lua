@@ -146,6 +146,15 @@ suite.on_cpu("a network of resistors", function()
     assert.equal("243027866451641843/1209073924415934140", select(2, network.resistance(net, 10)))
   end)
 
+  it("has an exact fraction for all of ODD", function()
+    local resistors = read_problem("ODD", "0", "15").resistors
+    local net = resistors[1]
+    for k = 2, #resistors do
+      net = { joint = "|", net, resistors[k] }
+    end
+    assert.equal("145568097675/340028535787", select(2, network.resistance(net, 1)))
+  end)
+
   it("is written with parentheses where the joints differ", function()
     local pair = { joint = "+", 10, 12 }
     assert.equal("1.5 + 1 + 1.2", network.format({ joint = "+", 15, pair }, 10))
@@ -173,12 +182,6 @@ suite.on_cpu("examples/resistors.lua", function()
       suite.assert_contains(output, unpack(optimum))
     end)
   end
-
-  it("takes 15 different resistors #large", function()
-    local output, status = run("ODD 0 15")
-    assert(status == 0, output)
-    suite.assert_contains(output, "(145568097675/340028535787)") -- from Python's fractions
-  end)
 
   it("shows progress on a terminal", function()
     local line =
