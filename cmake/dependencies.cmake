@@ -7,6 +7,6 @@ find_path(CSV_INCLUDE_DIR csv.h REQUIRED)
 find_path(LUAJIT_INCLUDE_DIR luajit.h PATH_SUFFIXES luajit-2.1 REQUIRED)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 
-# OpenBLAS's OpenMP build shares lumat's threads. Debian keeps it in a folder of its own.
+# OpenBLAS's OpenMP build starts no threads as it loads. Debian keeps it in a folder of its own.
 find_library(CBLAS_LIBRARY NAMES openblas cblas PATH_SUFFIXES openblas-openmp REQUIRED)
 find_path(CBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas-openmp openblas REQUIRED)

@@ -20,7 +20,7 @@ int thread_count();
 
 void prepare_threads_for_fork();
 
-// Gives each thread one run of the tasks 0 to count - 1.
+// Cuts the tasks 0 to count - 1 into a run for each thread. One thread may get several runs.
 void run_tasks(Index count, void (*run)(const void* work, Index first, Index end),
                const void* work);
 

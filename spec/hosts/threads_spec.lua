@@ -34,34 +34,98 @@ suite.on_cpu("states on several threads", function()
 
   it("take their workers with them when they end", function()
     local lines = hosted [[
+      local before = host.status("Threads")
       print(host.start_thread [=[
         local lumat = require "lumat"
         lumat.set_threads(5)
         lumat.ones(1000, 1000)
         return require("spec.support.host").status("Threads")
-      ]=]())
+      ]=]() - before)
       for _ = 1, 1000 do
-        if host.status("Threads") > 1 then host.sleep(0.01) end
+        if host.status("Threads") > before then host.sleep(0.01) end
       end
-      print(host.status("Threads"))
+      print(host.status("Threads") - before)
     ]]
-    assert.are.same({ "6", "1" }, lines)
+    assert.are.same({ "5", "0" }, lines)
+  end)
+end)
+
+suite.on_cpu("workers", function()
+  local WITH_WORKERS = [[
+    local lumat = require "lumat"
+    local others, workers = host.threads(), {}
+    lumat.set_threads(4)
+    local x = lumat.rand(500, 500)
+    for thread in pairs(host.threads()) do
+      workers[#workers + 1] = not others[thread] and thread or nil
+    end
+    print(#workers)
+    local function wait_until_asleep(worker)
+      while host.thread_status(worker).state ~= "S" do host.sleep(0.001) end
+    end
+  ]]
+
+  it("that never run again hold up no operation, and change no bit", function()
+    local lines = hosted(WITH_WORKERS .. [[
+      local function work() return (x * x):softmax():normalize():colsum() end
+      local expected = work()
+      for _, worker in ipairs(workers) do
+        wait_until_asleep(worker)
+        host.freeze(worker)
+        print(lumat.ne(work(), expected):sum())
+      end
+    ]])
+    assert.are.same({ "3", "0", "0", "0" }, lines)
   end)
 
-  it("leave the environment alone while lumat loads", function()
-    local LOAD = [[
-      package.preload["lumat.core"] = function() return tostring(os.getenv("GOMP_SPINCOUNT")) end
-      return require "lumat.native"
+  it("wake up and take part", function()
+    -- The thread that first writes to a page takes its fault.
+    local lines = hosted(WITH_WORKERS .. [[
+      wait_until_asleep(workers[1])
+      local before = host.thread_status(workers[1]).page_faults
+      local function has_worked() return host.thread_status(workers[1]).page_faults > before end
+      for _ = 1, 500 do
+        if has_worked() then break end
+        lumat.ones(3000, 3000):free()
+        lumat.empty_cache()
+      end
+      print(has_worked())
+    ]])
+    assert.are.same({ "3", "true" }, lines)
+  end)
+
+  it("take the places of OMP_PLACES, after the caller's", function()
+    local cores = {}
+    local status = suite.read_file("/proc/self/status")
+    for first, last in status:match("Cpus_allowed_list:(.-)\n"):gmatch("(%d+)%-?(%d*)") do
+      cores = { cores[1] or first, last ~= "" and last or first }
+    end
+    local source = WITH_WORKERS
+      .. [[
+      for _, worker in ipairs(workers) do
+        print(host.status("Cpus_allowed_list", worker))
+      end
     ]]
-    local lines = hosted(([[
-      local ffi = require "ffi"
-      ffi.cdef "int unsetenv(const char* name);"
-      ffi.C.unsetenv("GOMP_SPINCOUNT")
-      ffi.C.unsetenv("OMP_WAIT_POLICY")
-      print(loadstring(%q)(), os.getenv("GOMP_SPINCOUNT"))
-      print(host.start_thread(%q)())
-    ]]):format(LOAD, LOAD))
-    assert.are.same({ "10000\tnil", "nil" }, lines)
+    local lines = hosted(source, { OMP_PLACES = ("{%s},{%s}"):format(unpack(cores)) })
+    table.sort(lines)
+    local expected = { "3", cores[2], cores[1], cores[2] }
+    table.sort(expected)
+    assert.are.same(expected, lines)
+  end)
+
+  it("do each task once, through many small jobs and changes of their number", function()
+    local counts, before = lumat.zeros(64, 512, { device = "cpu" }), lumat.threads()
+    local ones = counts + 1
+    finally(function()
+      lumat.set_threads(before)
+    end)
+    for round = 1, 20 do
+      lumat.set_threads(2 + round % 5)
+      for _ = 1, 250 do
+        counts:add(counts, ones)
+      end
+    end
+    assert.equal(0, lumat.ne(counts, 5000):sum())
   end)
 end)
 

@@ -21,6 +21,10 @@ ffi.cdef [[
   int fork(void);
   int waitpid(int child, int* status, int options);
   int kill(int process, int signal);
+  int getpid(void);
+  int tgkill(int process, int thread, int signal);
+  void* signal(int signal, void* handler);
+  int pause(void);
   unsigned alarm(unsigned seconds);
   int usleep(unsigned microseconds);
   int getrlimit(int resource, uint64_t* limits);
@@ -28,7 +32,7 @@ ffi.cdef [[
 ]]
 local C = ffi.C
 
-local RLIMIT_AS, SIGKILL = 9, 9
+local RLIMIT_AS, SIGKILL, SIGUSR1 = 9, 9, 10
 local CHILD_SECONDS = 60
 
 local host = {}
@@ -111,12 +115,36 @@ function host.sleep(seconds)
   C.usleep(seconds * 1e6)
 end
 
--- A number from /proc/self/status, such as "Threads", or "VmRSS" in kB.
-function host.status(field)
-  local file = assert(io.open("/proc/self/status"))
+-- A number from /proc/self/status, such as "Threads", or "VmRSS" in kB; or from a thread's.
+function host.status(field, thread)
+  local file = assert(io.open(("/proc/%s/status"):format(thread or "self")))
   local value = file:read("*a"):match(field .. ":%s*(%d+)")
   file:close()
   return tonumber(value)
+end
+
+-- The numbers of this process's threads, as keys.
+function host.threads()
+  local threads = {}
+  for name in require("lfs").dir("/proc/self/task") do
+    if tonumber(name) then
+      threads[tonumber(name)] = true
+    end
+  end
+  return threads
+end
+
+function host.thread_status(thread)
+  local file = assert(io.open(("/proc/self/task/%d/stat"):format(thread)))
+  local state, page_faults = file:read("*a"):match("%) (%a)" .. (" %S+"):rep(6) .. " (%d+)")
+  file:close()
+  return { state = state, page_faults = tonumber(page_faults) }
+end
+
+-- Stops a thread for good, in a signal handler that never returns.
+function host.freeze(thread)
+  C.signal(SIGUSR1, C.pause)
+  assert(C.tgkill(C.getpid(), thread, SIGUSR1) == 0)
 end
 
 function host.open_files()
