@@ -4,6 +4,7 @@
 
 #include <array>
 #include <span>
+#include <string>
 
 #include "kernels/allocator.h"
 #include "kernels/error.h"
@@ -123,6 +124,8 @@ class Backend {
   virtual void upload(void* to, const void* from_host, Index bytes) = 0;
   virtual void download(void* to_host, const void* from, Index bytes) = 0;
   virtual void synchronize() = 0;
+  // The hardware, for a bug report. It does not start the device.
+  virtual std::string description() const = 0;
 
  protected:
   ~Backend() = default;

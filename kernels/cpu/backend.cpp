@@ -1,7 +1,9 @@
 #include "kernels/cpu/backend.h"
 
 #include <hwy/targets.h>
+#include <omp.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 
 #include <atomic>
 #include <cstdlib>
@@ -64,6 +66,13 @@ class CpuBackend final : public Backend {
   void upload(void* to, const void* from, Index bytes) override { std::memcpy(to, from, bytes); }
   void download(void* to, const void* from, Index bytes) override { std::memcpy(to, from, bytes); }
   void synchronize() override {}
+
+  std::string description() const override {
+    utsname system{};
+    uname(&system);
+    return join(system.machine, ", ", omp_get_num_procs(), " logical cores, ", system.sysname, " ",
+                system.release);
+  }
 
   Allocator& pool() const { return *pool_.load(std::memory_order_relaxed); }
 

@@ -10,10 +10,16 @@ namespace {
 thread_local Gpu* entered_gpu = nullptr;
 thread_local Allocator* entered_pool = nullptr;
 
+int driver_version() {
+  int version = 0;
+  check(cudaDriverGetVersion(&version), "looking for the driver");
+  return version;
+}
+
+std::string version_text(int version) { return join(version / 1000, ".", version % 1000 / 10); }
+
 int count_gpus() {
-  int driver_version = 0;
-  check(cudaDriverGetVersion(&driver_version), "looking for the driver");
-  if (driver_version == 0) fail("no NVIDIA driver is installed");
+  if (driver_version() == 0) fail("no NVIDIA driver is installed");
   int count = 0;
   check(cudaGetDeviceCount(&count), "looking for GPUs");
   return count;
@@ -102,6 +108,14 @@ void Gpu::synchronize() {
   if (shared_memory_limit_ == 0) return;
   make_current();
   check(cudaDeviceSynchronize(), "waiting for the GPU");
+}
+
+std::string Gpu::description() const {
+  cudaDeviceProp gpu{};
+  check(cudaGetDeviceProperties(&gpu, number_), "reading the GPU's properties");
+  return join(gpu.name, ", sm_", gpu.major, gpu.minor, ", ", gpu.totalGlobalMem >> 20,
+              " MB, driver for CUDA ", version_text(driver_version()), ", built with CUDA ",
+              version_text(CUDART_VERSION));
 }
 
 }  // namespace lumat::cuda

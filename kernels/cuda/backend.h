@@ -27,6 +27,7 @@ class Gpu final : public Backend {
   void upload(void* to, const void* from_host, Index bytes) override;
   void download(void* to_host, const void* from, Index bytes) override;
   void synchronize() override;
+  std::string description() const override;
 
   int number() const { return number_; }
   const KernelTable& table() const { return table_; }

@@ -129,6 +129,11 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
   return cudaSuccess;
 }
 
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
+  *properties = {"CUDA stand-in", std::size_t{16} << 30, 9, 0};
+  return cudaSuccess;
+}
+
 cudaError_t cudaMalloc(void** block, std::size_t bytes) {
   const bool fails = cuda_on_host_probe.allocations.next_fails();
   *block = fails ? nullptr : DeviceAccess().allocate(bytes);

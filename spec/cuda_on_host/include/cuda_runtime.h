@@ -54,6 +54,11 @@ enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
 using cudaEvent_t = struct CUevent_st*;
 inline constexpr unsigned cudaEventDisableTiming = 2;
 struct cudaFuncAttributes {};
+struct cudaDeviceProp {
+  char name[256];
+  std::size_t totalGlobalMem;
+  int major, minor;
+};
 struct cudaLaunchConfig_t {
   dim3 gridDim;
   dim3 blockDim;
@@ -66,6 +71,7 @@ cudaError_t cudaDriverGetVersion(int* version);
 cudaError_t cudaGetDeviceCount(int* count);
 cudaError_t cudaSetDevice(int device);
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device);
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
 cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** address, unsigned version,
                                              int flags, cudaDriverEntryPointQueryResult* found);
 cudaError_t cudaDeviceSynchronize();
