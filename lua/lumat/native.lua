@@ -1,11 +1,8 @@
---- Loads the native module, and with it OpenMP and OpenBLAS, which set themselves up as they load.
+--- Loads the native module, and with it OpenBLAS, which takes memory and threads as it loads.
 local ffi = require "ffi"
 
 -- Under names of their own, which cannot clash with a script's declarations.
 ffi.cdef [[
-  extern char lumat_single_threaded asm("__libc_single_threaded");
-  int lumat_setenv(const char* name, const char* value, int overwrite) asm("setenv");
-  int lumat_unsetenv(const char* name) asm("unsetenv");
   void* lumat_dlopen(const char* path, int flags) asm("dlopen");
   int lumat_processors(void) asm("get_nprocs_conf");
   intptr_t lumat_mmap(void* at, size_t bytes, int access, int flags, int file, long offset)
@@ -14,7 +11,6 @@ ffi.cdef [[
 ]]
 local C = ffi.C
 
-local SPINS = "10000" -- about a quarter of a millisecond
 local MB_OF_CODE, MB_PER_THREAD, MOST_THREADS = 64, 128, 64
 local RTLD_LAZY_NOLOAD, PROT_NONE, MAP_PRIVATE_ANONYMOUS = 0x5, 0, 0x22
 
@@ -32,21 +28,12 @@ local function check_address_space()
   C.lumat_munmap(trial, megabytes * 2 ^ 20)
 end
 
-if C.lumat_dlopen("libopenblas.so.0", RTLD_LAZY_NOLOAD) == nil then
-  check_address_space()
-end
-
--- By default OpenMP's threads spin for about 8 ms before they sleep. On a busy machine two of them
--- can land on one core, and then every operation takes that long. The only way to shorten the spin
--- is a variable, which is safe to set only while no other thread can be reading the environment.
-if C.lumat_single_threaded == 0 or os.getenv("GOMP_SPINCOUNT") or os.getenv("OMP_WAIT_POLICY") then
+-- An OpenBLAS that is there already has its buffers, and the host may be using its threads.
+if C.lumat_dlopen("libopenblas.so.0", RTLD_LAZY_NOLOAD) ~= nil then
   return require "lumat.core"
 end
 
-C.lumat_setenv("GOMP_SPINCOUNT", SPINS, 0)
-local loaded, core = pcall(require, "lumat.core")
-C.lumat_unsetenv("GOMP_SPINCOUNT")
-if not loaded then
-  error(core, 0)
-end
+check_address_space()
+local core = require "lumat.core"
+core.internal.dismiss_blas_threads()
 return core

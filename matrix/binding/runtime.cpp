@@ -1,5 +1,6 @@
 // Devices, defaults, threads and memory.
 #include "kernels/cpu/backend.h"
+#include "kernels/cpu/blas.h"
 #include "kernels/cpu/threads.h"
 #include "matrix/binding/call.h"
 
@@ -81,7 +82,25 @@ int prefer_gpu(Call& call) {
   return 0;
 }
 
-constexpr Function kInternal[] = {{"prefer_gpu", 1, prefer_gpu}};
+int describe_device(Call& call) {
+  const std::string_view name = call.argument(1, "device").text();
+  for (Device* device : Device::all()) {
+    if (device->name() == name) return call.push(device->backend().description());
+  }
+  return 0;
+}
+
+int dismiss_blas_threads(Call&) {
+  cpu::dismiss_blas_threads();
+  return 0;
+}
+
+constexpr Function kInternal[] = {
+    {"prefer_gpu", 1, prefer_gpu},
+    {"describe_device", 1, describe_device},
+    {"describe_blas", 0, [](Call& call) { return call.push(cpu::blas_description()); }},
+    {"dismiss_blas_threads", 0, dismiss_blas_threads},
+};
 
 constexpr Function kRuntime[] = {
     {"devices", 0, devices},

@@ -11,6 +11,11 @@ suite.on_each_device("the runtime", function(device)
     suite.assert_contains(table.concat(lumat.devices(), " "), device)
   end)
 
+  it("describes the device", function()
+    local details = device == "cpu" and "%d+ logical cores" or "sm_%d+, %d+ MB, driver for CUDA"
+    assert.matches("\n" .. device .. ": [^\n]*" .. details, lumat.info())
+  end)
+
   it("takes its default device from LUMAT_DEVICE", function()
     local source = [[
       local lumat = require "lumat"
@@ -35,6 +40,30 @@ suite.on_cpu("the runtime", function()
 
   it("has a version", function()
     assert.matches("%d+%.%d+", lumat._VERSION)
+  end)
+
+  local function info_with(environment)
+    local fields, output = {}, suite.output_of('print(require("lumat").info())', environment)
+    for label, value in output:gmatch("([^\n]-): +([^\n]*)") do
+      fields[label] = value
+    end
+    return fields
+  end
+
+  it("says what it sees, and why there is no GPU", function()
+    local info = info_with { CUDA_VISIBLE_DEVICES = "", LUMAT_DEVICE = "", OMP_NUM_THREADS = 3 }
+    assert.equal(lumat._VERSION, info.lumat)
+    assert.equal(lumat.simd(), info["instruction set"]:match("%S+"))
+    assert.are.same({ "3", "3" }, { info.threads, info.OMP_NUM_THREADS })
+    assert.matches("^OpenBLAS %d", info.BLAS)
+    assert.equal("float on cpu", info.default)
+    local reason = info["cuda:0"] and "the CUDA stand%-in" or 'device "cuda" is not available: %S'
+    assert.matches("^cpu, because " .. reason, info['"auto"'])
+  end)
+
+  it("says what it sees when its variables are wrong, too", function()
+    assert.matches("^LUMAT_DEVICE: .*abacus", info_with({ LUMAT_DEVICE = "abacus" }).default)
+    assert.matches('^LUMAT_SIMD is "MMX"', info_with({ LUMAT_SIMD = "MMX" })["instruction set"])
   end)
 
   it("defaults to float on the CPU", function()

@@ -6,6 +6,7 @@
 #include <climits>
 
 #include "kernels/cpu/backend.h"
+#include "kernels/cpu/blas.h"
 #include "kernels/cpu/blas_buffers.h"
 #include "kernels/cpu/threads.h"
 #include "kernels/error.h"
@@ -38,19 +39,15 @@ constexpr auto gemm() {
   }
 }
 
-// On the calling thread alone. OpenBLAS's own threads share buffers among all its callers, and wait
-// for ever for each other if OpenMP grants a smaller team than they asked for.
 template <class T>
 void call_blas(Out<T> out, In<T> a, In<T> b, Product product) {
-  const int threads = thread_count();
-  set_thread_count(1);
+  const SerialBlas serial;
   const auto narrow = [](Index size) { return static_cast<int>(size); };
   gemm<T>()(CblasRowMajor, product.transpose_a ? CblasTrans : CblasNoTrans,
             product.transpose_b ? CblasTrans : CblasNoTrans, narrow(out.rows), narrow(out.cols),
             narrow(product.transpose_a ? a.rows : a.cols), static_cast<T>(product.alpha), a.data,
             narrow(leading_dimension(a)), b.data, narrow(leading_dimension(b)),
             static_cast<T>(product.beta), out.data, narrow(leading_dimension(out)));
-  set_thread_count(threads);
 }
 
 // One of `parts` equal runs of rows, or of columns.
