@@ -19,6 +19,7 @@ core.matrix_methods.data = on_demand("lumat.foreign_memory", "data")
 core.module.wrap = on_demand("lumat.foreign_memory", "wrap")
 core.module.grad = on_demand("lumat.grad")
 core.module.with_gradient = on_demand("lumat.grad.with_gradient")
+core.module.info = on_demand("lumat.info")
 core.module.kernel = on_demand("lumat.kernel")
 core.module.cuda_kernel = on_demand("lumat.kernel.raw")
 setmetatable(core.module, {

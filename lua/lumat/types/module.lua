@@ -49,6 +49,7 @@
 ---@field set_threads fun(n: integer)
 ---@field threads fun(): integer
 ---@field simd fun(): string, ...: string
+---@field info fun(): string
 ---@field set_tf32 fun(allowed: boolean)
 ---@field sync fun()
 ---@field memory fun(device?: lumat.Device): lumat.MemoryUse

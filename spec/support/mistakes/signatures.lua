@@ -64,7 +64,7 @@ define("lumat", {
   ["zeros ones empty rand randn"] = "m n placement?",
   ["eye randperm"] = "n placement?",
   ["concat_rows concat_cols"] = "matrices",
-  ["devices threads simd sync empty_cache"] = "",
+  ["devices threads simd info sync empty_cache"] = "",
   ["seed set_threads stats"] = "j",
   matrix = "rows placement?",
   full = "m n number placement?",
