@@ -3,26 +3,57 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-# install_packages GROUP...: installs what is missing of those groups of scripts/packages.txt.
+# packages_of GROUP...: prints the packages in those groups of scripts/packages.txt.
+packages_of() {
+  local group
+  for group; do sed -n "s/^$group //p" scripts/packages.txt; done
+}
+
+is_installed() {
+  [[ $(dpkg-query -W -f '${Status}' "$1" 2>/dev/null) == *'ok installed'* ]]
+}
+
+# install_packages GROUP...: installs what is missing of those groups, and never removes a package.
 install_packages() {
-  local group package missing=() as_root=()
+  local package luajit=luajit missing=() as_root=()
   if ! command -v apt-get >/dev/null; then
     echo "No apt-get here: install the equivalents of scripts/packages.txt yourself." >&2
     return
   fi
-  for group; do
-    # shellcheck disable=SC2013 # the words are wanted
-    for package in $(sed -n "s/^$group //p" scripts/packages.txt); do
-      dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
-        missing+=("$package")
-    done
+  # OpenResty's LuaJIT, which nginx's Lua module needs, conflicts with the other. Either will do.
+  if is_installed libluajit2-5.1-2; then luajit=luajit2; fi
+  for package in $(packages_of "$@"); do
+    package=${package/luajit/$luajit}
+    is_installed "$package" || missing+=("$package")
   done
   ((${#missing[@]} > 0)) || return 0
   ((EUID == 0)) || as_root=(sudo)
   echo "Installing ${missing[*]}"
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+    apt-get install -y -qq --no-remove --no-install-recommends "${missing[@]}" >/dev/null || {
+    echo "To see what is in the way: apt-get install --simulate ${missing[*]}" >&2
+    return 1
+  }
+}
+
+# unpack_packages GROUP [APT OPTION]...: unpacks a group, and what this machine lacks for it, into
+# build/GROUP/root. Nothing is installed or started.
+unpack_packages() {
+  local folder=$PWD/build/$1 packages archive
+  read -ra packages < <(packages_of "$1" | xargs)
+  shift
+  [[ $(cat "$folder/packages" 2>/dev/null) != "${packages[*]}" ]] || return 0
+  echo "Unpacking ${packages[*]}"
+  rm -rf "$folder/root" "$folder/apt"
+  mkdir -p "$folder"/apt/{lists,archives}/partial
+  local apt=(apt-get -qq -o Dir::State::lists="$folder/apt/lists" -o Dir::Cache="$folder/apt"
+    -o Debug::NoLocking=true -o APT::Sandbox::User="$(id -un)" "$@")
+  "${apt[@]}" update
+  "${apt[@]}" install --download-only --reinstall --no-install-recommends "${packages[@]}"
+  for archive in "$folder"/apt/archives/*.deb; do dpkg-deb --extract "$archive" "$folder/root"; done
+  rm -rf "$folder/apt"
+  echo "${packages[*]}" >"$folder/packages"
 }
 
 # build NAME [CMAKE OPTION]...: builds in build/NAME, and installs into build/NAME/prefix.
@@ -43,6 +74,17 @@ use_build() {
   export LUA_PATH="$prefix/share/lua/5.1/?.lua;$prefix/share/lua/5.1/?/init.lua;${LUA_PATH:-;}"
   export LUA_CPATH="$prefix/lib/lua/5.1/?.so;${LUA_CPATH:-;}"
   export LUMAT_EMBED=$PWD/build/$1/examples/embed/embed
+}
+
+# use_hosts: puts private copies of nginx, Neovim and LÖVE first on the PATH.
+use_hosts() {
+  unpack_packages hosts
+  local usr=$PWD/build/hosts/root/usr libraries
+  libraries=$usr/lib/$(g++ -print-multiarch)
+  ln -sf "$usr"/bin/love-[0-9]* "$usr/bin/love"
+  export PATH=$usr/sbin:$usr/bin:$PATH LD_LIBRARY_PATH=$libraries:$libraries/pulseaudio
+  export LUA_PATH="$usr/share/lua/5.1/?.lua;${LUA_PATH:-;}" VIMRUNTIME=$usr/share/nvim/runtime
+  export LUMAT_NGINX_MODULES=$usr/lib/nginx/modules LUMAT_PTHREADS_BLAS=$libraries/openblas-pthread
 }
 
 # use_python PACKAGE...: puts first on the PATH a Python that has those packages from PyPI.
