@@ -7,6 +7,10 @@ target_link_libraries(lumat_cpu PRIVATE hwy::hwy hwy::hwy_contrib OpenMP::OpenMP
 target_compile_options(lumat_cpu PRIVATE -fno-math-errno -fno-trapping-math)
 # Only mul_add fuses, so an element rounds the same in a loop's body as in its remainder.
 target_compile_options(lumat_cpu PRIVATE -ffp-contract=off)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  # Or GCC notes, at each pair of vectors, that its version 10 changed how they are passed.
+  target_compile_options(lumat_cpu PRIVATE -Wno-psabi)
+endif()
 
 # Each instruction set costs build time, so these are all: AVX-512, AVX2, SSE4, NEON and the
 # fallback. Sanitizers make the build so much slower that they get one besides the fallback.
