@@ -39,7 +39,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Werror=switch;-Wno
 if(LUMAT_STRICT)
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Werror>)
 endif()
-# Closing a Lua state must not unload code that OpenMP's and CUDA's threads still run.
+# Closing a Lua state must not unload code that lumat's and CUDA's threads still run.
 add_link_options(LINKER:-z,nodelete)
 if(LUMAT_SANITIZE)
   add_compile_options(-O1 -g1 -fsanitize=address,alignment,bounds,float-cast-overflow
