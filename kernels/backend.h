@@ -118,7 +118,8 @@ class Backend {
   // Directs this thread's kernel calls to this device, and their scratch requests to the pool.
   virtual const KernelTable& enter(Allocator& pool) = 0;
   virtual void* allocate(Index bytes) = 0;  // null when memory has run out
-  virtual void deallocate(void* block) noexcept = 0;
+  virtual void deallocate(void* block, Index bytes) noexcept = 0;
+  virtual Index total_memory() = 0;
   // Host memory that the device copies to and from at full speed. It is never freed.
   virtual void* allocate_pinned(Index bytes) = 0;
   virtual void upload(void* to, const void* from_host, Index bytes) = 0;

@@ -78,10 +78,18 @@ void* Gpu::allocate(Index bytes) {
 
 // A queued kernel may still use the block, so this waits first. A failure here is a fault of an
 // earlier kernel, which the next call reports.
-void Gpu::deallocate(void* block) noexcept {
+void Gpu::deallocate(void* block, Index) noexcept {
   cudaSetDevice(number_);
   cudaDeviceSynchronize();
   cudaFree(block);
+}
+
+Index Gpu::total_memory() {
+  make_current();
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "reading the size of the GPU's memory");
+  return static_cast<Index>(total);
 }
 
 void* Gpu::allocate_pinned(Index bytes) {

@@ -22,7 +22,8 @@ class Gpu final : public Backend {
 
   const KernelTable& enter(Allocator& pool) override;
   void* allocate(Index bytes) override;
-  void deallocate(void* block) noexcept override;
+  void deallocate(void* block, Index bytes) noexcept override;
+  Index total_memory() override;
   void* allocate_pinned(Index bytes) override;
   void upload(void* to, const void* from_host, Index bytes) override;
   void download(void* to_host, const void* from, Index bytes) override;

@@ -96,3 +96,10 @@ bool DeviceAccess::release(void* block) const {
 }
 
 }  // namespace cuda_on_host
+
+cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
+  const cuda_on_host::DeviceAccess access;
+  *free = *total = cuda_on_host::Arena::kCapacity;
+  for (const auto& [offset, size] : cuda_on_host::current_arena().blocks) *free -= size;
+  return cudaSuccess;
+}

@@ -78,6 +78,7 @@ cudaError_t cudaDeviceSynchronize();
 cudaError_t cudaMalloc(void** block, std::size_t bytes);
 cudaError_t cudaMallocHost(void** block, std::size_t bytes);
 cudaError_t cudaFree(void* block);
+cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total);
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags);
 cudaError_t cudaEventRecord(cudaEvent_t event);
 cudaError_t cudaEventSynchronize(cudaEvent_t event);
