@@ -5,14 +5,12 @@
 #include <charconv>
 
 #include "kernels/cpu/backend.h"
+#include "kernels/cpu/memory.h"
 #include "kernels/error.h"
 #include "matrix/cuda_library.h"
 
 namespace lumat {
 namespace {
-
-// A GPU fills memory some 32 times as fast as a CPU, and should wait for the collector no longer.
-constexpr int kGpuPressureShift = 5;
 
 struct Gpus {
   std::vector<Device*> devices;
@@ -86,10 +84,7 @@ std::size_t gpu_number(std::string_view name) {
 }  // namespace
 
 Device::Device(Backend& backend, const std::string& name)
-    : backend_(backend),
-      name_(name),
-      is_cpu_(name == "cpu"),
-      pool_(backend, name, is_cpu_ ? 0 : kGpuPressureShift) {}
+    : backend_(backend), name_(name), is_cpu_(name == "cpu"), pool_(backend, name, is_cpu_) {}
 
 Device& Device::cpu() {
   static Device* const device = open_cpu();
@@ -125,6 +120,7 @@ void Device::prefer_gpu(std::size_t number) { preferred_gpu = number; }
 
 void Device::empty_caches() {
   for (Device* device : opened()) device->pool().empty_cache();
+  cpu::trim_heap();
 }
 
 // In a forked child, a GPU's pool may be locked for ever by a thread that was left behind.

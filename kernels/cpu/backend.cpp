@@ -2,21 +2,18 @@
 
 #include <hwy/targets.h>
 #include <omp.h>
-#include <sys/mman.h>
 #include <sys/utsname.h>
 
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
 
+#include "kernels/cpu/memory.h"
 #include "kernels/cpu/threads.h"
 #include "kernels/error.h"
 
 namespace lumat::cpu {
 namespace {
-
-constexpr Index kCacheLine = 64;
-constexpr Index kHugePage = Index{2} << 20;
 
 // The best first: Highway gives better instruction sets lower bits.
 std::vector<std::int64_t> usable_targets() {
@@ -52,16 +49,9 @@ class CpuBackend final : public Backend {
     return table_;
   }
 
-  // Huge pages make the first touch of a large block several times cheaper.
-  void* allocate(Index bytes) override {
-    const Index alignment = bytes >= kHugePage ? kHugePage : kCacheLine;
-    void* block = nullptr;
-    if (posix_memalign(&block, alignment, bytes) != 0) return nullptr;
-    if (alignment == kHugePage) madvise(block, bytes, MADV_HUGEPAGE);
-    return block;
-  }
-
-  void deallocate(void* block) noexcept override { std::free(block); }
+  void* allocate(Index bytes) override { return allocate_block(bytes); }
+  void deallocate(void* block, Index bytes) noexcept override { free_block(block, bytes); }
+  Index total_memory() override { return physical_memory(); }
   void* allocate_pinned(Index bytes) override { return allocate(bytes); }
   void upload(void* to, const void* from, Index bytes) override { std::memcpy(to, from, bytes); }
   void download(void* to, const void* from, Index bytes) override { std::memcpy(to, from, bytes); }

@@ -1,14 +1,15 @@
 --- m:data() and lumat.wrap: a matrix's memory as an FFI pointer, and the other way round.
 local ffi = require "ffi"
 local internal = require("lumat.native").internal
+local scope = require "lumat.scope"
 
 local foreign_memory = {}
 
 local POINTER_TO = { float = "float*", double = "double*", int = "int64_t*" }
 local DTYPE_OF = { float = "float", double = "double", int64_t = "int", void = false }
 
----@type table<ffi.cdata*, lumat.Matrix>
-local matrix_of_pointer = setmetatable({}, { __mode = "k" })
+-- Lua's own collector lets its heap grow to a little over twice what is alive.
+local MOST_HEAP_GROWTH, HEAP_SLACK_KB = 3, 1024
 
 --- What must outlive each wrapped memory, under a handle on that memory that only this table has.
 ---@type table<lumat.Matrix, {pointer: any, owner: any}>
@@ -34,6 +35,21 @@ local function schedule_sweep()
   end)
 end
 
+local least_heap_kb = math.huge
+
+--- An owner outlives its matrix by a collection, in which Lua counts it as alive and so puts off
+--- the next one. In a loop that delay would grow without end, so this steps in.
+local function collect_if_owners_pile_up()
+  local heap_kb = collectgarbage("count")
+  least_heap_kb = math.min(least_heap_kb, heap_kb)
+  ---@diagnostic disable-next-line: param-type-mismatch
+  if heap_kb > MOST_HEAP_GROWTH * least_heap_kb + HEAP_SLACK_KB and collectgarbage("isrunning") then
+    collectgarbage()
+    collectgarbage()
+    least_heap_kb = collectgarbage("count")
+  end
+end
+
 ---@param pointer any
 ---@return string|false|nil dtype false for an untyped pointer, nil for what cannot be wrapped
 ---@return string description
@@ -54,7 +70,7 @@ end
 function foreign_memory.data(matrix, ...)
   local address = internal.data(matrix, ...)
   local pointer = ffi.cast(POINTER_TO[matrix:dtype()], ffi.cast("uintptr_t", address))
-  matrix_of_pointer[pointer] = matrix
+  scope.matrix_of_pointer[pointer] = matrix
   return pointer
 end
 
@@ -69,6 +85,7 @@ function foreign_memory.wrap(pointer, nrow, ncol, opts, ...)
     local message = "lumat.wrap: ptr must point to writable float, double, int64_t or void, got %s"
     error(message:format(description), 2)
   end
+  collect_if_owners_pile_up()
   local address = tonumber(ffi.cast("uintptr_t", ffi.cast("void*", pointer)))
   local matrix, handle = internal.wrap(address, dtype or nil, nrow, ncol, opts, ...)
   if description:find("^[%w_]+ %[") and nrow > 0 and ncol > 0 then
@@ -80,6 +97,7 @@ function foreign_memory.wrap(pointer, nrow, ncol, opts, ...)
     end
   end
   kept[handle] = { pointer = pointer, owner = opts and opts.owner }
+  scope.keep_reachable(handle, kept[handle])
   if not is_sweep_due then
     schedule_sweep()
   end

@@ -8,13 +8,17 @@ local element_access = require "lumat.element_access"
 ---@param field? string
 ---@return function
 local function on_demand(module, field)
+  local loaded
   return function(...)
-    local loaded = require(module)
+    loaded = loaded or require(module)
     return (field and loaded[field] or loaded)(...)
   end
 end
 
-element_access.install(core.matrix_metatable, core.matrix_methods)
+core.matrix_metatable.__index = element_access.index
+core.matrix_metatable.__newindex = element_access.refuse_assignment
+core.matrix_methods.keep = on_demand("lumat.scope", "keep")
+core.module.scope = on_demand("lumat.scope", "run")
 core.matrix_methods.data = on_demand("lumat.foreign_memory", "data")
 core.module.wrap = on_demand("lumat.foreign_memory", "wrap")
 core.module.grad = on_demand("lumat.grad")

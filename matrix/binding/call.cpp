@@ -1,6 +1,5 @@
 #include "matrix/binding/call.h"
 
-#include "matrix/binding/collector.h"
 #include "matrix/binding/recording.h"
 
 namespace lumat::binding {
@@ -12,6 +11,19 @@ std::string error_message(const Function& function, const char* problem) {
   return join("lumat.", name.substr(name.starts_with("__") ? 2 : 0), ": ", problem);
 }
 
+// The number of results, or nothing if memory ran out, after which the call can be repeated.
+std::optional<int> attempt(Call& call) {
+  const RandomKey random = call.session().random;
+  const int top = lua_gettop(call.lua());
+  try {
+    return call.function().body(call);
+  } catch (const OutOfMemory&) {
+    call.session().random = random;
+    lua_settop(call.lua(), top);
+    return std::nullopt;
+  }
+}
+
 int run(Call& call) {
   const int most = call.function().max_arguments;
   if (most != Function::kAnyCount && call.count() > most) {
@@ -19,15 +31,9 @@ int run(Call& call) {
     fail("got ", surplus, surplus == 1 ? " argument" : " arguments", " too many, starting with ",
          describe(call.lua(), most + 1));
   }
-  const RandomKey random = call.session().random;
-  const int top = lua_gettop(call.lua());
-  try {
-    return call.function().body(call);
-  } catch (const OutOfMemory&) {
-    call.session().random = random;
-  }
-  lua_settop(call.lua(), top);
+  if (const auto results = attempt(call)) return *results;
   collect_for_retry(call.lua());
+  if (const auto results = attempt(call)) return *results;
   // Libraries such as cuBLAS take their memory from the system, not from the pools.
   Device::empty_caches();
   return call.function().body(call);
@@ -37,10 +43,10 @@ int run(Call& call) {
 int dispatch(lua_State* lua) {
   auto& session = *static_cast<Session*>(lua_touserdata(lua, lua_upvalueindex(1)));
   const auto& function = *static_cast<const Function*>(lua_touserdata(lua, lua_upvalueindex(2)));
-  collect_if_due(lua, session);
   Call call(lua, session, function, lua_gettop(lua));
   std::string message;
   try {
+    session.collector.collect_if_due(lua);
     return session.is_recording ? run_recorded(call, run) : run(call);
   } catch (const std::bad_alloc&) {
     message = error_message(function, "out of memory");

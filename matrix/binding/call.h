@@ -58,7 +58,11 @@ class Call {
     lua_rawgeti(lua_, LUA_REGISTRYINDEX, metatable);
     lua_setmetatable(lua_, -2);
   }
-  void push_one(Matrix matrix) const { push_boxed(std::move(matrix), session_.matrix_metatable); }
+  void add_top_to_scope() const;
+  void push_one(Matrix matrix) const {
+    push_boxed(std::move(matrix), session_.matrix_metatable);
+    if (session_.scopes != LUA_NOREF) add_top_to_scope();
+  }
   void push_one(ops::Stats stats) const { push_boxed(std::move(stats), session_.stats_metatable); }
   void push_one(const Argument& argument) const { lua_pushvalue(lua_, argument.position()); }
   void push_one(std::string_view text) const { lua_pushlstring(lua_, text.data(), text.size()); }
@@ -105,5 +109,7 @@ void enter_runtime(lua_State* lua);
 void enter_loading(lua_State* lua);
 void enter_saving(lua_State* lua);
 void enter_foreign_memory(lua_State* lua);
+void enter_memory(lua_State* lua);
+void enter_element_access(lua_State* lua);
 
 }  // namespace lumat::binding

@@ -1,6 +1,7 @@
 // What lumat keeps for one Lua state.
 #pragma once
 
+#include "matrix/binding/collector.h"
 #include "matrix/binding/userdata.h"
 #include "matrix/ops/normalize.h"
 
@@ -10,11 +11,12 @@ namespace lumat::binding {
 struct Session {
   int matrix_metatable = 0;  // references in the registry
   int stats_metatable = 0;
+  int scopes = LUA_NOREF;  // each coroutine's innermost one, from the first lumat.scope on
   DType default_dtype = DType::float32;
   Device* chosen_device = nullptr;  // null until LUMAT_DEVICE has been read
   RandomKey random{};
   bool allow_tf32 = false;
-  Index lowest_pressure = 0;  // since the last collection
+  Collector collector;
   bool is_recording = false;  // whether calls are shown to the tape of lumat.grad
 
   Device& default_device();

@@ -17,6 +17,18 @@ suite.on_each_placement("a matrix", function(opts)
     assert.are.same({ { 1, 2, 0.5 }, { -4, 5, 6 }, { 7, 8, 9 } }, m:totable())
   end)
 
+  it("reads and writes elements in a loop that is compiled, NaN among them", function()
+    local view, sum = m:cols(2, 3), 0
+    for k = 1, 200 do
+      view[k % 3 + 1][2] = k
+      sum = sum + view[k % 3 + 1][2] - view[1][1]
+    end
+    view[2][1] = 0 / 0
+    assert.are.equal(200 * 201 / 2 - 200 * 2, sum)
+    assert.is_true(view[2][1] ~= view[2][1])
+    suite.assert_matrix({ { 1, 2, 198 }, { 4, 0 / 0, 199 }, { 7, 8, 200 } }, m)
+  end)
+
   it("has views whose ranges include both ends", function()
     assert.are.same({ { 4, 5, 6 } }, m:row(2):totable())
     assert.are.same({ { 3 }, { 6 }, { 9 } }, m:col(3):totable())

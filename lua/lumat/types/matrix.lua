@@ -24,6 +24,7 @@
 ---@field copy fun(self: lumat.Matrix, src: lumat.Matrix): lumat.Matrix
 ---@field to fun(self: lumat.Matrix, opts: lumat.Placement): lumat.Matrix
 ---@field free fun(self: lumat.Matrix)
+---@field keep fun(self: lumat.Matrix): lumat.Matrix
 ---@field data fun(self: lumat.Matrix): ffi.cdata*
 ---@field stride fun(self: lumat.Matrix): integer
 ---@operator add(lumat.Input): lumat.Matrix
