@@ -1,4 +1,4 @@
-// Devices, defaults, threads and memory.
+// Devices, defaults and threads.
 #include "kernels/cpu/backend.h"
 #include "kernels/cpu/blas.h"
 #include "kernels/cpu/threads.h"
@@ -51,26 +51,6 @@ int sync(Call&) {
   return 0;
 }
 
-int empty_cache(Call&) {
-  Device::empty_caches();
-  return 0;
-}
-
-int memory(Call& call) {
-  const Argument name = call.argument(1, "device");
-  const MemoryUse use =
-      (name.given() ? name.device() : call.session().default_device()).pool().use();
-  lua_newtable(call.lua());
-  const auto set = [&](const char* key, Index bytes) {
-    call.push(bytes);
-    lua_setfield(call.lua(), -2, key);
-  };
-  set("in_use", use.in_use);
-  set("cached", use.cached);
-  set("peak", use.peak);
-  return 1;
-}
-
 int simd(Call& call) {
   int count = 0;
   for (const std::string& name : cpu::instruction_sets()) count += call.push(name);
@@ -111,8 +91,6 @@ constexpr Function kRuntime[] = {
     {"simd", 0, simd},
     {"set_tf32", 1, set_tf32},
     {"sync", 0, sync},
-    {"empty_cache", 0, empty_cache},
-    {"memory", 1, memory},
 };
 
 }  // namespace

@@ -54,3 +54,5 @@
 ---@field sync fun()
 ---@field memory fun(device?: lumat.Device): lumat.MemoryUse
 ---@field empty_cache fun()
+---@field scope fun(f: function|table, ...: any): ...: any
+---@field set_garbage_limit fun(bytes: integer)

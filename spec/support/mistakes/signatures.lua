@@ -65,7 +65,7 @@ define("lumat", {
   ["eye randperm"] = "n placement?",
   ["concat_rows concat_cols"] = "matrices",
   ["devices threads simd info sync empty_cache"] = "",
-  ["seed set_threads stats"] = "j",
+  ["seed set_threads stats set_garbage_limit"] = "j",
   matrix = "rows placement?",
   full = "m n number placement?",
   arange = "number n placement?",
@@ -80,6 +80,7 @@ define("lumat", {
   load_stats = "stats_file",
   save_stats = "path stats",
   wrap = "pointer m n",
+  scope = "loss",
   grad = "loss parameters",
   with_gradient = "formula formula",
   kernel = "formula",
@@ -87,7 +88,7 @@ define("lumat", {
 })
 
 define("matrix", {
-  ["nrow ncol shape dtype device totable create clone detach free data stride"] = "mn",
+  ["nrow ncol shape dtype device totable create clone detach free keep data stride"] = "mn",
   ["row"] = "mn i",
   ["col"] = "mn j",
   rows = "mn i m?",
