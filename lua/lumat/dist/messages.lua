@@ -34,7 +34,7 @@ function Message:device_row()
   end
   local key = self.device .. self.dtype
   if not buffers[key] or buffers[key]:ncol() < self.length then
-    buffers[key] = lumat.empty(1, self.length, { dtype = self.dtype, device = self.device })
+    buffers[key] = lumat.empty(1, self.length, { dtype = self.dtype, device = self.device }):keep()
   end
   return buffers[key]:cols(1, self.length)
 end

@@ -27,7 +27,7 @@ local function by_rows(data)
   local count = longest and longest:nrow() or 1
   for k, matrix in ipairs(matrices) do
     if matrix:nrow() == 1 and matrix:ncol() == count then
-      matrices[k] = matrix:trans()
+      matrices[k] = matrix:trans():keep()
     elseif matrix:nrow() ~= count then
       local format = "entry %d is %s, but needs a row for each of the %d examples"
       check.fail(CALL, format, k, check.shape(matrix), count)
@@ -85,7 +85,7 @@ return function(data, ...)
 
   local next_range = rank_ranges(count, opts, dist and dist.rank() or 0, dist and dist.size() or 1)
   -- Indices on the CPU are checked without a wait for the GPU.
-  local order = opts.shuffle and lumat.randperm(count, { device = "cpu" })
+  local order = opts.shuffle and lumat.randperm(count, { device = "cpu" }):keep()
   if order and dist then
     dist.broadcast(order)
   end

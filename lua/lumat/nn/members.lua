@@ -26,7 +26,7 @@ local function marker(call, kind, is_trained)
       check.fail(call, "a %s matrix cannot be saved with dims = %d", check.shape(matrix), dims)
     end
     roles[matrix] = { is_trained = is_trained, dims = dims }
-    return matrix
+    return matrix:keep()
   end
 end
 

@@ -79,10 +79,10 @@ function Optimizer:prepared_state(call)
   for key, weights in pairs(self.params) do
     local state, opts = {}, placement(weights)
     for name, matrix in pairs(self.state[key]) do
-      state[name] = matrix:to(opts)
+      state[name] = matrix:to(opts):keep()
     end
     for _, name in ipairs(names) do
-      state[name] = state[name] or lumat.zeros(weights:nrow(), weights:ncol(), opts)
+      state[name] = state[name] or lumat.zeros(weights:nrow(), weights:ncol(), opts):keep()
     end
     prepared[key] = state
   end

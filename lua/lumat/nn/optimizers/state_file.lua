@@ -88,7 +88,7 @@ function state_file.load(optimizer, path, ...)
   for key, weights in pairs(optimizer.params) do
     fields.state[key] = {}
     for _, name in ipairs(names) do
-      fields.state[key][name] = found[entry_name(key, name)]:to(placement(weights))
+      fields.state[key][name] = found[entry_name(key, name)]:to(placement(weights)):keep()
     end
   end
 
