@@ -95,17 +95,20 @@ end
 local function train(model, codes)
   local params = model:parameters()
   local optimizer = nn.Adam(params, { lr = args.rate })
+  local function step(total)
+    local loss, grads = lumat.grad(function()
+      return excerpt_loss(model, codes)
+    end, params)
+    nn.clip_grad_norm(grads, MOST_GRADIENT_NORM)
+    optimizer:step(grads)
+    total:add(total, loss)
+  end
   local per_report = math.ceil(args.steps / REPORTS)
   for first = 1, args.steps, per_report do
     local count = math.min(per_report, args.steps - first + 1)
     local advance, total = progress("training", count), lumat.zeros(1, 1)
     for _ = 1, count do
-      local loss, grads = lumat.grad(function()
-        return excerpt_loss(model, codes)
-      end, params)
-      nn.clip_grad_norm(grads, MOST_GRADIENT_NORM)
-      optimizer:step(grads)
-      total:add(total, loss)
+      lumat.scope(step, total)
       advance()
     end
     local line = "step %d of %d: %.3f bits per character"
@@ -122,7 +125,7 @@ local function sample(model, alphabet, prompt)
   for k = 1, #prompt + args.length do
     local code = prompt[k] or lumat.softmax(logits / args.temperature):rowsample():item()
     characters[k] = alphabet[code]
-    logits, h, c = model({ code }, h, c)
+    logits, h, c = lumat.scope(model, { code }, h, c)
   end
   return table.concat(characters)
 end

@@ -67,10 +67,10 @@ local function main()
     local rate = FIRST_RATE * (args.epochs - epoch + 1) / args.epochs
     for first = 1, images:nrow(), BATCH_SIZE do
       local last = math.min(first + BATCH_SIZE - 1, images:nrow())
-      descend(model, images:rows(first, last), targets:rows(first, last), rate)
+      lumat.scope(descend, model, images:rows(first, last), targets:rows(first, last), rate)
     end
     local progress = "epoch %2d of %d: training accuracy %.2f%%"
-    print(progress:format(epoch, args.epochs, accuracy(model, images, labels)))
+    print(progress:format(epoch, args.epochs, lumat.scope(accuracy, model, images, labels)))
   end
   print(("test accuracy: %.2f%%"):format(accuracy(model, test_images, test_labels)))
 end

@@ -118,7 +118,7 @@ local function pass(task, work)
     if frames:nrow() == 0 then
       return utterance, frames
     end
-    local ok, result = pcall(work, utterance, frames)
+    local ok, result = pcall(lumat.scope, work, utterance, frames)
     if not ok then
       fail("%s: utterance %s: %s", path, utterance, tostring(result):gsub("^.-%.lua:%d+: ", ""))
     end

@@ -91,12 +91,15 @@ local function train_epoch(model, optimizer, data, epoch)
   local advance = is_leader and progress("epoch " .. epoch, steps) or ignore
   local batching = { size = ROWS_PER_RANK, shuffle = true, distributed = true }
   local total = lumat.zeros(1, 1)
-  for images, labels in nn.batches(data, batching) do
+  local function step(images, labels)
     local loss, grads = lumat.grad(function()
       return nn.cross_entropy(model(images), labels)
     end, params)
     optimizer:step(dist.average(grads, { weight = images:nrow() }))
     total:add(total, loss, 1, images:nrow() / count)
+  end
+  for images, labels in nn.batches(data, batching) do
+    lumat.scope(step, images, labels)
     advance()
   end
   return dist.average(total):item() * dist.size()
@@ -118,7 +121,7 @@ local function main()
 
   for epoch = #history + 1, args.epochs do
     local loss = train_epoch(model, optimizer, training_set, epoch)
-    history[epoch] = { loss, 100 * nn.accuracy(model(test_images), test_labels) }
+    history[epoch] = { loss, 100 * nn.accuracy(lumat.scope(model, test_images), test_labels) }
     local line = "epoch %d of %d: training loss %.4f, test accuracy %.2f%%"
     report(line:format(epoch, args.epochs, unpack(history[epoch])))
     if is_leader and args.checkpoint then

@@ -54,6 +54,15 @@ local function first_centres(points)
   return centres
 end
 
+---@param points lumat.Matrix
+---@param centres lumat.Matrix
+---@return lumat.Matrix clusters the nearest centre of each point
+---@return number mean_squared_distance
+local function assign(points, centres)
+  local distances = squared_distances(points, centres)
+  return distances:rowargmin(), distances:rowmin():mean()
+end
+
 --- Moves each centre to the mean of its points. A centre without points stays.
 ---@param centres lumat.Matrix
 ---@param points lumat.Matrix
@@ -80,19 +89,18 @@ local function main()
   local points, blobs = make_points()
   print("device: " .. points:device())
 
-  local centres = first_centres(points)
+  local centres = lumat.scope(first_centres, points)
   local clusters = lumat.zeros(args.points, 1, { dtype = "int" })
   for step = 1, args.steps do
-    local distances = squared_distances(points, centres)
-    local previous = clusters
-    clusters = distances:rowargmin()
-    local moved = lumat.ne(clusters, previous):sum()
+    local nearest, distance = lumat.scope(assign, points, centres)
+    local moved = lumat.ne(nearest, clusters):sum()
+    clusters = nearest
     local progress = "step %2d: mean squared distance %.4f, %d points changed cluster"
-    print(progress:format(step, distances:rowmin():mean(), moved))
+    print(progress:format(step, distance, moved))
     if moved == 0 then
       break
     end
-    centres = recentre(centres, points, clusters)
+    centres = lumat.scope(recentre, centres, points, clusters)
   end
   print(("purity: %.2f%%"):format(purity(clusters, blobs)))
 end
