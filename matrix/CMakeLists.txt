@@ -1,7 +1,8 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 add_library(lumat_core MODULE ${sources})
 set_target_properties(lumat_core PROPERTIES OUTPUT_NAME core PREFIX "")
-target_include_directories(lumat_core SYSTEM PRIVATE ${LUAJIT_INCLUDE_DIR} ${CSV_INCLUDE_DIR})
+target_include_directories(lumat_core SYSTEM PRIVATE ${LUAJIT_INCLUDE_DIR} ${CSV_INCLUDE_DIR}
+                                                     ${ZIP_INCLUDE_DIR})
 # An operation on a small matrix is mostly calls into Lua, and this saves each a jump.
 target_compile_options(lumat_core PRIVATE -fno-plt)
 # The Lua API comes from the program that loads the module.
