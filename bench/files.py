@@ -1,9 +1,10 @@
-"""Times lumat.load beside NumPy, measures cmvn.lua's memory, and prints Markdown tables.
+"""Times loading beside NumPy and safetensors, measures cmvn.lua's memory, and prints tables.
 
 Each measurement is a fresh process that reads a file from the page cache. The libraries take turns.
 """
 
 import argparse
+import gzip
 import statistics
 import struct
 import subprocess
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import safetensors.numpy
 
 CMVN = Path(__file__).parent.parent / "examples" / "cmvn.lua"
 MB = 10**6
@@ -28,15 +30,21 @@ local function now()
   return tonumber(time[0]) + 1e-9 * tonumber(time[1])
 end
 local start = now()
-local matrix = lumat.load(arg[1], { device = "cpu" })
+local matrix = arg[2] and lumat.open(arg[1]):read(arg[2], { device = "cpu" })
+  or lumat.load(arg[1], { device = "cpu" })
 local seconds, status = now() - start, io.open("/proc/self/status"):read("*a")
 print(seconds, matrix:row(matrix:nrow()):sum() + matrix:col(2):sum(), status)
 """
 NUMPY_CHILD = """
-import sys, time, numpy as np
+import sys, time, zipfile, gzip, numpy as np, safetensors
 path = sys.argv[1]
 start = time.perf_counter()
-array = np.load(path) if path.endswith(".npy") else np.loadtxt(path, delimiter=",")
+if path.endswith(".safetensors"):
+    array = safetensors.safe_open(path, "np").get_tensor(sys.argv[2])
+elif path.endswith(".npz"):
+    array = np.load(path)[sys.argv[2]]
+else:
+    array = np.load(path) if path.endswith(".npy") else np.loadtxt(path, delimiter=",")
 seconds, status = time.perf_counter() - start, open("/proc/self/status").read()
 print(seconds, array[-1].sum(dtype="f8") + array[:, 1].sum(dtype="f8"), status)
 """
@@ -80,11 +88,11 @@ def write_archive(path: Path, utterances: int) -> None:
             file.write(b"utterance%d" % number + entry)
 
 
-def compare(title: str, path: Path, rounds: int) -> None:
+def compare(title: str, path: Path, rounds: int, *entry: str) -> None:
     ours, theirs = [], []
     for _ in range(rounds):
-        ours.append(measure("luajit", LUA_CHILD, path))
-        theirs.append(measure(sys.executable, NUMPY_CHILD, path))
+        ours.append(measure("luajit", LUA_CHILD, path, *entry))
+        theirs.append(measure(sys.executable, NUMPY_CHILD, path, *entry))
         np.testing.assert_allclose(ours[-1].checksum, theirs[-1].checksum, 1e-6, equal_nan=False)
     seconds = [statistics.median(run.seconds for run in runs) for runs in (ours, theirs)]
     peaks = [max(run.peak for run in runs) for runs in (ours, theirs)]
@@ -96,9 +104,13 @@ def compare(title: str, path: Path, rounds: int) -> None:
     )
 
 
-def time_loading(folder: Path, rounds: int) -> None:
-    print("| File | Size | lumat | NumPy | Speed ratio | lumat's peak | NumPy's peak |")
+def print_heading(peer: str) -> None:
+    print(f"\n| File | Size | lumat | {peer} | Speed ratio | lumat's peak | {peer}'s peak |")
     print("|---|--:|--:|--:|--:|--:|--:|")
+
+
+def time_loading(folder: Path, rounds: int) -> None:
+    print_heading("NumPy")
     for size in (40 * MB, 400 * MB):
         write_npy(folder / "a.npy", size)
         compare("`.npy`, float", folder / "a.npy", rounds)
@@ -106,6 +118,21 @@ def time_loading(folder: Path, rounds: int) -> None:
         for size in (10 * MB, 100 * MB):
             write_csv(folder / "a.csv", size, style)
             compare(f"CSV, `{style}`", folder / "a.csv", rounds)
+
+
+def time_packed(folder: Path, rounds: int) -> None:
+    print_heading("Peer")
+    random = np.random.default_rng(0)
+    arrays = {f"w{number}": random.random((1000, 1000), dtype="f4") for number in range(125)}
+    safetensors.numpy.save_file(arrays, folder / "a.safetensors")
+    compare("One 4 MB tensor, safetensors", folder / "a.safetensors", rounds, "w60")
+    np.savez(folder / "a.npz", **arrays)
+    compare("One 4 MB tensor, `.npz`", folder / "a.npz", rounds, "w60")
+    np.savez_compressed(folder / "a.npz", w=random.random((10000, 1000), dtype="f4"))
+    compare("One 40 MB tensor, compressed `.npz`", folder / "a.npz", rounds, "w")
+    write_csv(folder / "a.csv", 10 * MB, "%.6g")
+    (folder / "a.csv.gz").write_bytes(gzip.compress((folder / "a.csv").read_bytes(), 6))
+    compare("10 MB of CSV, gzipped", folder / "a.csv.gz", rounds)
 
 
 def measure_cmvn(folder: Path) -> None:
@@ -125,10 +152,16 @@ def measure_cmvn(folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7, help="measurements behind each median")
-    rounds = parser.parse_args().rounds
+    tables = {
+        "plain": time_loading,
+        "packed": time_packed,
+        "cmvn": lambda folder, _: measure_cmvn(folder),
+    }
+    parser.add_argument("--only", choices=tables, help="print just this table")
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        time_loading(Path(folder), rounds)
-        measure_cmvn(Path(folder))
+        for name in [arguments.only] if arguments.only else tables:
+            tables[name](Path(folder), arguments.rounds)
 
 
 if __name__ == "__main__":

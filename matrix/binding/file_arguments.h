@@ -5,6 +5,7 @@
 
 #include "matrix/binding/call.h"
 #include "matrix/io/format.h"
+#include "matrix/ops/copy.h"
 
 namespace lumat::binding {
 
@@ -16,24 +17,40 @@ inline std::string path_of(const Argument& argument) {
   return std::string(path);
 }
 
-inline io::Format format_of(const std::string& path, const Options& options) {
-  if (!options["format"].given())
-    return io::at_place(path, [&] { return io::format_by_name(path); });
-  return static_cast<io::Format>(options["format"].choice(io::kFormatNames));
+// opts.format, or else what `guess` makes of the path.
+inline io::Format format_of(const std::string& path, const Options& options,
+                            io::Format (*guess)(const std::string&)) {
+  if (!options["format"].given()) return io::at_place(path, [&] { return guess(path); });
+  std::vector<std::string_view> names;
+  for (const io::FormatTraits& format : io::formats()) names.push_back(format.name);
+  return static_cast<io::Format>(options["format"].choice(names));
 }
 
-inline std::string_view name_of(io::Format format) {
-  return io::kFormatNames[static_cast<int>(format)];
-}
-
-// An option that the format would ignore is a mistake.
-inline void check_options_apply(const Options& options, std::initializer_list<const char*> keys,
-                                io::Format format, std::initializer_list<io::Format> formats) {
-  if (std::find(formats.begin(), formats.end(), format) != formats.end()) return;
-  for (const char* key : keys) {
-    if (options[key].given()) fail("the option ", key, " is not for ", name_of(format), " files");
+// An option of another format would be ignored, so it is a mistake. `keys` is the column of the
+// table of formats: load_options or save_options.
+inline void check_options_apply(const Options& options, io::Format format,
+                                io::FormatTraits::Words io::FormatTraits::*keys) {
+  const io::FormatTraits::Words& own = traits(format).*keys;
+  for (const io::FormatTraits& other : io::formats()) {
+    for (const std::string_view key : other.*keys) {
+      if (options[key].given() && std::find(own.begin(), own.end(), key) == own.end()) {
+        fail("the option ", key, " is not for ", traits(format).name, " files");
+      }
+    }
   }
 }
+
+// The options dtype and device of a call that reads a file.
+struct Destination {
+  explicit Destination(const Options& options) : device(*options.placement().device) {
+    if (options["dtype"].given()) dtype = options["dtype"].dtype();
+  }
+
+  Matrix placed(const Matrix& matrix) const { return ops::to(matrix, {matrix.dtype(), &device}); }
+
+  Device& device;
+  io::WantedDType dtype;
+};
 
 // The list of read(entry) for each entry of a Lua list.
 template <class Read>
@@ -49,11 +66,12 @@ auto read_list(const Call& call, const Argument& list, std::string_view name, Re
   return values;
 }
 
-inline void push_list(const Call& call, const std::vector<std::string>& texts) {
-  lua_createtable(call.lua(), static_cast<int>(texts.size()), 0);
+template <class Value>
+void push_list(const Call& call, const std::vector<Value>& values) {
+  lua_createtable(call.lua(), static_cast<int>(values.size()), 0);
   int position = 0;
-  for (const std::string& text : texts) {
-    call.push(text);
+  for (const Value& value : values) {
+    call.push(value);
     lua_rawseti(call.lua(), -2, ++position);
   }
 }
@@ -67,5 +85,7 @@ int push_table(const Call& call, const Pairs& pairs) {
   }
   return 1;
 }
+
+void enter_tensor_files(lua_State* lua);
 
 }  // namespace lumat::binding

@@ -5,28 +5,23 @@
 #include "matrix/binding/file_arguments.h"
 #include "matrix/io/idx.h"
 #include "matrix/io/kaldi/archive.h"
-#include "matrix/io/npy.h"
-#include "matrix/io/safetensors.h"
+#include "matrix/io/numpy/npy.h"
 #include "matrix/io/stats_file.h"
+#include "matrix/io/tensor_file.h"
 
 namespace lumat::binding {
 namespace {
 
 using io::Format;
 
-struct Request {
+struct Request : Destination {
   Request(std::string_view file, const Options& options)
-      : path(file), format(format_of(path, options)), device(*options.placement().device) {
-    if (options["dtype"].given()) dtype = options["dtype"].dtype();
-  }
+      : Destination(options), path(file), format(format_of(path, options, io::format_to_load)) {}
 
-  Matrix placed(const Matrix& matrix) const { return ops::to(matrix, {matrix.dtype(), &device}); }
   io::KaldiReader open_archive() const { return {path, format == Format::scp, dtype, device}; }
 
   std::string path;
   Format format;
-  Device& device;
-  io::WantedDType dtype;
 };
 
 int push_entries(const Call& call, const std::vector<io::NamedMatrix>& entries) {
@@ -39,7 +34,7 @@ int push_entries(const Call& call, const std::vector<io::NamedMatrix>& entries) 
 }
 
 int load_tensors(const Call& call, const Request& request) {
-  io::Tensors tensors = io::load_safetensors(request.path, request.dtype);
+  io::Tensors tensors = io::open_tensor_file(request.path, request.format)->read_all(request.dtype);
   for (io::NamedMatrix& entry : tensors.entries) entry.matrix = request.placed(entry.matrix);
   push_entries(call, tensors.entries);
   return 2 + push_table(call, tensors.metadata);
@@ -64,20 +59,22 @@ int load(Call& call) {
                         {"dtype", "device", "format", "columns", "header", "delimiter", "decimal",
                          "skip", "max_rows", "keep_empty_rows", "missing", "categories"});
   const Request request(path, options);
-  check_options_apply(options,
-                      {"columns", "header", "delimiter", "decimal", "skip", "max_rows",
-                       "keep_empty_rows", "missing", "categories"},
-                      request.format, {Format::csv, Format::tsv, Format::txt});
+  check_options_apply(options, request.format, &io::FormatTraits::load_options);
   const io::CsvOptions csv = csv_options(call, options);
   return io::at_place(path, [&] {
     switch (request.format) {
       case Format::npy: return call.push(request.placed(io::load_npy(request.path, request.dtype)));
       case Format::idx: return call.push(request.placed(io::load_idx(request.path, request.dtype)));
-      case Format::safetensors: return load_tensors(call, request);
+      case Format::safetensors:
+      case Format::sharded:
+      case Format::npz: return load_tensors(call, request);
       case Format::ark:
       case Format::scp: return load_archive(call, request);
-      default: return load_table(call, path, csv, request.dtype, request.device);
+      case Format::csv:
+      case Format::tsv:
+      case Format::txt: return load_table(call, path, csv, request.dtype, request.device);
     }
+    __builtin_unreachable();
   });
 }
 
@@ -138,6 +135,9 @@ constexpr Function kLoading[] = {
 
 }  // namespace
 
-void enter_loading(lua_State* lua) { enter_functions(lua, Table::module, kLoading); }
+void enter_loading(lua_State* lua) {
+  enter_functions(lua, Table::module, kLoading);
+  enter_tensor_files(lua);
+}
 
 }  // namespace lumat::binding

@@ -3,8 +3,9 @@
 #include "matrix/binding/file_arguments.h"
 #include "matrix/io/csv/csv.h"
 #include "matrix/io/kaldi/archive.h"
-#include "matrix/io/npy.h"
-#include "matrix/io/safetensors.h"
+#include "matrix/io/numpy/npy.h"
+#include "matrix/io/numpy/npz.h"
+#include "matrix/io/safetensors/safetensors.h"
 #include "matrix/io/stats_file.h"
 
 namespace lumat::binding {
@@ -53,18 +54,26 @@ std::vector<io::NamedMatrix> entries_of(const Call& call, const Options& options
   return entries;
 }
 
-void save_tensors(const Call& call, const std::string& path, const Options& options) {
+io::Dimensions dimensions_of(const Call& call, const Options& options) {
+  if (!options["shapes"].given()) return {};
+  return read_map(call, options["shapes"], "shapes", [&](const Argument& shape) {
+    return read_list(call, shape, "a shape", [](const Argument& size) { return size.size(); });
+  });
+}
+
+bool is_set(const Argument& flag) { return flag.given() && flag.boolean(); }
+
+void save_safetensors(const Call& call, const std::string& path, const Options& options) {
   io::Tensors tensors{entries_of(call, options)};
   if (options["metadata"].given()) {
     tensors.metadata = read_map(call, options["metadata"], "metadata", text_of);
   }
-  io::Dimensions dimensions;
-  if (options["shapes"].given()) {
-    dimensions = read_map(call, options["shapes"], "shapes", [&](const Argument& shape) {
-      return read_list(call, shape, "a shape", [](const Argument& size) { return size.size(); });
-    });
-  }
-  io::save_safetensors(path, tensors, dimensions);
+  io::save_safetensors(path, tensors, dimensions_of(call, options));
+}
+
+void save_npz(const Call& call, const std::string& path, const Options& options) {
+  const std::vector<io::NamedMatrix> entries = entries_of(call, options);
+  io::save_npz(path, entries, dimensions_of(call, options), is_set(options["compress"]));
 }
 
 // An iterator cannot be rewound, so here each entry is repeated by itself if memory runs out, and
@@ -92,13 +101,12 @@ void write_iterated(const Call& call, io::KaldiWriter& writer) {
 }
 
 void save_archive(const Call& call, const std::string& path, const Options& options) {
-  const auto flag = [&](const char* key) { return options[key].given() && options[key].boolean(); };
   const bool is_iterator = call.argument(2, "value").type() == LUA_TFUNCTION;
   if (is_iterator && options["names"].given()) fail("the option names is not for an iterator");
   std::optional<std::string> index_path;
   if (options["scp"].given()) index_path = path_of(options["scp"]);
 
-  io::KaldiWriter writer(path, index_path, {flag("text"), flag("vectors")});
+  io::KaldiWriter writer(path, index_path, {is_set(options["text"]), is_set(options["vectors"])});
   if (is_iterator) {
     write_iterated(call, writer);
   } else {
@@ -110,25 +118,24 @@ void save_archive(const Call& call, const std::string& path, const Options& opti
 int save(Call& call) {
   const std::string path = path_of(call.argument(1, "path"));
   const Argument value = call.argument(2, "value");
-  const Options options(call.argument(3, "opts"),
-                        {"format", "names", "metadata", "shapes", "text", "vectors", "scp"});
-  const Format format = format_of(path, options);
-  check_options_apply(options, {"metadata", "shapes"}, format, {Format::safetensors});
-  check_options_apply(options, {"text", "vectors", "scp"}, format, {Format::ark});
-  check_options_apply(options, {"names"}, format,
-                      {Format::csv, Format::tsv, Format::txt, Format::safetensors, Format::ark});
+  const Options options(call.argument(3, "opts"), {"format", "names", "metadata", "shapes", "text",
+                                                   "vectors", "scp", "compress"});
+  const Format format = format_of(path, options, io::format_to_save);
+  check_options_apply(options, format, &io::FormatTraits::save_options);
   const auto save_table = [&](char delimiter) {
     io::save_csv(path, {value.matrix(), names_of(call, options)}, delimiter);
   };
   io::at_place(path, [&] {
     switch (format) {
       case Format::npy: return io::save_npy(path, value.matrix());
-      case Format::safetensors: return save_tensors(call, path, options);
+      case Format::safetensors: return save_safetensors(call, path, options);
+      case Format::npz: return save_npz(call, path, options);
       case Format::csv: return save_table(',');
       case Format::tsv: return save_table('\t');
       case Format::txt: return save_table(' ');
       case Format::ark: return save_archive(call, path, options);
       case Format::scp: fail("an .scp holds no data; save an .ark, with this path as opts.scp");
+      case Format::sharded: fail("shards can only be loaded; save one .safetensors file instead");
       case Format::idx: fail("IDX files can only be loaded; save an .npy instead");
     }
   });

@@ -41,6 +41,8 @@ inline std::string excerpt(std::string_view text) {
   return join("\"", shown, text.size() > kLongest ? "...\"" : "\"");
 }
 
+inline std::string entry_place(std::string_view name) { return join("entry ", excerpt(name)); }
+
 inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 inline constexpr std::string_view kZeroByteInText =
     "there are zero bytes, so this is binary data or UTF-16; text must be saved as UTF-8";

@@ -16,7 +16,7 @@ inline constexpr Index kFileBufferBytes = 16384;
 
 inline void check_errno(bool succeeded) {
   if (succeeded) return;
-  // A collection closes the files of abandoned iterators.
+  // OutOfMemory makes the binding collect garbage, which closes abandoned files, and try again.
   if (errno == EMFILE) throw OutOfMemory(std::strerror(errno));
   fail(std::strerror(errno));
 }
@@ -25,6 +25,7 @@ class Descriptor {
  public:
   Descriptor() = default;
   // If it is not open afterwards, errno says why.
+  explicit Descriptor(int number) : number_(number) {}
   Descriptor(const std::string& path, int flags)
       : number_(open(path.c_str(), flags | O_CLOEXEC, DEFFILEMODE)) {}
   Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
@@ -38,6 +39,14 @@ class Descriptor {
 
   bool is_open() const { return number_ >= 0; }
   int number() const { return number_; }
+
+  void write(std::string_view bytes) const {
+    while (!bytes.empty()) {
+      const Index count = ::write(number_, bytes.data(), bytes.size());
+      check_errno(count >= 0);
+      bytes.remove_prefix(count);
+    }
+  }
 
  private:
   int number_ = -1;

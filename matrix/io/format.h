@@ -1,16 +1,33 @@
-// The file formats, and how a file's name tells which it is.
+// The table of file formats, and how a file's name tells which it is.
 #pragma once
 
 #include "matrix/io/common.h"
 
 namespace lumat::io {
 
-enum class Format : std::uint8_t { npy, safetensors, csv, tsv, txt, ark, scp, idx };
+// In the order of the table.
+enum class Format : std::uint8_t { npy, safetensors, csv, tsv, txt, ark, scp, idx, npz, sharded };
 
-// Each is also the format's extension.
-inline constexpr std::array<std::string_view, 8> kFormatNames{"npy", "safetensors", "csv", "tsv",
-                                                              "txt", "ark",         "scp", "idx"};
+struct FormatTraits {
+  using Words = std::vector<std::string_view>;
 
-Format format_by_name(const std::string& path);
+  std::string_view name;  // as opts.format gives it
+  Words extensions;
+  bool loads_gzipped;
+  // Beside those that every format takes.
+  Words load_options;
+  Words save_options;
+};
+
+std::span<const FormatTraits> formats();
+inline const FormatTraits& traits(Format format) { return formats()[static_cast<int>(format)]; }
+
+// Nothing if the name does not tell. For a known format that lumat does not read, it fails with
+// advice on converting the file.
+std::optional<Format> format_by_name(const std::string& path);
+
+// These two fail if the name does not tell.
+Format format_to_load(const std::string& path);
+Format format_to_save(const std::string& path);
 
 }  // namespace lumat::io

@@ -2,8 +2,18 @@
 
 namespace lumat::io {
 
+std::string ByteSource::read_text(Index bytes, const char* part) {
+  if (bytes > remaining()) fail("the file ends within its ", part);
+  std::string text(bytes, '\0');
+  read(text.data(), bytes, part);
+  return text;
+}
+
 // Without O_NONBLOCK, a named pipe would wait for its writer before it could be refused.
-InputFile::InputFile(const std::string& path) : file_(path, O_RDONLY | O_NONBLOCK) {
+InputFile::InputFile(const std::string& path)
+    : InputFile(Descriptor(path, O_RDONLY | O_NONBLOCK)) {}
+
+InputFile::InputFile(Descriptor file) : file_(std::move(file)) {
   struct stat status {};
   check_errno(file_.is_open() && fstat(file_.number(), &status) == 0);
   if (S_ISDIR(status.st_mode)) fail(std::strerror(EISDIR));
@@ -42,13 +52,6 @@ void InputFile::read(void* to, Index bytes, const char* part) {
     position_ += count;
     bytes -= count;
   }
-}
-
-std::string InputFile::read_text(Index bytes, const char* part) {
-  if (bytes > remaining()) fail("the file ends within its ", part);
-  std::string text(bytes, '\0');
-  read(text.data(), bytes, part);
-  return text;
 }
 
 int InputFile::get() {

@@ -11,9 +11,12 @@ namespace lumat::io {
 
 class ByteSource {
  public:
+  // No more than this many bytes can still be read.
+  virtual Index remaining() const = 0;
   // `part` names what is being read, for the error if the file ends first.
   virtual void read(void* to, Index bytes, const char* part) = 0;
 
+  std::string read_text(Index bytes, const char* part);
   template <class T>
   T read_value(const char* part) {
     T value{};
@@ -28,14 +31,14 @@ class ByteSource {
 class InputFile final : public ByteSource {
  public:
   explicit InputFile(const std::string& path);
+  explicit InputFile(Descriptor file);
 
   Index size() const { return size_; }
   Index position() const { return position_; }
-  Index remaining() const { return size_ - position_; }
+  Index remaining() const override { return size_ - position_; }
   void seek(Index position);
 
   void read(void* to, Index bytes, const char* part) override;
-  std::string read_text(Index bytes, const char* part);
   // These two give EOF at the end.
   int get();
   int peek();
@@ -46,7 +49,7 @@ class InputFile final : public ByteSource {
   Index line_number();
 
  private:
-  // At least one byte, from the position on, which stays where it is.
+  // Reads at least one byte from the position on, without moving the position.
   Index read_some(char* to, Index bytes) const;
   // The same, but from the buffer, which is refilled if it does not have the position.
   std::string_view buffered();

@@ -43,24 +43,25 @@ OutputFile::~OutputFile() {
 
 void OutputFile::write(const void* from, Index bytes) {
   const std::string_view added(static_cast<const char*>(from), bytes);
-  if (std::ssize(buffer_) + bytes > kFileBufferBytes) {
-    write_through(buffer_);
-    buffer_.clear();
-  }
+  if (std::ssize(buffer_) + bytes > kFileBufferBytes) write_buffer();
   if (bytes > kFileBufferBytes) {
-    write_through(added);
+    file_.write(added);
   } else {
     buffer_ += added;
   }
   position_ += bytes;
+  size_ = std::max(size_, position_);
 }
 
-void OutputFile::write_through(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const Index count = ::write(file_.number(), bytes.data(), bytes.size());
-    check_errno(count >= 0);
-    bytes.remove_prefix(count);
-  }
+void OutputFile::write_buffer() {
+  file_.write(buffer_);
+  buffer_.clear();
+}
+
+void OutputFile::seek(Index position) {
+  write_buffer();
+  check_errno(lseek(file_.number(), position, SEEK_SET) == position);
+  position_ = position;
 }
 
 void OutputFile::write_elements(const Matrix& matrix) {
@@ -73,8 +74,7 @@ void OutputFile::write_elements(const Matrix& matrix) {
 }
 
 void OutputFile::flush() {
-  write_through(buffer_);
-  buffer_.clear();
+  write_buffer();
   check_errno(fsync(file_.number()) == 0);
 }
 

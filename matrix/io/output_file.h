@@ -16,6 +16,8 @@ class OutputFile {
   // Of the file that is replaced, with links resolved.
   const std::string& path() const { return path_; }
   Index position() const { return position_; }
+  Index size() const { return size_; }
+  void seek(Index position);
 
   void write(const void* from, Index bytes);
   void write(std::string_view text) { write(text.data(), static_cast<Index>(text.size())); }
@@ -27,18 +29,19 @@ class OutputFile {
   void write_elements(const Matrix& matrix);
 
   void flush();
-  // For a file that would mislead if it outlasted another, which is committed first.
+  // Deletes the file that commit() would replace, for when a stale one is worse than none.
   void remove_old();
   void commit();
 
  private:
-  void write_through(std::string_view bytes);
+  void write_buffer();
 
   std::string path_;
   std::string partial_path_;
   Descriptor file_;
   std::string buffer_;
   Index position_ = 0;
+  Index size_ = 0;
 };
 
 }  // namespace lumat::io

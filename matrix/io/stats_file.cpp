@@ -1,7 +1,7 @@
 #include "matrix/io/stats_file.h"
 
 #include "kernels/summary.h"
-#include "matrix/io/safetensors.h"
+#include "matrix/io/safetensors/safetensors.h"
 #include "matrix/ops/create.h"
 
 namespace lumat::io {
@@ -64,7 +64,7 @@ void add_stats(Tensors& tensors, Dimensions& dimensions, const std::string& pref
 }  // namespace
 
 SavedStats load_stats(const std::string& path) {
-  Tensors tensors = load_safetensors(path, std::nullopt);
+  Tensors tensors = open_safetensors(path)->read_all(std::nullopt);
   if (tensors.metadata["format"] != kFormat) fail("not a file of lumat's statistics");
   if (tensors.metadata["version"] != kVersion) {
     fail("the statistics are of version ", excerpt(tensors.metadata["version"]),

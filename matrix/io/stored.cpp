@@ -15,13 +15,19 @@ struct Boolean {
 struct Half {
   std::uint16_t bits;
 };
-struct BrainHalf {
+struct BFloat16 {
   std::uint16_t bits;
+};
+struct Float8E4M3 {
+  std::uint8_t bits;
+};
+struct Float8E5M2 {
+  std::uint8_t bits;
 };
 
 auto value_of(auto number) { return number; }
 int value_of(Boolean boolean) { return boolean.byte != 0 ? 1 : 0; }
-float value_of(BrainHalf half) { return std::bit_cast<float>(std::uint32_t{half.bits} << 16); }
+float value_of(BFloat16 number) { return std::bit_cast<float>(std::uint32_t{number.bits} << 16); }
 
 float value_of(Half half) {
   const std::uint32_t sign = (half.bits & 0x8000U) << 16;
@@ -29,6 +35,16 @@ float value_of(Half half) {
   if ((half.bits & 0x7C00U) == 0x7C00U) return std::bit_cast<float>(sign | 0x7F800000U | rest);
   // The factor makes up for the exponents' different biases, for subnormal halves too.
   return std::bit_cast<float>(sign | rest) * 0x1p112F;
+}
+
+// It is the upper byte of a half.
+float value_of(Float8E5M2 number) { return value_of(Half{std::uint16_t(number.bits << 8)}); }
+
+// It has no infinities, and only the largest code of each sign is NaN.
+float value_of(Float8E4M3 number) {
+  const std::uint32_t sign = (number.bits & 0x80U) << 24;
+  const std::uint32_t rest = number.bits & 0x7FU;
+  return rest == 0x7F ? NAN : std::bit_cast<float>(sign | rest << 20) * 0x1p120F;
 }
 
 template <class From, class To>
@@ -56,7 +72,9 @@ auto reader_of(Stored stored) {
   };
   switch (stored.kind) {
     case Kind::boolean: return read_as<Boolean, To>;
-    case Kind::brain_real: return read_as<BrainHalf, To>;
+    case Kind::bfloat16: return read_as<BFloat16, To>;
+    case Kind::float8_e4m3: return read_as<Float8E4M3, To>;
+    case Kind::float8_e5m2: return read_as<Float8E5M2, To>;
     case Kind::unsigned_int:
       return by_size(read_as<std::uint8_t, To>, read_as<std::uint16_t, To>,
                      read_as<std::uint32_t, To>, read_as<std::uint64_t, To>);
@@ -72,14 +90,43 @@ auto reader_of(Stored stored) {
 }  // namespace
 
 Stored stored_as(DType dtype) {
-  return {dtype == DType::int64 ? Kind::signed_int : Kind::real,
-          static_cast<int>(element_size(dtype)), std::endian::native};
+  switch (dtype) {
+    case DType::float32: return {Kind::real, 4};
+    case DType::float64: return {Kind::real, 8};
+    case DType::int64: return {Kind::signed_int, 8};
+  }
+  __builtin_unreachable();
+}
+
+TensorType type_of(const Matrix& matrix) {
+  return {stored_as(matrix.dtype()), {matrix.rows(), matrix.cols()}};
+}
+
+std::string name_of(Stored stored) {
+  switch (stored.kind) {
+    case Kind::boolean: return "bool";
+    case Kind::unsigned_int: return join("uint", 8 * stored.bytes);
+    case Kind::signed_int: return stored.bytes == 8 ? "int" : join("int", 8 * stored.bytes);
+    case Kind::real: return stored.bytes == 2 ? "half" : to_text(dtype_for(stored, {}));
+    case Kind::bfloat16: return "bfloat16";
+    case Kind::float8_e4m3: return "float8_e4m3";
+    case Kind::float8_e5m2: return "float8_e5m2";
+  }
+  __builtin_unreachable();
 }
 
 DType dtype_for(Stored stored, WantedDType wanted) {
   if (wanted) return *wanted;
-  if (stored.kind != Kind::real && stored.kind != Kind::brain_real) return DType::int64;
-  return stored.bytes == 8 ? DType::float64 : DType::float32;
+  switch (stored.kind) {
+    case Kind::boolean:
+    case Kind::unsigned_int:
+    case Kind::signed_int: return DType::int64;
+    case Kind::real: return stored.bytes == 8 ? DType::float64 : DType::float32;
+    case Kind::bfloat16:
+    case Kind::float8_e4m3:
+    case Kind::float8_e5m2: return DType::float32;
+  }
+  __builtin_unreachable();
 }
 
 Shape flattened(std::span<const Index> dimensions) {
@@ -92,6 +139,12 @@ Shape flattened(std::span<const Index> dimensions) {
     }
   }
   return shape;
+}
+
+std::string sizes_text(std::span<const Index> dimensions, std::string_view separator) {
+  std::string text;
+  for (const Index size : dimensions) text += join(text.empty() ? "" : separator, size);
+  return text;
 }
 
 void check_room(Shape shape, Stored stored, Index bytes) {
@@ -109,10 +162,10 @@ void read_elements(ByteSource& source, Stored stored, const Matrix& into) {
   });
 }
 
-Matrix read_matrix(InputFile& file, Shape shape, Stored stored, WantedDType wanted) {
-  check_room(shape, stored, file.remaining());
+Matrix read_matrix(ByteSource& source, Shape shape, Stored stored, WantedDType wanted) {
+  check_room(shape, stored, source.remaining());
   Matrix matrix(shape, {dtype_for(stored, wanted), &Device::cpu()});
-  read_elements(file, stored, matrix);
+  read_elements(source, stored, matrix);
   return matrix;
 }
 

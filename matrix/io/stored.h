@@ -7,7 +7,16 @@
 
 namespace lumat::io {
 
-enum class Kind : std::uint8_t { boolean, unsigned_int, signed_int, real, brain_real };
+// `real` is IEEE 754's half, float or double.
+enum class Kind : std::uint8_t {
+  boolean,
+  unsigned_int,
+  signed_int,
+  real,
+  bfloat16,
+  float8_e4m3,
+  float8_e5m2
+};
 
 struct Stored {
   Kind kind;
@@ -17,19 +26,28 @@ struct Stored {
   bool operator==(const Stored&) const = default;
 };
 
+struct TensorType {
+  Stored stored;
+  std::vector<Index> dimensions;
+};
+
 Stored stored_as(DType dtype);
+TensorType type_of(const Matrix& matrix);
+// Such as "float", "bfloat16" or "uint8". A type that is one of the dtypes has that dtype's name.
+std::string name_of(Stored stored);
 // The wanted dtype, or else the one that holds such elements.
 DType dtype_for(Stored stored, WantedDType wanted);
 
 // The first of several dimensions is the rows, and the rest are flattened.
 Shape flattened(std::span<const Index> dimensions);
+std::string sizes_text(std::span<const Index> dimensions, std::string_view separator);
 
-// That so many bytes can hold the elements. Call it before making the matrix.
+// Fails unless so many bytes can hold the elements. Call it before making the matrix.
 void check_room(Shape shape, Stored stored, Index bytes);
 
 // Fills a gap-free CPU matrix.
 void read_elements(ByteSource& source, Stored stored, const Matrix& into);
-// Checks that the file has room for the elements, and reads them.
-Matrix read_matrix(InputFile& file, Shape shape, Stored stored, WantedDType wanted);
+// Checks that the source has room for the elements, and reads them.
+Matrix read_matrix(ByteSource& source, Shape shape, Stored stored, WantedDType wanted);
 
 }  // namespace lumat::io

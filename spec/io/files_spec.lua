@@ -7,11 +7,11 @@ local suite = require "spec.support.suite"
 suite.on_each_placement("a saved view", function(opts)
   local folder = Folder.new()
 
-  for _, format in ipairs { "npy", "csv", "tsv", "txt", "safetensors", "ark" } do
+  for _, format in ipairs { "npy", "csv", "tsv", "txt", "dat", "safetensors", "npz", "ark" } do
     it("loads back from " .. format, function()
       local path = folder:path("a." .. format)
       local view = lumat.matrix({ { 9, 0.5, -2 }, { 9, 0 / 0, math.huge } }, opts):cols(2, 3)
-      local is_named = format == "safetensors" or format == "ark"
+      local is_named = format == "safetensors" or format == "npz" or format == "ark"
       lumat.save(path, is_named and { x = view } or view)
       local loaded = lumat.load(path, opts)
       loaded = is_named and loaded.x or loaded
@@ -34,9 +34,30 @@ suite.on_cpu("a file's format", function()
   it("comes from its extension in any case, or from opts.format", function()
     assert.equal(7, folder:load("DATA-idx.CSV", "7\n"):item())
     assert.equal(7, folder:load("a.npy", "7\n", { format = "csv" }):item())
-    folder:assert_refused("a.dat", "7\n", "give it as opts.format")
-    folder:assert_refused("a.csv.gz", "7\n", "only IDX files can be gzipped")
+    assert.equal(7, folder:load("a.dat", "7\n"):item())
+    assert.equal(7, folder:load("iris.data", "7\n"):item())
+    assert.equal(7, folder:load("labels-idx1.dat", "\0\0\8\0\7"):item())
+    folder:assert_refused("a.raw", "7\n", "give it as opts.format")
+    folder:assert_refused("a.gz", "7\n", "give it as opts.format")
   end)
+
+  for name, advice in pairs {
+    ["model.pt"] = "save_file(torch.load(",
+    ["model.PTH"] = "save_file(torch.load(",
+    ["pytorch_model.bin"] = "save_file(torch.load(",
+    ["pytorch_model.bin.index.json"] = "save_file(torch.load(",
+    ["model.t7"] = "torchfile.load",
+    ["a.mat"] = "scipy.io.loadmat",
+    ["a.h5"] = "h5py",
+    ["mnist.pkl.gz"] = "numpy.savez",
+    ["a.xlsx"] = "save the sheet as CSV",
+    ["a.csv.zip"] = "unpack it",
+    ["a.tar.gz"] = "unpack it",
+  } do
+    it("is not lumat's for " .. name .. ", and the error says how to convert it", function()
+      folder:assert_refused(name, "7\n", advice)
+    end)
+  end
 
   it("refuses the options of another", function()
     suite.assert_fails(function()
@@ -110,11 +131,11 @@ suite.on_cpu("a save", function()
     ffi.C.setrlimit(RLIMIT_FSIZE, ffi.new("uint64_t[2]", 1000, 1000))
     ffi.C.signal(SIGXFSZ, arg[2] == "kill" and SIG_DFL or SIG_IGN)
     local matrix = lumat.ones(30, 30, { device = "cpu" })
-    local is_named = arg[1]:find("ark$") or arg[1]:find("safetensors$")
+    local is_named = arg[1]:find("ark$") or arg[1]:find("npz$") or arg[1]:find("safetensors$")
     lumat.save(arg[1], is_named and { x = matrix } or matrix)
   ]]
 
-  for _, name in ipairs { "a.npy", "a.csv", "a.safetensors", "a.ark" } do
+  for _, name in ipairs { "a.npy", "a.csv", "a.safetensors", "a.npz", "a.ark" } do
     it("leaves the old " .. name .. " whole when it cannot write, or is killed", function()
       local command = folder:write("save.lua", LIMITED_SAVE) .. " " .. folder:write(name, "old")
       suite.assert_contains(suite.luajit(command), folder:path(name) .. ": File too large")

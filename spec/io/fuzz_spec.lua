@@ -8,6 +8,7 @@ local Folder = require "spec.support.folder"
 local bytes = require "spec.support.bytes"
 local lumat = require "lumat"
 local mutate = require "spec.support.mutator"
+local packing = require "spec.io.packing"
 local suite = require "spec.support.suite"
 
 local ROUNDS = 3000
@@ -21,6 +22,15 @@ local FLOATS = bytes.of("float", SIX)
 local MATRIX = bytes.kaldi("FM", { 3, 2 }, SIX)
 local QUARTILES = bytes.of("uint16_t", { 0, 100, 200, 65535 })
 local ARCHIVE = "a " .. MATRIX .. "v " .. bytes.kaldi("DV", { 6 }, SIX) .. "t [ 1 2\n 3 4 ]\n"
+
+local ARRAY = bytes.npy("<f4", "(2, 3)", FLOATS)
+local SHARD = bytes.safetensors(
+  ("{%s,%s}"):format(
+    bytes.tensor("a", "F8_E4M3", "2,2", 0, 4),
+    bytes.tensor("b", "F8_E5M2", "", 4, 5)
+  ),
+  FLOATS:sub(4, 8)
+)
 
 local function words(text)
   local list = { "\n", "\r", "\r\n", " ", "\t", "\0", "\xEF\xBB\xBF" }
@@ -67,11 +77,38 @@ local PARSERS = {
         ),
         FLOATS
       ),
+      SHARD,
     },
     words = words '{ } [ ] , : " \\ null 0, 1, F16 I8 F64 "a":{}, "__metadata__": 1e9 .count',
     prepare = function(text)
       return with_mended_length(text, 9, "uint64_t", ".*}")
     end,
+  },
+  sharded = {
+    name = "in.index.json",
+    inputs = {
+      '{"weight_map":{"a":"shard","b":"shard"}}',
+      '{"metadata": {"total_size": 5, "more": [1, {"x": null}]},\n "weight_map": {"b": "shard"}}\n',
+    },
+    words = words '{ } [ ] , : " \\u0000 null "a":"shard", "weight_map": "weight_map":{}, .. data',
+  },
+  npz = {
+    inputs = {
+      packing.zip { { "a.npy", ARRAY } },
+      packing.zip { { "d/", "" }, { "d/a.npy", ARRAY, deflated = true } },
+      packing.zip { { "a.npy", bytes.npy(">i2", "(2, 3, 2)", FLOATS, true) }, { "b.npy", ARRAY } },
+    },
+    words = words "PK\1\2 PK\3\4 PK\5\6 PK\6\6 PK\6\7 .npy / \1\0\8\0 \xFF\xFF\xFF\xFF",
+    growth = BEST_DEFLATE_RATIO,
+  },
+  gzip = {
+    name = "in.ark.gz",
+    inputs = {
+      packing.gzip(ARCHIVE),
+      packing.gzip("a [ 1 ") .. packing.gzip(("2 "):rep(99) .. "]"),
+    },
+    words = words "\x1F\x8B\x08 \x08 \x1F",
+    growth = BEST_DEFLATE_RATIO,
   },
   csv = {
     inputs = {
@@ -177,18 +214,30 @@ end
 suite.on_cpu("damaged files", function()
   local folder = Folder.new()
 
-  for _, format in ipairs { "npy", "safetensors", "csv", "ark", "scp", "idx" } do
+  for _, format in ipairs {
+    "npy",
+    "npz",
+    "safetensors",
+    "sharded",
+    "csv",
+    "ark",
+    "scp",
+    "idx",
+    "gzip",
+  } do
     it(("are loaded or refused by name as #%s"):format(format), function()
       local parser = PARSERS[format]
       local inputs, times_seen, rounds, loaded = { unpack(parser.inputs) }, {}, 0, 0
       folder:write("data", ARCHIVE)
+      folder:write("shard", SHARD)
       math.randomseed(SEED)
       local start = os.clock()
       repeat
         rounds = rounds + 1
         local input = mutate(math.random(3) == 1 and parser.inputs or inputs, parser.words)
         local content = parser.prepare and parser.prepare(input, folder) or input
-        local passed, outcome = pcall(try, folder:write("in." .. format, content), #content, parser)
+        local path = folder:write(parser.name or "in." .. format, content)
+        local passed, outcome = pcall(try, path, #content, parser)
         if not passed then
           error(("round %d: %s\ninput: %q"):format(rounds, outcome, content))
         end

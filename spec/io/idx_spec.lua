@@ -1,4 +1,5 @@
 local big_endian = require("spec.support.bytes").big_endian
+local gzipped = require("spec.io.packing").gzip
 local lumat = require "lumat"
 local suite = require "spec.support.suite"
 
@@ -13,16 +14,6 @@ local ELEMENT_TYPES = {
 
 local function header(code, sizes)
   return string.char(0, 0, code, #sizes) .. big_endian("uint32_t", sizes)
-end
-
-local function gzipped(content)
-  local path = os.tmpname()
-  suite.write_file(path, content)
-  local pipe = assert(io.popen("gzip -c < " .. path))
-  local packed = pipe:read("*a")
-  pipe:close()
-  os.remove(path)
-  return packed
 end
 
 -- Loads the content from a temporary file whose name ends in `suffix`.

@@ -5,6 +5,7 @@ Element (i, j) of every matrix, from 0, is 3i - j.
 
 import os
 import sys
+import zipfile
 
 import kaldiio
 import numpy as np
@@ -30,6 +31,11 @@ def write() -> None:
             np.lib.format.write_array(file, pattern(4, 3, "f4"), version=(major, 0))
     np.save("tall.npy", np.asfortranarray(pattern(4100, 35, ">i2")))
     np.save("deep.npy", np.asfortranarray(pattern(5, 24, "f8").reshape(5, 2, 3, 4)))
+    arrays = {code: column.astype(code) for code in TYPES}
+    arrays |= {name: np.load(f"{name}.npy") for name in ("tall", "deep")}
+    np.savez("plain.npz", **arrays)
+    np.savez_compressed("compressed.npz", **arrays)
+    np.savetxt("plain.csv.gz", pattern(4, 3, "f8"), header="a,b,c", delimiter=",", comments="")
     np.savetxt("plain.txt", pattern(4, 3, "f8"), header="a b c")
     np.savetxt("plain.csv", pattern(4, 3, "f8"), header="a,b,c", delimiter=",", comments="")
 
@@ -58,6 +64,19 @@ def check() -> None:
     assert_same(tensors["bias"], pattern(1, 3, "f4")[0])
     with safetensors.safe_open("all.safetensors", "np") as file:
         assert file.metadata() == {"by": "lumat"}
+
+    for name, method in {"plain": zipfile.ZIP_STORED, "compressed": zipfile.ZIP_DEFLATED}.items():
+        with np.load(f"{name}.npz") as arrays:
+            assert arrays.files == ["bias", "double", "float", "int"]
+            assert {member.compress_type for member in arrays.zip.infolist()} == {method}
+            assert_same(arrays["bias"], pattern(1, 3, "f4")[0])
+            assert_same(arrays["double"], pattern(5, 3, "f8").reshape(5, 1, 3))
+            assert_same(arrays["float"], pattern(5, 3, "f4"))
+            assert_same(arrays["int"], pattern(5, 3, "i8"))
+    with np.load("odd.npz") as arrays:
+        assert_same(arrays["größe"], np.array(2, "i8"))
+        assert_same(arrays["view"], pattern(300, 100, "f4")[:, 1:])
+    assert np.load("none.npz").files == []
 
     sevenths = np.load("sevenths.npy")
     assert_same(np.loadtxt("sevenths.csv", delimiter=",", skiprows=1), sevenths)

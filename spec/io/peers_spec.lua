@@ -39,19 +39,34 @@ suite.on_cpu("NumPy, safetensors and kaldiio", function()
     run_peers("write")
     local tensors, codes, metadata = load("all.safetensors")
     assert.same({ 12, { by = "python" } }, { #codes, metadata })
+    local plain, compressed = load("plain.npz"), load("compressed.npz")
     for _, code in ipairs(codes) do
       local rows = code == "b1" and { { 0 }, { 1 }, { 1 }, { 1 } } or pattern(4, 1)
       local dtype = ({ f2 = "float", f4 = "float", f8 = "double" })[code] or "int"
-      for _, matrix in ipairs { tensors[code], load(code .. ".npy"), (load(code .. "-big.npy")) } do
+      local little, big = load(code .. ".npy"), load(code .. "-big.npy")
+      for _, matrix in ipairs {
+        tensors[code],
+        little,
+        big,
+        assert(plain[code]),
+        (assert(compressed[code])),
+      } do
         assert.same({ dtype, rows }, { matrix:dtype(), matrix:totable() })
       end
     end
     for major = 1, 3 do
       suite.assert_matrix(pattern(4, 3), load("version" .. major .. ".npy"))
     end
-    suite.assert_matrix(pattern(4100, 35), load("tall.npy"))
-    suite.assert_matrix(pattern(5, 24), load("deep.npy"))
-    for _, name in ipairs { "plain.txt", "plain.csv" } do
+    for _, arrays in ipairs {
+      { tall = load("tall.npy"), deep = load("deep.npy") },
+      plain,
+      compressed,
+    } do
+      suite.assert_matrix(pattern(4100, 35), arrays.tall)
+      suite.assert_matrix(pattern(5, 24), arrays.deep)
+    end
+    assert.same({ 5, 2, 3, 4 }, lumat.open(folder:path("compressed.npz")):shape("deep"))
+    for _, name in ipairs { "plain.txt", "plain.csv", "plain.csv.gz" } do
       local matrix, names = load(name)
       assert.same({ pattern(4, 3), { "a", "b", "c" } }, { matrix:totable(), names })
     end
@@ -78,6 +93,13 @@ suite.on_cpu("NumPy, safetensors and kaldiio", function()
       save(dtype .. ".npy", all[dtype])
     end
     save("all.safetensors", all, { metadata = { by = "lumat" }, shapes = { bias = { 3 } } })
+    local shapes = { bias = { 3 }, double = { 5, 1, 3 } }
+    save("plain.npz", all, { shapes = shapes })
+    save("compressed.npz", all, { shapes = shapes, compress = true })
+    local odd =
+      { ["größe"] = all.int:row(2):col(2), view = lumat.matrix(pattern(300, 100)):cols(2, 100) }
+    save("odd.npz", odd, { shapes = { ["größe"] = {} } })
+    save("none.npz", {})
     local sevenths = all.double / 7
     for _, format in ipairs { "npy", "tsv", "txt" } do
       save("sevenths." .. format, sevenths)

@@ -29,17 +29,28 @@ suite.on_cpu("safetensors", function()
         data,
         tensor("z", "BOOL", "", 6, 7),
         '"__metadata__":{"format":"pt"}',
-        tensor("brain", "BF16", "2", 0, 4),
+        tensor("bfloat16", "BF16", "2", 0, 4),
         tensor("none", "F64", "0,3", 4, 4),
         tensor("half", "F16", "1,1,1", 4, 6)
       )
     )
-    assert.same({ "z", "brain", "none", "half" }, names)
+    assert.same({ "z", "bfloat16", "none", "half" }, names)
     assert.same({ format = "pt" }, metadata)
     suite.assert_matrix({ { 1 } }, tensors.z)
-    suite.assert_matrix({ { 1, -2.5 } }, tensors.brain)
+    suite.assert_matrix({ { 1, -2.5 } }, tensors.bfloat16)
     suite.assert_matrix({ { 1.5 } }, tensors.half)
     assert.same({ 0, 3 }, { tensors.none:shape() })
+  end)
+
+  it("loads floats of 8 bits, with subnormals, infinities and NaN", function()
+    local data = "\x38\xC0\x7E\x01\xFF" .. "\x3C\x7B\x01\xFC\x7D"
+    local tensors = folder:load(
+      NAME,
+      file_of(data, tensor("a", "F8_E4M3", "5", 0, 5), tensor("b", "F8_E5M2", "5", 5, 10))
+    )
+    assert.equal("float", tensors.a:dtype())
+    suite.assert_matrix({ { 1, -2, 448, 2 ^ -9, 0 / 0 } }, tensors.a)
+    suite.assert_matrix({ { 1, 57344, 2 ^ -16, -math.huge, 0 / 0 } }, tensors.b)
   end)
 
   it("saves names in the order given, with metadata and shapes", function()
@@ -89,7 +100,8 @@ suite.on_cpu("safetensors", function()
     ["more data than"] = file_of(FLOATS .. "\0", all),
     ["take 20 bytes"] = file_of(FLOATS, tensor("a", "F32", "5", 0, 16)),
     ["shape must be a list of whole numbers"] = file_of(FLOATS, tensor("a", "F32", "-4", 0, 16)),
-    ['type "F8_E4M3"'] = file_of(FLOATS, tensor("a", "F8_E4M3", "16", 0, 16)),
+    ['type "C64"'] = file_of(FLOATS, tensor("a", "C64", "2", 0, 16)),
+    ["git lfs pull"] = "version https://git-lfs.github.com/spec/v1\n",
     ["must map strings to strings"] = file_of("", '"__metadata__":{"a":1}'),
   } do
     it("refuses: " .. cause, function()

@@ -2,7 +2,7 @@
 -- luacheck: no max comment line length
 --- Loading and saving.
 
----@alias lumat.Format "npy"|"safetensors"|"csv"|"tsv"|"txt"|"ark"|"scp"|"idx"
+---@alias lumat.Format "npy"|"safetensors"|"csv"|"tsv"|"txt"|"ark"|"scp"|"idx"|"npz"|"sharded"
 ---@alias lumat.Entries table<string, lumat.Matrix>
 ---@alias lumat.EntryIterator fun(): string?, lumat.Matrix?
 ---@alias lumat.SavedStats lumat.Stats|table<string, lumat.Stats>
@@ -30,11 +30,22 @@
 ---@field text? boolean
 ---@field vectors? boolean
 ---@field scp? string
+---@field compress? boolean
+
+--- What lumat.open returns.
+---@class lumat.File
+---@field names fun(self: lumat.File): string[]
+---@field shape fun(self: lumat.File, name: string): integer[]
+---@field dtype fun(self: lumat.File, name: string): string
+---@field read fun(self: lumat.File, name: string, opts?: lumat.Placement): lumat.Matrix
+---@field metadata fun(self: lumat.File): table<string, string>
+---@field close fun(self: lumat.File)
 
 --- The format decides whether the first result of `load` is a lumat.Matrix or lumat.Entries.
 ---@class lumat
 ---@field load fun(path: string, opts?: lumat.LoadOptions): (value: any, names: string[]?, metadata: table?)
 ---@field save fun(path: string, value: lumat.Savable, opts?: lumat.SaveOptions)
+---@field open fun(path: string, opts?: { format?: lumat.Format }): lumat.File
 ---@field each fun(path: string, opts?: lumat.EachOptions): fun(): string, lumat.Matrix
 ---@field load_stats fun(path: string): lumat.SavedStats
 ---@field save_stats fun(path: string, value: lumat.SavedStats)

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "matrix/io/gzip.h"
 #include "matrix/io/number_text.h"
 #include "matrix/ops/copy.h"
 
 namespace lumat::io {
 namespace {
 
+constexpr std::string_view kGzipMark = "\x1F\x8B";
 constexpr std::size_t kLongestKey = 4096;
 constexpr std::size_t kLongestLocation = 1 << 16;
 // Segment times are rounded, so Kaldi lets a range of rows end this far beyond the last.
@@ -64,7 +66,11 @@ std::string read_rest_of_line(InputFile& file) {
 }  // namespace
 
 KaldiReader::KaldiReader(const std::string& path, bool is_index, WantedDType wanted, Device& device)
-    : path_(path), file_(path), is_index_(is_index), wanted_(wanted), device_(device) {
+    : path_(path),
+      file_(open_gunzipped(path)),
+      is_index_(is_index),
+      wanted_(wanted),
+      device_(device) {
   if (file_.skip(std::string_view("\0B", 2))) {
     fail("this is one object without a name, not an archive; list it in an .scp");
   }
@@ -77,7 +83,7 @@ std::optional<NamedMatrix> KaldiReader::next() {
   while (is_kaldi_space(file_.peek())) file_.get();
   if (file_.remaining() == 0) return std::nullopt;
   const std::string key = read_key();
-  Matrix matrix = at_place(join("entry ", excerpt(key)), [&] {
+  Matrix matrix = at_place(entry_place(key), [&] {
     const Matrix read = is_index_ ? read_indexed() : read_kaldi_object(file_, wanted_).matrix;
     return ops::to(read, {read.dtype(), &device_});
   });
@@ -128,7 +134,10 @@ Matrix KaldiReader::read_indexed() {
 KaldiObject KaldiReader::read_at(const Location& location) {
   return at_place(location.path, [&] {
     if (!latest_file_ || latest_file_->first != location.path) {
-      latest_file_.emplace(location.path, InputFile(location.path));
+      InputFile file(location.path);
+      // It would have to be unpacked again whenever the index came back to it.
+      if (file.skip(kGzipMark)) fail("an .scp cannot point into a gzipped file; gunzip it first");
+      latest_file_.emplace(location.path, std::move(file));
     }
     latest_file_->second.seek(location.offset);
     return read_kaldi_object(latest_file_->second, wanted_);
@@ -150,8 +159,8 @@ void KaldiWriter::write(const NamedMatrix& entry) {
       !std::all_of(key.begin(), key.end(), is_key_byte)) {
     fail("a name in an archive must be one word of at most 4096 bytes, got ", excerpt(key));
   }
-  const Matrix prepared = at_place(join("entry ", excerpt(key)),
-                                   [&] { return prepare_kaldi_object(entry.matrix, style_); });
+  const Matrix prepared =
+      at_place(entry_place(key), [&] { return prepare_kaldi_object(entry.matrix, style_); });
   file_.write(key + " ");
   if (index_) index_->write(join(key, " ", path_, ":", file_.position(), "\n"));
   write_kaldi_object(file_, prepared, style_);

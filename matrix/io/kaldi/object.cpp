@@ -145,24 +145,29 @@ KaldiObject read_text(InputFile& file, bool bracketed) {
 }
 
 bool is_written_as_vector(const Matrix& matrix, KaldiStyle style) {
-  return matrix.dtype() == DType::int64 || style.rows_as_vectors;
+  return is_integer(matrix.dtype()) || style.rows_as_vectors;
+}
+
+void write_integers(OutputFile& file, const Matrix& row) {
+  write_int(file, row.size());
+  for (const Index value : std::span(row.data<Index>(), row.size())) write_int(file, value);
 }
 
 void write_binary(OutputFile& file, const Matrix& matrix, bool as_vector) {
   file.write(kBinaryMark);
-  if (matrix.dtype() == DType::int64) {
-    write_int(file, matrix.size());
-    for (const Index value : std::span(matrix.data<Index>(), matrix.size())) write_int(file, value);
-    return;
+  switch (matrix.dtype()) {
+    case DType::int64: return write_integers(file, matrix);
+    case DType::float32: file.write("F"); break;
+    case DType::float64: file.write("D"); break;
   }
-  file.write(join(matrix.dtype() == DType::float32 ? "F" : "D", as_vector ? "V " : "M "));
+  file.write(as_vector ? "V " : "M ");
   if (!as_vector) write_int(file, matrix.rows());
   write_int(file, matrix.cols());
   file.write_elements(matrix);
 }
 
 void write_text(OutputFile& file, const Matrix& matrix, bool as_vector) {
-  const bool bracketed = matrix.dtype() != DType::int64;
+  const bool bracketed = is_real(matrix.dtype());
   if (bracketed) file.write(as_vector ? " [ " : " [");
   for (Index i = 0; i < matrix.rows(); ++i) {
     std::string line = as_vector ? "" : "\n  ";
@@ -198,10 +203,10 @@ Matrix prepare_kaldi_object(const Matrix& matrix, KaldiStyle style) {
   if (!as_vector) return ops::to_host(matrix);
   if (matrix.rows() != 1 && matrix.cols() != 1) {
     fail("a vector must be one row or column, got ", matrix.shape(),
-         matrix.dtype() == DType::int64 ? "; Kaldi has no integer matrices, so convert it" : "");
+         is_integer(matrix.dtype()) ? "; Kaldi has no integer matrices, so convert it" : "");
   }
   Matrix row = ops::without_gaps(ops::to_host(matrix)).reshaped({1, matrix.size()});
-  if (row.dtype() != DType::int64) return row;
+  if (is_real(row.dtype())) return row;
   for (const Index value : std::span(row.data<Index>(), row.size())) {
     if (value < Limits::min() || value > Limits::max()) {
       fail(value, " does not fit Kaldi's 32-bit integers");

@@ -1,7 +1,9 @@
-#include "matrix/io/npy.h"
+#include "matrix/io/numpy/npy.h"
 
+#include <algorithm>
+
+#include "matrix/io/gzip.h"
 #include "matrix/io/output_file.h"
-#include "matrix/io/stored.h"
 
 namespace lumat::io {
 namespace {
@@ -9,6 +11,16 @@ namespace {
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr Index kDataAlignment = 64;
 constexpr std::size_t kMostDimensions = 64;
+constexpr Index kTileRows = 4000;
+constexpr Index kTileCols = 32;
+
+constexpr std::pair<std::string_view, Stored> kTypes[] = {
+    {"b1", {Kind::boolean, 1}},      {"u1", {Kind::unsigned_int, 1}},
+    {"u2", {Kind::unsigned_int, 2}}, {"u4", {Kind::unsigned_int, 4}},
+    {"u8", {Kind::unsigned_int, 8}}, {"i1", {Kind::signed_int, 1}},
+    {"i2", {Kind::signed_int, 2}},   {"i4", {Kind::signed_int, 4}},
+    {"i8", {Kind::signed_int, 8}},   {"f2", {Kind::real, 2}},
+    {"f4", {Kind::real, 4}},         {"f8", {Kind::real, 8}}};
 
 struct Header {
   Stored stored;
@@ -17,20 +29,22 @@ struct Header {
 };
 
 Stored stored_of(std::string_view description) {
-  constexpr std::pair<std::string_view, Kind> kTypes[] = {
-      {"b1", Kind::boolean},      {"u1", Kind::unsigned_int}, {"u2", Kind::unsigned_int},
-      {"u4", Kind::unsigned_int}, {"u8", Kind::unsigned_int}, {"i1", Kind::signed_int},
-      {"i2", Kind::signed_int},   {"i4", Kind::signed_int},   {"i8", Kind::signed_int},
-      {"f2", Kind::real},         {"f4", Kind::real},         {"f8", Kind::real}};
   const bool has_order = description.find_first_of("<>|=") == 0;
   const std::string_view code = description.substr(has_order ? 1 : 0);
   const std::endian order = description.starts_with('>') ? std::endian::big : std::endian::little;
-  for (const auto& [name, kind] : kTypes) {
-    if (code == name) return {kind, name[1] - '0', order};
+  for (const auto& [name, stored] : kTypes) {
+    if (code == name) return {stored.kind, stored.bytes, order};
   }
   if (code.starts_with('O')) fail("the array holds pickled Python objects, which are never loaded");
   fail("the element type ", excerpt(description),
        " is none of half, float, double, the integers and bool; convert the array with astype");
+}
+
+std::string_view code_of(Stored stored) {
+  for (const auto& [code, known] : kTypes) {
+    if (known == stored) return code;
+  }
+  fail("NumPy has no ", name_of(stored), "; convert the matrix with m:to");
 }
 
 // The header is a Python literal: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
@@ -115,9 +129,11 @@ class HeaderParser {
   std::string_view rest_;
 };
 
-Header read_header(InputFile& file) {
-  if (file.skip("PK")) fail("this is an .npz archive; unzip it and load the .npy files in it");
-  if (!file.skip(kMagic)) fail(R"(not an .npy file, which starts with \x93NUMPY)");
+Header read_header(ByteSource& file) {
+  const std::string magic =
+      file.read_text(std::min(std::ssize(kMagic), file.remaining()), "header");
+  if (magic.starts_with("PK")) fail(R"(this is an .npz archive; give opts.format = "npz")");
+  if (magic != kMagic) fail(R"(not an .npy file, which starts with \x93NUMPY)");
   const auto version = file.read_value<std::array<std::uint8_t, 2>>("header");
   if (version[0] < 1 || version[0] > 3 || version[1] != 0) {
     fail("the file is of version ", version[0], ".", version[1], "; lumat reads 1.0, 2.0 and 3.0");
@@ -137,13 +153,12 @@ Index column_of(Index nth, std::span<const Index> dimensions) {
   return column;
 }
 
-// Goes tile by tile, so that there is never a second copy of the whole.
-template <class T>
-void read_column_major(InputFile& file, const Header& header, const Matrix& matrix) {
-  constexpr Index kTileRows = 4000;
-  constexpr Index kTileElements = 32 * kTileRows;
-  const Index data_start = file.position();
-  const Index tile_cols = kTileElements / std::min(kTileRows, matrix.rows());
+// Transposes tile by tile, so that there is no second copy of the whole. seek(n) moves the source
+// to the nth element; tiles of full height follow each other in the file, and need no seeking.
+template <class T, class Seek>
+void read_column_major(ByteSource& file, const Header& header, const Matrix& matrix,
+                       Index tile_rows, Seek seek) {
+  const Index tile_cols = kTileCols * kTileRows / std::min(kTileRows, matrix.rows());
   const Out<T> out = matrix.view();
   std::vector<Index> columns;
   for (Index col = 0; col < out.cols; col += tile_cols) {
@@ -152,10 +167,10 @@ void read_column_major(InputFile& file, const Header& header, const Matrix& matr
     for (Index j = 0; j < cols; ++j) {
       columns[j] = column_of(col + j, std::span(header.dimensions).subspan(1));
     }
-    for (Index row = 0; row < out.rows; row += kTileRows) {
-      const Matrix tile({cols, std::min(kTileRows, out.rows - row)}, matrix.placement());
+    for (Index row = 0; row < out.rows; row += tile_rows) {
+      const Matrix tile({cols, std::min(tile_rows, out.rows - row)}, matrix.placement());
       for (Index j = 0; j < cols; ++j) {
-        file.seek(data_start + ((col + j) * out.rows + row) * header.stored.bytes);
+        seek((col + j) * out.rows + row);
         read_elements(file, header.stored, tile.row(j));
       }
       const In<T> in = tile.view();
@@ -166,11 +181,9 @@ void read_column_major(InputFile& file, const Header& header, const Matrix& matr
   }
 }
 
-}  // namespace
-
-Matrix load_npy(const std::string& path, WantedDType wanted) {
-  InputFile file(path);
-  const Header header = read_header(file);
+template <class Seek>
+Matrix read_data(ByteSource& file, const Header& header, WantedDType wanted, Index tile_rows,
+                 Seek seek) {
   const Shape shape = flattened(header.dimensions);
   check_room(shape, header.stored, file.remaining());
   if (file.remaining() > shape.rows * shape.cols * header.stored.bytes) {
@@ -178,30 +191,53 @@ Matrix load_npy(const std::string& path, WantedDType wanted) {
   }
   Matrix matrix(shape, {dtype_for(header.stored, wanted), &Device::cpu()});
   if (header.column_major && header.dimensions.size() > 1 && !matrix.empty()) {
-    with_element_type(matrix.dtype(),
-                      [&]<class T>() { read_column_major<T>(file, header, matrix); });
+    with_element_type(matrix.dtype(), [&]<class T>() {
+      read_column_major<T>(file, header, matrix, tile_rows, seek);
+    });
   } else {
     read_elements(file, header.stored, matrix);
   }
   return matrix;
 }
 
-void save_npy(const std::string& path, const Matrix& matrix) {
-  constexpr std::array<std::uint8_t, 2> kVersion{1, 0};
-  constexpr auto kPrefixBytes = static_cast<Index>(kMagic.size() + 4);
-  std::string header =
-      join("{'descr': '<", matrix.dtype() == DType::int64 ? "i" : "f", element_size(matrix.dtype()),
-           "', 'fortran_order': False, 'shape': (", matrix.rows(), ", ", matrix.cols(), "), } ");
-  header.resize(round_up(kPrefixBytes + std::ssize(header), kDataAlignment) - kPrefixBytes, ' ');
-  header.back() = '\n';
+}  // namespace
 
+Matrix load_npy(const std::string& path, WantedDType wanted) {
+  InputFile file = open_gunzipped(path);
+  const Header header = read_header(file);
+  const Index data_start = file.position();
+  const auto seek = [&](Index element) { file.seek(data_start + element * header.stored.bytes); };
+  return read_data(file, header, wanted, kTileRows, seek);
+}
+
+void save_npy(const std::string& path, const Matrix& matrix) {
   OutputFile file(path);
-  file.write(kMagic);
-  file.write_value(kVersion);
-  file.write_value(static_cast<std::uint16_t>(header.size()));
-  file.write(header);
+  file.write(npy_header(type_of(matrix)));
   file.write_elements(matrix);
   file.commit();
+}
+
+TensorType read_npy_type(ByteSource& source) {
+  const Header header = read_header(source);
+  check_room(flattened(header.dimensions), header.stored, source.remaining());
+  return {header.stored, header.dimensions};
+}
+
+Matrix read_npy(ByteSource& source, WantedDType wanted) {
+  return read_data(source, read_header(source), wanted, kMaxSize, [](Index /*element*/) {});
+}
+
+std::string npy_header(const TensorType& type) {
+  constexpr std::string_view kVersion("\1\0", 2);
+  constexpr auto kPrefixBytes = static_cast<Index>(kMagic.size() + 4);
+  if (type.dimensions.size() > kMostDimensions) fail("NumPy allows at most 64 dimensions");
+  std::string header =
+      join("{'descr': '<", code_of(type.stored), "', 'fortran_order': False, 'shape': (",
+           sizes_text(type.dimensions, ", "), type.dimensions.size() == 1 ? "," : "", "), } ");
+  header.resize(round_up(kPrefixBytes + std::ssize(header), kDataAlignment) - kPrefixBytes, ' ');
+  header.back() = '\n';
+  const std::string length{char(header.size() & 0xFF), char(header.size() >> 8)};
+  return join(kMagic, kVersion, length, header);
 }
 
 }  // namespace lumat::io

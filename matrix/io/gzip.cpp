@@ -1,0 +1,66 @@
+#include "matrix/io/gzip.h"
+
+#include <cstdlib>
+
+namespace lumat::io {
+namespace {
+
+constexpr Index kFreeExpansion = 256'000'000;
+constexpr Index kMostRatio = 100;
+constexpr Index kBestDeflateRatio = 1032;
+constexpr Index kChunkBytes = 1 << 17;
+
+Descriptor temporary_file(const std::string& folder) {
+  std::string path = folder + "/lumat-XXXXXX";
+  Descriptor file(mkostemp(path.data(), O_CLOEXEC));
+  check_errno(file.is_open() && unlink(path.c_str()) == 0);
+  return file;
+}
+
+}  // namespace
+
+void check_expansion(Index compressed_bytes, Index expanded_bytes) {
+  if (expanded_bytes <= kFreeExpansion + kMostRatio * compressed_bytes) return;
+  fail("the data expands past the limit of ", kFreeExpansion / 1'000'000, " MB plus ", kMostRatio,
+       " times its compressed size; if you trust it, load an uncompressed copy");
+}
+
+GzipStream::GzipStream(const std::string& path)
+    : path_(path), file_size_(InputFile(path).size()), file_(gzopen(path.c_str(), "rbe"), gzclose) {
+  check_errno(file_ != nullptr);
+  gzbuffer(file_.get(), kChunkBytes / 2);
+}
+
+Index GzipStream::remaining() const {
+  return file_size_ * (is_gzipped() ? kBestDeflateRatio : 1) - gztell(file_.get());
+}
+
+void GzipStream::read(void* to, Index bytes, const char* part) {
+  if (read_some(to, bytes) < bytes) fail("the file ends within its ", part);
+}
+
+Index GzipStream::read_some(void* to, Index bytes) {
+  const auto count = static_cast<Index>(gzfread(to, 1, bytes, file_.get()));
+  int status = Z_OK;
+  std::string_view message = gzerror(file_.get(), &status);
+  if (message.starts_with(path_ + ": ")) message.remove_prefix(path_.size() + 2);
+  if (status != Z_OK) fail("cannot gunzip it: ", message);
+  check_expansion(gzoffset(file_.get()), gztell(file_.get()));
+  return count;
+}
+
+InputFile open_gunzipped(const std::string& path) {
+  GzipStream stream(path);
+  if (!stream.is_gzipped()) return InputFile(path);
+  const char* chosen = std::getenv("TMPDIR");
+  const std::string folder = chosen != nullptr && *chosen != '\0' ? chosen : P_tmpdir;
+  const std::string place = join("unpacking it into ", folder, " (TMPDIR chooses the folder)");
+  Descriptor unpacked = at_place(place, [&] { return temporary_file(folder); });
+  std::string chunk(kChunkBytes, '\0');
+  while (const std::size_t count = stream.read_some(chunk.data(), kChunkBytes)) {
+    at_place(place, [&] { unpacked.write({chunk.data(), count}); });
+  }
+  return InputFile(std::move(unpacked));
+}
+
+}  // namespace lumat::io

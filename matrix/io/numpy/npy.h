@@ -1,0 +1,17 @@
+// NumPy's .npy.
+#pragma once
+
+#include "matrix/io/stored.h"
+
+namespace lumat::io {
+
+Matrix load_npy(const std::string& path, WantedDType wanted);
+void save_npy(const std::string& path, const Matrix& matrix);
+
+// For an .npy within an .npz. It must be all that remains of the source.
+TensorType read_npy_type(ByteSource& source);
+Matrix read_npy(ByteSource& source, WantedDType wanted);
+// The bytes that come before the elements.
+std::string npy_header(const TensorType& type);
+
+}  // namespace lumat::io

@@ -1,0 +1,76 @@
+#include "matrix/io/numpy/npz.h"
+
+#include "matrix/io/gzip.h"
+#include "matrix/io/numpy/npy.h"
+#include "matrix/io/numpy/zip_archive.h"
+#include "matrix/ops/copy.h"
+
+namespace lumat::io {
+namespace {
+
+constexpr std::string_view kExtension = ".npy";
+
+// A member's header is read only when it is asked for, so an array of strings or objects does not
+// keep the others from being read.
+class NpzFile final : public TensorFile {
+ public:
+  explicit NpzFile(const std::string& path) : archive_(path), members_(archive_.members()) {
+    for (const ZipMember& member : members_) {
+      const bool has_extension = member.name.ends_with(kExtension);
+      add_name(member.name.substr(0, member.name.size() - (has_extension ? kExtension.size() : 0)));
+    }
+  }
+
+  Tensors read_all(WantedDType wanted) override {
+    Index total = 0;
+    for (const ZipMember& member : members_) {
+      check_expansion(archive_.file_size(), total += member.size);
+    }
+    try {
+      for (const std::string& name : names()) type(name);
+    } catch (const Error& error) {
+      fail(error.what(), "; lumat.open can read the other entries");
+    }
+    return TensorFile::read_all(wanted);
+  }
+
+ private:
+  ZipStream open(std::size_t number) {
+    check_expansion(archive_.file_size(), members_[number].size);
+    return {archive_, members_[number]};
+  }
+
+  TensorType type_at(std::size_t number) override {
+    ZipStream stream = open(number);
+    return read_npy_type(stream);
+  }
+
+  Matrix read_at(std::size_t number, WantedDType wanted) override {
+    ZipStream stream = open(number);
+    Matrix matrix = read_npy(stream, wanted);
+    stream.expect_end();
+    return matrix;
+  }
+
+  ZipReader archive_;
+  std::vector<ZipMember> members_;
+};
+
+}  // namespace
+
+std::unique_ptr<TensorFile> open_npz(const std::string& path) {
+  return std::make_unique<NpzFile>(path);
+}
+
+void save_npz(const std::string& path, const std::vector<NamedMatrix>& entries,
+              const Dimensions& dimensions, bool compress) {
+  std::vector<ZipContent> contents;
+  contents.reserve(entries.size());
+  for (const NamedMatrix& entry : entries) {
+    contents.push_back({join(entry.name, kExtension), npy_header(type_to_save(entry, dimensions)),
+                        ops::without_gaps(ops::to_host(entry.matrix))});
+  }
+  save_zip(path, contents, compress);
+}
+
+}  // namespace lumat::io
