@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "matrix/io/csv/row_reader.h"
+#include "matrix/io/gzip.h"
 #include "matrix/ops/copy.h"
 
 namespace lumat::io {
@@ -77,7 +78,7 @@ ColumnNames names_of(const CsvLayout& layout, Index cols) {
 }  // namespace
 
 CsvTable load_csv(const std::string& path, const CsvOptions& options, WantedDType wanted) {
-  InputFile file(path);
+  InputFile file = open_gunzipped(path);
   if (file.size() == 0) fail("the file is empty");
   const Index lines = count_lines(file);
   const Categories categories = options.finds_categories
