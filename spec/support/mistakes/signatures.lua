@@ -75,6 +75,7 @@ define("lumat", {
   set_tf32 = "boolean",
   memory = "device?",
   load = { "matrix_file placement?", "archive_file placement?" },
+  open = "stats_file",
   each = "archive_file placement?",
   save = { "matrix_path mn save_options?", "archive_path named save_options?" },
   load_stats = "stats_file",
