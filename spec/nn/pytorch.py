@@ -1,5 +1,6 @@
 """PyTorch's side of pytorch_spec.lua. The argument is the folder in which files are exchanged."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -47,9 +48,29 @@ def loss_of(model: Model, data: dict) -> tuple[torch.Tensor, torch.Tensor]:
     return loss + sum(functional.mse_loss(last(logits), targets) for last in model.outputs), logits
 
 
+def exchange_foreign(folder: Path) -> None:
+    """Loads lumat's convolution, and saves it doubled in shards, beside every float of 8 bits."""
+    convolution = nn.Conv2d(1, 16, 3)
+    convolution.load_state_dict(load_file(folder / "convolution.safetensors"), strict=True)
+    weight_map = {}
+    for name, value in convolution.state_dict().items():
+        weight_map[name] = f"{name}.safetensors"
+        save_file({name: 2 * value}, folder / weight_map[name], {"format": "pt"})
+    index = json.dumps({"metadata": {"total_size": 1280}, "weight_map": weight_map}, indent=2)
+    (folder / "model.safetensors.index.json").write_text(index)
+
+    narrow = {
+        "float8_e4m3": torch.arange(256).byte().view(torch.float8_e4m3fn),
+        "float8_e5m2": torch.arange(256).byte().view(torch.float8_e5m2),
+    }
+    save_file(narrow, folder / "narrow.safetensors")
+    save_file({name: value.float() for name, value in narrow.items()}, folder / "wide.safetensors")
+
+
 def main(folder: Path) -> None:
     torch.set_default_dtype(torch.float64)
     torch.manual_seed(0)
+    exchange_foreign(folder)
     data = {
         "tokens": torch.randint(5, (8, 2)),
         "labels": torch.randint(3, (8,)),

@@ -72,6 +72,30 @@ local function assert_alike(expected, actual)
   end
 end
 
+local Convolution = nn.class("Convolution")
+
+function Convolution:init()
+  self.weight = nn.parameter(lumat.randn(16, 9), { shape = { 16, 1, 3, 3 } })
+  self.bias = nn.parameter(lumat.randn(1, 16), { shape = { 16 } })
+end
+
+-- What exchange_foreign wrote.
+local function assert_foreign_files_load(folder, convolution)
+  local doubled = Convolution():load(folder:path("model.safetensors.index.json"))
+  assert_alike(
+    { weight = 2 * convolution.weight, bias = 2 * convolution.bias },
+    doubled:parameters()
+  )
+  local narrow = lumat.open(folder:path("narrow.safetensors"))
+  for _, name in ipairs { "float8_e4m3", "float8_e5m2" } do
+    assert.equal(name, narrow:dtype(name))
+    suite.assert_matrix(
+      lumat.load(folder:path("wide.safetensors"))[name]:totable(),
+      narrow:read(name)
+    )
+  end
+end
+
 gradients.in_double("PyTorch", function()
   if not has_pytorch then
     pending("needs LUMAT_TEST_PYTHON, with torch and safetensors")
@@ -85,9 +109,11 @@ gradients.in_double("PyTorch", function()
       local function path(name)
         return folder:path(name .. ".safetensors")
       end
-      local model = Model()
+      local model, convolution = Model(), Convolution()
       model:save(path("lumat"))
+      convolution:save(path("convolution"))
       assert(python("spec/nn/pytorch.py " .. folder.root))
+      assert_foreign_files_load(folder, convolution)
       local data = lumat.load(path("data"))
 
       local loss, results, logits = differentiate(model, data)

@@ -1,11 +1,15 @@
 --- A layer's parameters and buffers as a file, laid out as PyTorch's state_dict.
+local TableSource = require "lumat.nn.table_source"
 local check = require "lumat.check"
+local fit = require "lumat.nn.fit"
 local members = require "lumat.nn.members"
 local tensor_file = require "lumat.nn.tensor_file"
+local ties = require "lumat.nn.ties"
 
 local checkpoint = {}
 
 local KIND = "checkpoint"
+local LENIENT_ADVICE = "with { strict = false }, the rest is loaded"
 
 local SOURCE = check.kind("a path or a table from name to matrix", function(source)
   return type(source) == "string" or type(source) == "table"
@@ -17,44 +21,119 @@ function checkpoint.save(layer, path, ...)
   check.no_more(layer.class_name .. ":save", ...)
   local matrices, shapes = {}, {}
   for _, entry in ipairs(members.entries(layer)) do
-    local sizes = { entry.matrix:shape() }
-    matrices[entry.name], shapes[entry.name] = entry.matrix, { unpack(sizes, 3 - entry.role.dims) }
+    matrices[entry.name], shapes[entry.name] = entry.matrix, entry.role.shape
   end
   tensor_file.save(path, KIND, matrices, { shapes = shapes })
 end
 
---- Copies into the layer's own matrices, and only once every entry is known to fit.
+--- A matrix of the layer, with the one or more of its names that the source has.
+---@alias nn.Target { matrix: lumat.Matrix, names: string[] }
+
+---@param entries nn.Entry[]
+---@param absent string[] the names that the source lacks
+---@return nn.Target[] targets
+---@return string[] missing those of `absent` that are neither optional nor tied to another name
+local function find_targets(entries, absent)
+  local targets, missing, is_absent = {}, {}, {}
+  for _, name in ipairs(absent) do
+    is_absent[name] = true
+  end
+  for _, group in ipairs(ties.groups(entries)) do
+    local names = {}
+    for _, entry in ipairs(group) do
+      names[#names + 1] = not is_absent[entry.name] and entry.name or nil
+    end
+    targets[#targets + 1] = names[1] and { matrix = group[1].matrix, names = names }
+    for _, entry in ipairs(group) do
+      missing[#missing + 1] = not names[1] and not entry.role.is_optional and entry.name or nil
+    end
+  end
+  table.sort(missing)
+  return targets, missing
+end
+
+---@param source lumat.File|nn.TableSource
+---@param target nn.Target
+---@param name string
+---@return lumat.Matrix
+local function read(source, target, name)
+  return source:read(name, { dtype = target.matrix:dtype(), device = "cpu" })
+end
+
+--- Reads the target's values only to see that they can be read, and that tied names agree.
+---@param call string
+---@param origin string
+---@param source lumat.File|nn.TableSource
+---@param target nn.Target
+local function verify(call, origin, source, target)
+  local names = target.names
+  local first = read(source, target, names[1])
+  for k = 2, #names do
+    local other = read(source, target, names[k])
+    if not ties.are_equal(first, other) then
+      local format = "%s has different values for %q and %q, which are one tied matrix in the layer"
+      check.fail(call, format, origin, names[1], names[k])
+    end
+    other:free()
+  end
+  first:free()
+end
+
+--- Verifies every value before it changes the layer. Each is read twice, since keeping them all
+--- would double the model's memory.
+---@param call string
+---@param origin string
+---@param source lumat.File|nn.TableSource
+---@param entries nn.Entry[]
+---@param is_strict boolean
+---@return nn.Misfits
+local function load_entries(call, origin, source, entries, is_strict)
+  local wanted = {}
+  for _, entry in ipairs(entries) do
+    wanted[entry.name] = entry.role.shape
+  end
+  local misfits = fit.compare(source, wanted)
+  local targets
+  targets, misfits.missing = find_targets(entries, misfits.missing)
+  local refused = is_strict and misfits
+    or { missing = {}, surplus = {}, misshapen = misfits.misshapen }
+  fit.require(call, origin, refused, #misfits.misshapen == 0 and LENIENT_ADVICE or nil)
+
+  for _, target in ipairs(targets) do
+    verify(call, origin, source, target)
+  end
+  for _, target in ipairs(targets) do
+    local value = read(source, target, target.names[1])
+    target.matrix:copy(value)
+    value:free()
+  end
+  return misfits
+end
+
+--- Copies into the layer's own matrices, or fails and changes nothing.
 ---@param layer nn.Class
 ---@param source string|table<string, lumat.Matrix>
+---@param ... { strict: boolean? }? the options
 ---@return nn.Class layer
+---@return string[]? missing with strict = false
+---@return string[]? surplus likewise
 function checkpoint.load(layer, source, ...)
   local call = layer.class_name .. ":load"
   check.argument(call, "the source", source, SOURCE)
-  check.no_more(call, ...)
-  local found, origin = {}, "the table"
+  local is_strict = check.options(call, { strict = { check.BOOLEAN, true } }, ...).strict
+  local entries, misfits = members.entries(layer), nil
   if type(source) == "string" then
-    found, origin = tensor_file.load(call, source, KIND), source
+    tensor_file.with_open(call, source, KIND, function(file)
+      misfits = load_entries(call, source, file, entries, is_strict)
+    end)
   else
-    -- The table may hold this layer's own matrices under other names.
-    for name, value in pairs(source) do
-      found[name] = check.is_live_matrix(value) and value:clone() or value
-    end
+    local values = TableSource.new(source, entries)
+    misfits = check.relay(pcall(load_entries, call, "the table", values, entries, is_strict))
   end
-
-  -- A shared matrix needs only one of its names.
-  local wanted, value_for, may_lack = {}, {}, {}
-  for _, entry in ipairs(members.entries(layer)) do
-    wanted[entry.name] = entry.matrix
-    value_for[entry.matrix] = value_for[entry.matrix] or found[entry.name]
+  if is_strict then
+    return layer
   end
-  for name, matrix in pairs(wanted) do
-    may_lack[name] = value_for[matrix] ~= nil
-  end
-  tensor_file.check_entries(call, origin, found, wanted, may_lack)
-  for matrix, value in pairs(value_for) do
-    matrix:copy(value)
-  end
-  return layer
+  return layer, misfits.missing, misfits.surplus
 end
 
 return checkpoint

@@ -1,11 +1,13 @@
 --- What a layer holds: parameters, buffers and other layers, in its fields and in tables there.
 local check = require "lumat.check"
+local shapes = require "lumat.nn.shapes"
 
 local members = {}
 
 ---@class nn.Role
 ---@field is_trained boolean
----@field dims integer how many dimensions it has in a checkpoint
+---@field shape integer[] in a checkpoint
+---@field is_optional boolean whether a checkpoint may lack it
 
 ---@type table<lumat.Matrix, nn.Role>
 local roles = setmetatable({}, { __mode = "k" })
@@ -14,18 +16,50 @@ local DIMS = check.kind("0, 1 or 2", function(dims)
   return dims == 0 or dims == 1 or dims == 2
 end)
 
+local SHAPE = check.kind("a list of whole numbers from 0", function(shape)
+  local count = 0
+  for _ in pairs(type(shape) == "table" and shape or {}) do
+    count = count + 1
+    if shape[count] ~= 0 and not check.SIZE.accepts(shape[count]) then
+      return false
+    end
+  end
+  return type(shape) == "table"
+end)
+
+local OPTIONS = { dims = { DIMS }, shape = { SHAPE }, optional = { check.BOOLEAN, false } }
+
+---@param call string
+---@param matrix lumat.Matrix
+---@param opts nn.MemberOptions
+---@return integer[]
+local function shape_to_save(call, matrix, opts)
+  if opts.shape and opts.dims then
+    check.fail(call, "give shape or dims, not both")
+  end
+  local own = { matrix:shape() }
+  local shape = opts.shape and { unpack(opts.shape) } or { unpack(own, 3 - (opts.dims or 2)) }
+  if not shapes.agree(shape, own) then
+    local asked = opts.dims and "dims = " .. opts.dims
+      or ("shape = {%s}, which is for %dx%d"):format(
+        table.concat(shape, ", "),
+        shapes.flattened(shape)
+      )
+    check.fail(call, "a %s matrix cannot be saved with %s", check.shape(matrix), asked)
+  end
+  return shape
+end
+
 ---@param call string
 ---@param kind lumat.Kind
 ---@param is_trained boolean
----@return fun(matrix: lumat.Matrix, opts?: { dims: integer? }): lumat.Matrix
+---@return fun(matrix: lumat.Matrix, opts?: nn.MemberOptions): lumat.Matrix
 local function marker(call, kind, is_trained)
   return function(matrix, ...)
     check.argument(call, "the value", matrix, kind)
-    local dims = check.options(call, { dims = { DIMS, 2 } }, ...).dims
-    if (dims < 2 and matrix:nrow() ~= 1) or (dims == 0 and matrix:ncol() ~= 1) then
-      check.fail(call, "a %s matrix cannot be saved with dims = %d", check.shape(matrix), dims)
-    end
-    roles[matrix] = { is_trained = is_trained, dims = dims }
+    local opts = check.options(call, OPTIONS, ...)
+    local shape = shape_to_save(call, matrix, opts)
+    roles[matrix] = { is_trained = is_trained, shape = shape, is_optional = opts.optional }
     return matrix:keep()
   end
 end

@@ -1,4 +1,4 @@
---- The safetensors files of layers and optimizers, whose metadata name their kind and version.
+--- The files of layers and optimizers, whose metadata name their kind and version.
 local check = require "lumat.check"
 local lumat = require "lumat"
 
@@ -21,48 +21,29 @@ end
 ---@param call string
 ---@param path string
 ---@param kind string
----@return table<string, lumat.Matrix> matrices on the CPU
----@return table<string, string> metadata
-function tensor_file.load(call, path, kind)
-  local opts = { format = "safetensors", device = "cpu" }
-  local matrices, _, metadata = check.relay(pcall(lumat.load, path, opts))
+---@param metadata table<string, string>
+local function check_kind(call, path, kind, metadata)
   if metadata.lumat and metadata.lumat ~= kind then
     check.fail(call, "%s is a file of the kind %q, not %q", path, metadata.lumat, kind)
   elseif metadata.lumat and metadata.version ~= VERSION then
     local version = check.describe(metadata.version)
     check.fail(call, "%s has the version %s, and this lumat reads only %s", path, version, VERSION)
   end
-  return matrices, metadata
 end
 
---- Fails with every missing, surplus or misshapen entry of `found`.
+--- Calls `use` with the open file, which is closed afterwards, by an error too.
 ---@param call string
----@param origin string
----@param found table
----@param wanted table<string, lumat.Matrix> matrices of the right shapes
----@param may_lack? table<string, boolean>
-function tensor_file.check_entries(call, origin, found, wanted, may_lack)
-  local problems = {}
-  local function note(format, ...)
-    problems[#problems + 1] = format:format(...)
-  end
-  for name, matrix in pairs(wanted) do
-    local entry, shape = found[name], check.shape(matrix)
-    if entry == nil and not (may_lack and may_lack[name]) then
-      note("%q is missing", name)
-    elseif entry ~= nil and check.describe(entry) ~= check.describe(matrix) then
-      note("%q is %s, but must be %s", name, check.describe(entry), shape)
-    end
-  end
-  for name in pairs(found) do
-    if not wanted[name] then
-      note("%s is surplus", check.describe(name))
-    end
-  end
-  if #problems > 0 then
-    table.sort(problems)
-    check.fail(call, "%s does not fit: %s", origin, table.concat(problems, "; "))
-  end
+---@param path string
+---@param kind string
+---@param use fun(file: lumat.File)
+function tensor_file.with_open(call, path, kind, use)
+  local file = check.relay(pcall(lumat.open, path))
+  local succeeded, problem = pcall(function()
+    check_kind(call, path, kind, file:metadata())
+    use(file)
+  end)
+  file:close()
+  check.relay(succeeded, problem)
 end
 
 return tensor_file

@@ -10,7 +10,7 @@
 ---@field train fun(self: nn.Layer): nn.Layer
 ---@field eval fun(self: nn.Layer): nn.Layer
 ---@field save fun(self: nn.Layer, path: string)
----@field load fun(self: nn.Layer, source: string|lumat.Entries): nn.Layer
+---@field load fun(self: nn.Layer, source: string|lumat.Entries, opts?: { strict?: boolean }): (self: nn.Layer, missing: string[]?, surplus: string[]?)
 ---@overload fun(x: lumat.Indices, ...: any): lumat.Matrix, ...: any
 
 ---@class nn.WeightedLayer: nn.Layer
@@ -49,6 +49,12 @@
 ---@field [any] any
 ---@overload fun(...: any): any, any, any
 
+--- How a checkpoint holds a parameter or a buffer.
+---@class nn.MemberOptions
+---@field shape? integer[]
+---@field dims? 0|1|2
+---@field optional? boolean
+
 ---@class nn.SGDOptions
 ---@field lr? number
 ---@field momentum? number
@@ -86,8 +92,8 @@
 
 ---@class nn
 ---@field class fun(name: string, parent?: nn.Class|function): nn.Class
----@field parameter fun(matrix: lumat.Matrix, opts?: { dims?: 0|1|2 }): lumat.Matrix
----@field buffer fun(matrix: lumat.Matrix, opts?: { dims?: 0|1|2 }): lumat.Matrix
+---@field parameter fun(matrix: lumat.Matrix, opts?: nn.MemberOptions): lumat.Matrix
+---@field buffer fun(matrix: lumat.Matrix, opts?: nn.MemberOptions): lumat.Matrix
 ---@field BatchNorm fun(size: integer, opts?: { eps?: number, momentum?: number }): nn.BatchNorm
 ---@field Dropout fun(p?: number): nn.Layer
 ---@field Embedding fun(count: integer, size: integer): nn.Embedding

@@ -1,5 +1,6 @@
 --- An optimizer as a file: its state as tensors, and its settings and step count as metadata.
 local check = require "lumat.check"
+local fit = require "lumat.nn.fit"
 local placement = require "lumat.placement"
 local tensor_file = require "lumat.nn.tensor_file"
 
@@ -57,14 +58,14 @@ function state_file.save(optimizer, path, ...)
   tensor_file.save(path, KIND, matrices, { metadata = metadata })
 end
 
---- Replaces the state, the settings and the step count, or fails and changes nothing.
+--- The optimizer's fields as the file has them: the settings, `steps` and `state`.
 ---@param optimizer nn.OptimizerBase
+---@param call string
 ---@param path string
----@return nn.OptimizerBase optimizer
-function state_file.load(optimizer, path, ...)
-  local call = optimizer.name .. ":load"
-  check.no_more(call, ...)
-  local found, metadata = tensor_file.load(call, path, KIND)
+---@param file lumat.File
+---@return table<string, any>
+local function read_fields(optimizer, call, path, file)
+  local metadata = file:metadata()
   if metadata.class ~= optimizer.name then
     check.fail(call, "%s holds the state of %s", path, metadata.class or "no optimizer")
   end
@@ -80,21 +81,32 @@ function state_file.load(optimizer, path, ...)
   local names, wanted = optimizer.state_names(fields), {}
   for key, weights in pairs(optimizer.params) do
     for _, name in ipairs(names) do
-      wanted[entry_name(key, name)] = weights
+      wanted[entry_name(key, name)] = { weights:shape() }
     end
   end
-  tensor_file.check_entries(call, path, found, wanted)
+  fit.require(call, path, fit.compare(file, wanted))
   fields.state = {}
   for key, weights in pairs(optimizer.params) do
     fields.state[key] = {}
     for _, name in ipairs(names) do
-      fields.state[key][name] = found[entry_name(key, name)]:to(placement(weights)):keep()
+      fields.state[key][name] = file:read(entry_name(key, name), placement(weights)):keep()
     end
   end
+  return fields
+end
 
-  for name, value in pairs(fields) do
-    optimizer[name] = value
-  end
+--- Replaces the state, the settings and the step count, or fails and changes nothing.
+---@param optimizer nn.OptimizerBase
+---@param path string
+---@return nn.OptimizerBase optimizer
+function state_file.load(optimizer, path, ...)
+  local call = optimizer.name .. ":load"
+  check.no_more(call, ...)
+  tensor_file.with_open(call, path, KIND, function(file)
+    for name, value in pairs(read_fields(optimizer, call, path, file)) do
+      optimizer[name] = value
+    end
+  end)
   return optimizer
 end
 

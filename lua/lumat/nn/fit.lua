@@ -1,0 +1,73 @@
+--- Compares the entries of a file with those that a layer or an optimizer needs.
+local check = require "lumat.check"
+local shapes = require "lumat.nn.shapes"
+
+local fit = {}
+
+local MOST_SHOWN, LONGEST_NAME = 3, 100
+
+--- Each list is sorted.
+---@class nn.Misfits
+---@field missing string[]
+---@field surplus any[]
+---@field misshapen string[] sentences
+
+--- A file's names are anybody's text, so errors show them short and on one line.
+---@param name any
+---@return string
+local function quoted(name)
+  if type(name) == "string" then
+    name = name:sub(1, LONGEST_NAME):gsub("%c", "?") .. (#name > LONGEST_NAME and "..." or "")
+  end
+  return check.describe(name)
+end
+
+---@param source lumat.File|nn.TableSource
+---@param wanted table<string, integer[]> the shape for each name
+---@return nn.Misfits
+function fit.compare(source, wanted)
+  local missing, surplus, misshapen, is_present = {}, {}, {}, {}
+  for _, name in ipairs(source:names()) do
+    is_present[name] = true
+    if not wanted[name] then
+      surplus[#surplus + 1] = name
+    end
+  end
+  table.sort(surplus, function(a, b)
+    return tostring(a) < tostring(b)
+  end)
+  for _, name in ipairs(check.sorted_keys(wanted)) do
+    local found = is_present[name] and source:shape(name)
+    if not found then
+      missing[#missing + 1] = name
+    elseif type(found) == "string" or not shapes.agree(found, wanted[name]) then
+      local what = type(found) == "string" and found or shapes.describe(found)
+      local sentence = "%s is %s, but must be %s"
+      misshapen[#misshapen + 1] = sentence:format(quoted(name), what, shapes.text(wanted[name]))
+    end
+  end
+  return { missing = missing, surplus = surplus, misshapen = misshapen }
+end
+
+--- Fails if there are misfits, with the first few of each kind and the number of the rest.
+---@param call string
+---@param origin string
+---@param misfits nn.Misfits
+---@param advice? string
+function fit.require(call, origin, misfits, advice)
+  local lines = {}
+  for _, kind in ipairs { "missing", "surplus", "misshapen" } do
+    local all, shown = misfits[kind], {}
+    for k = 1, math.min(#all, MOST_SHOWN) do
+      shown[k] = kind == "misshapen" and all[k] or ("%s is %s"):format(quoted(all[k]), kind)
+    end
+    shown[#shown + 1] = #all > #shown and ("and %d more"):format(#all - #shown) or nil
+    lines[#lines + 1] = #all > 0 and table.concat(shown, "; ") or nil
+  end
+  if #lines > 0 then
+    lines[#lines + 1] = advice
+    check.fail(call, "%s does not fit: %s", origin, table.concat(lines, "\n  "))
+  end
+end
+
+return fit
