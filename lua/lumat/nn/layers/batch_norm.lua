@@ -19,7 +19,8 @@ function BatchNorm:init(size, ...)
   self.bias = members.parameter(lumat.zeros(1, size), { dims = 1 })
   self.running_mean = members.buffer(lumat.zeros(1, size), { dims = 1 })
   self.running_var = members.buffer(lumat.ones(1, size), { dims = 1 })
-  self.num_batches_tracked = members.buffer(lumat.zeros(1, 1, { dtype = "int" }), { dims = 0 })
+  local count = lumat.zeros(1, 1, { dtype = "int" })
+  self.num_batches_tracked = members.buffer(count, { dims = 0, optional = true })
 end
 
 ---@return string
