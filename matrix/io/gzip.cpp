@@ -32,7 +32,8 @@ GzipStream::GzipStream(const std::string& path)
 }
 
 Index GzipStream::remaining() const {
-  return file_size_ * (is_gzipped() ? kBestDeflateRatio : 1) - gztell(file_.get());
+  const bool is_plain = gzdirect(file_.get()) != 0;
+  return file_size_ * (is_plain ? 1 : kBestDeflateRatio) - gztell(file_.get());
 }
 
 void GzipStream::read(void* to, Index bytes, const char* part) {
@@ -50,8 +51,8 @@ Index GzipStream::read_some(void* to, Index bytes) {
 }
 
 InputFile open_gunzipped(const std::string& path) {
+  if (InputFile file(path); !file.skip(kGzipMark)) return file;
   GzipStream stream(path);
-  if (!stream.is_gzipped()) return InputFile(path);
   const char* chosen = std::getenv("TMPDIR");
   const std::string folder = chosen != nullptr && *chosen != '\0' ? chosen : P_tmpdir;
   const std::string place = join("unpacking it into ", folder, " (TMPDIR chooses the folder)");

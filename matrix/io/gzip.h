@@ -7,6 +7,8 @@
 
 namespace lumat::io {
 
+inline constexpr std::string_view kGzipMark = "\x1F\x8B";
+
 void check_expansion(Index compressed_bytes, Index expanded_bytes);
 
 // Reads a gzipped or plain file once, from start to end.
@@ -14,7 +16,6 @@ class GzipStream final : public ByteSource {
  public:
   explicit GzipStream(const std::string& path);
 
-  bool is_gzipped() const { return gzdirect(file_.get()) == 0; }
   Index file_size() const { return file_size_; }
 
   Index remaining() const override;

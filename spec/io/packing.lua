@@ -7,7 +7,7 @@ local packing = {}
 function packing.gzip(content)
   local path = os.tmpname()
   suite.write_file(path, content)
-  local pipe = assert(io.popen("gzip -c < " .. path))
+  local pipe = assert(io.popen("gzip -cn < " .. path))
   local packed = pipe:read("*a")
   pipe:close()
   os.remove(path)

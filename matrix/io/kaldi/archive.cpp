@@ -9,7 +9,6 @@
 namespace lumat::io {
 namespace {
 
-constexpr std::string_view kGzipMark = "\x1F\x8B";
 constexpr std::size_t kLongestKey = 4096;
 constexpr std::size_t kLongestLocation = 1 << 16;
 // Segment times are rounded, so Kaldi lets a range of rows end this far beyond the last.
