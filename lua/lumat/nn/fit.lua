@@ -36,16 +36,18 @@ function fit.compare(source, wanted)
   table.sort(surplus, function(a, b)
     return tostring(a) < tostring(b)
   end)
-  for _, name in ipairs(check.sorted_keys(wanted)) do
+  for name, shape in pairs(wanted) do
     local found = is_present[name] and source:shape(name)
     if not found then
       missing[#missing + 1] = name
-    elseif type(found) == "string" or not shapes.agree(found, wanted[name]) then
-      local what = type(found) == "string" and found or shapes.describe(found)
+    elseif type(found) ~= "table" or not shapes.agree(found, shape) then
+      local what = type(found) == "table" and shapes.describe(found) or found
       local sentence = "%s is %s, but must be %s"
-      misshapen[#misshapen + 1] = sentence:format(quoted(name), what, shapes.text(wanted[name]))
+      misshapen[#misshapen + 1] = sentence:format(quoted(name), what, shapes.text(shape))
     end
   end
+  table.sort(missing)
+  table.sort(misshapen)
   return { missing = missing, surplus = surplus, misshapen = misshapen }
 end
 
