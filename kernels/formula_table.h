@@ -83,11 +83,17 @@ struct FormulaInfo {
   const char* parameters;
   Domain domain;
   Visibility visibility;
-  int operands = count_names(inputs) + count_names(parameters);
+  int operands;
 };
 
 #define LUMAT_INFO(name, inputs, parameters, domain, visibility) \
-  FormulaInfo{Formula::name, #name, inputs, parameters, Domain::domain, Visibility::visibility},
+  FormulaInfo{Formula::name,                                     \
+              #name,                                             \
+              inputs,                                            \
+              parameters,                                        \
+              Domain::domain,                                    \
+              Visibility::visibility,                            \
+              count_names(inputs) + count_names(parameters)},
 inline constexpr std::array kFormulas{LUMAT_FORMULAS(LUMAT_INFO)};
 #undef LUMAT_INFO
 
