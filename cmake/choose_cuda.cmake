@@ -1,4 +1,32 @@
-# Sets LUMAT_CUDA_CHOICE to on, off or host.
+# Sets LUMAT_CUDA_CHOICE to on, off or host, and LUMAT_CUDA_CODE to nvcc's option for the cards.
+
+# Always PTX, which the driver compiles for any card from sm_75 on. Machine code saves that wait: for
+# the visible GPUs, or in a portable build without one, for the common cards. It is all made from
+# the one PTX, so that nvcc compiles each source once.
+function(choose_cuda_code)
+  find_program(LUMAT_GPU_QUERY __nvcc_device_query HINTS ${CUDAToolkit_BIN_DIR})
+  execute_process(COMMAND ${LUMAT_GPU_QUERY} OUTPUT_VARIABLE visible RESULT_VARIABLE status
+                  ERROR_QUIET)
+  if(status EQUAL 0)
+    string(REGEX MATCHALL "[0-9]+" wanted "${visible}")
+  elseif(NOT LUMAT_NATIVE)
+    # Code for sm_80 also runs on GeForce 30 and 40 cards.
+    set(wanted 75 80 90 100 120)
+  endif()
+
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known)
+  set(code compute_75)
+  foreach(architecture IN LISTS wanted)
+    if(architecture GREATER_EQUAL 75 AND known MATCHES "sm_${architecture}\n")
+      list(APPEND code sm_${architecture})
+    endif()
+  endforeach()
+  list(REMOVE_DUPLICATES code)
+  list(JOIN code "," code)
+  set(LUMAT_CUDA_CODE "--generate-code=arch=compute_75,code=[${code}]" PARENT_SCOPE)
+  message(STATUS "lumat: CUDA code: ${code}")
+endfunction()
+
 set(LUMAT_CUDA_CHOICE ${LUMAT_CUDA})
 string(TOLOWER "${LUMAT_CUDA_CHOICE}" LUMAT_CUDA_CHOICE)
 if(NOT LUMAT_CUDA_CHOICE MATCHES "^(auto|on|off|host)$")
@@ -20,13 +48,15 @@ if(LUMAT_CUDA_CHOICE STREQUAL on)
   if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
     set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
   endif()
-  # Machine code for Turing to Hopper, and PTX that the driver compiles for later cards.
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    set(CMAKE_CUDA_ARCHITECTURES "75-real;80-real;90" CACHE STRING "CUDA architectures")
+    set(CMAKE_CUDA_ARCHITECTURES OFF CACHE STRING "CUDA architectures, or OFF to let lumat choose")
   endif()
   enable_language(CUDA)
   # Debian 12's CMake, 3.25.1, is one release too old to know these.
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+  if(NOT CMAKE_CUDA_ARCHITECTURES)
+    choose_cuda_code()
+  endif()
 endif()
 message(STATUS "lumat: CUDA back end: ${LUMAT_CUDA_CHOICE}")
