@@ -53,6 +53,16 @@ suite.on_cpu("without running anything, lumat.cuda_kernel", function()
     end, "does not compile", "no_such_kernel")
   end)
 
+  it("compiles without the system's list of libraries and without LD_LIBRARY_PATH", function()
+    local loader = suite.read_file("/proc/self/maps"):match("(/%S+/ld%-linux%S+)")
+    local source = 'require("lumat").cuda_kernel("__global__ void k() {}", "k") io.write("done")'
+    local command = "env -u LD_LIBRARY_PATH %s --inhibit-cache $(command -v luajit) -e '%s' 2>&1"
+    local pipe = assert(io.popen(command:format(loader, source)))
+    local output = pipe:read("*a")
+    pipe:close()
+    assert.equal("done", output)
+  end)
+
   it("knows the parameters of the kernel", function()
     local mirror = lumat.cuda_kernel(SOURCE, "mirror<double>")
     local x, pair = lumat.zeros(1, 1, { device = "cpu" }), ffi.new("double[2]")

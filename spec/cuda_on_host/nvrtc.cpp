@@ -69,6 +69,12 @@ const char* nvrtcGetErrorString(nvrtcResult status) {
   return kTexts[status];
 }
 
+nvrtcResult nvrtcVersion(int* major, int* minor) {
+  *major = CUDART_VERSION / 1000;
+  *minor = 0;
+  return NVRTC_SUCCESS;
+}
+
 nvrtcResult nvrtcGetNumSupportedArchs(int* count) {
   *count = 1;
   return NVRTC_SUCCESS;

@@ -1,5 +1,6 @@
 #include "kernels/cuda/jit/nvrtc.h"
 
+#include <dlfcn.h>
 #include <nvrtc.h>
 
 #include <algorithm>
@@ -16,6 +17,18 @@ namespace {
 
 void check(nvrtcResult status) {
   if (status != NVRTC_SUCCESS) fail("NVRTC failed: ", nvrtcGetErrorString(status));
+}
+
+// NVRTC opens this library by its bare name, which lumat's own search path does not help it find.
+// Once loaded from beside NVRTC, it answers to that name. If it is not there, NVRTC searches.
+void load_builtins() {
+  int major = 0;
+  int minor = 0;
+  check(nvrtcVersion(&major, &minor));
+  Dl_info nvrtc{};
+  dladdr(reinterpret_cast<void*>(nvrtcVersion), &nvrtc);
+  const std::string name = join("libnvrtc-builtins.so.", major, ".", minor);
+  dlopen(std::filesystem::path(nvrtc.dli_fname).replace_filename(name).c_str(), RTLD_LAZY);
 }
 
 int newest_known_up_to(int architecture) {
@@ -57,6 +70,7 @@ std::string fetch(const Program& program, nvrtcResult (*size_of)(nvrtcProgram, s
 }
 
 Binary compile_anew(const Compilation& compilation, int architecture) {
+  load_builtins();
   const Program program = create_program(compilation);
   for (const std::string& name : compilation.names) {
     check(nvrtcAddNameExpression(program.get(), name.c_str()));

@@ -8,6 +8,7 @@ enum nvrtcResult { NVRTC_SUCCESS, NVRTC_ERROR_INVALID_INPUT, NVRTC_ERROR_COMPILA
 using nvrtcProgram = struct HostProgram*;
 
 const char* nvrtcGetErrorString(nvrtcResult status);
+nvrtcResult nvrtcVersion(int* major, int* minor);
 nvrtcResult nvrtcGetNumSupportedArchs(int* count);
 nvrtcResult nvrtcGetSupportedArchs(int* architectures);
 nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* source, const char* name,
