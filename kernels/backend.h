@@ -40,6 +40,8 @@ struct Kernels {
   Kernel<void(View out, View in, const Index* cols)> pick;
   Kernel<void(View out, View in, Index context)> expand_frames;
   Kernel<void(View out, View in, Index step)> rearrange_frames;
+  // On a GPU only, for which it waits. Converts `in`, and says if all are whole, from 1 to `limit`.
+  Kernel<void(bool& all_valid, View ints, View in, Index limit)> convert_indices;
 
   // For float and double.
   Kernel<void(View gap_free_out, Distribution, RandomKey)> random;
