@@ -6,13 +6,12 @@
 #include "matrix/ops/create.h"
 #include "matrix/ops/elementwise.h"
 #include "matrix/ops/order.h"
-#include "matrix/ops/reduce.h"
 
 namespace lumat::ops {
 namespace {
 
 template <class T>
-void check_range_on_host(const T* indices, Index count, Index limit) {
+void check_range(const T* indices, Index count, Index limit) {
   const T* bad = std::find_if(indices, indices + count, [limit](T index) {
     const bool is_whole = std::is_integral_v<T> || is_int(index);
     return !(is_whole && index >= 1 && static_cast<Index>(index) <= limit);
@@ -24,15 +23,19 @@ void check_range_on_host(const T* indices, Index count, Index limit) {
   fail(culprit, " is outside 1 to ", limit, " (indices and labels count from 1)");
 }
 
-// Indices on a GPU are checked there, and fetched only to say which one is wrong.
-void check_range(const Matrix& row, Index limit) {
-  if (row.device().is_cpu()) {
-    return with_element_type(
-        row.dtype(), [&]<class T>() { check_range_on_host(row.data<T>(), row.size(), limit); });
-  }
-  const Matrix values = to(row, row.placement_as(DType::float64));
-  const Matrix bad = map(nullptr, Formula::is_bad_index, {values}, {static_cast<double>(limit)});
-  if (reduce_to_number(bad, Statistic::sum) != 0) check_range(to_host(row), limit);
+Matrix checked_on_host(const Matrix& idx, Index limit) {
+  const Matrix row = without_gaps(idx).reshaped({1, idx.size()});
+  with_element_type(row.dtype(), [&]<class T>() { check_range(row.data<T>(), row.size(), limit); });
+  return to(row, row.placement_as(DType::int64));
+}
+
+// Indices on a GPU are fetched only to say which one is wrong.
+Matrix checked_on_gpu(const Matrix& idx, Index limit) {
+  Matrix ints({1, idx.size()}, idx.placement_as(DType::int64));
+  bool all_valid = true;
+  if (!idx.empty()) idx.kernels().convert_indices(all_valid, ints.view(), idx.view(), limit);
+  if (!all_valid) checked_on_host(to_host(idx), limit);
+  return ints;
 }
 
 }  // namespace
@@ -50,11 +53,8 @@ Matrix checked_indices(const Matrix& idx, Index limit, Device& device) {
   if (!idx.device().is_cpu() && &idx.device() != &device) {
     fail("indices are on ", idx.device().name(), ", but the operation runs on ", device.name());
   }
-  Matrix row =
-      idx.gap_free() ? idx.reshaped({1, idx.size()}) : clone(idx).reshaped({1, idx.size()});
-  check_range(row, limit);
-  if (row.placement() == Placement{DType::int64, &device}) return row;
-  return to(to(row, row.placement_as(DType::int64)), {DType::int64, &device});
+  if (!idx.device().is_cpu()) return checked_on_gpu(idx, limit);
+  return to(checked_on_host(idx, limit), {DType::int64, &device});
 }
 
 Matrix take_rows(Target out, const Matrix& a, const Matrix& idx) {

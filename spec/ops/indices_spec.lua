@@ -60,3 +60,18 @@ suite.on_each_placement("indices", function(opts)
     assert.are.equal(45, a:sum())
   end)
 end)
+
+suite.on_each_device("indices of each dtype", function(device)
+  -- A GPU's blocks take 256 at a time, and from 131,072 on they take a second turn.
+  it("are checked to the last of many #large", function()
+    local a = lumat.matrix({ { 5 }, { 6 } }, { device = device })
+    for dtype, place in pairs({ int = 131073, float = 131072, double = 257 }) do
+      local idx = lumat.full(place, 2, 2, { dtype = dtype, device = device }):col(2)
+      assert.are.equal(6 * place, a:take_rows(idx):sum())
+      idx:set(place, 1, 3)
+      suite.assert_fails(function()
+        a:take_rows(idx)
+      end, ("index 3 at position %d is outside 1 to 2"):format(place))
+    end
+  end)
+end)

@@ -1,5 +1,6 @@
-// Kernels that move elements without changing them.
+// Kernels that move elements without changing them, and the check of their indices.
 #include "kernels/cuda/helpers/each_element.cuh"
+#include "kernels/cuda/helpers/group.cuh"
 #include "kernels/cuda/helpers/pack.cuh"
 
 namespace lumat::cuda {
@@ -40,6 +41,41 @@ void transpose(Out<T> out, In<T> in) {
   const LaunchShape shape{across * ceil_div(in.rows, kTile), kTile, kTileRowsAtOnce,
                           sizeof(T) * kTile * kTileStride};
   launch(transpose_kernel<T>, shape, out, in, static_cast<unsigned>(across));
+}
+
+struct AllTrue {
+  __device__ static int identity() { return 1; }
+  __device__ static int merge(int a, int b) { return a & b; }
+};
+
+// Each block leaves a verdict of its own, since a shared one would need a launch to clear it.
+template <class T>
+__global__ void __launch_bounds__(kBlockThreads)
+    convert_indices_kernel(int* verdicts, Index* ints, const T* in, Index step, Index count,
+                           Index limit) {
+  int all_valid = AllTrue::identity();
+  LUMAT_UNROLL_BY_4
+  for (Index k = Index{blockIdx.x} * kBlockThreads + threadIdx.x; k < count;
+       k += Index{gridDim.x} * kBlockThreads) {
+    const T given = in[k * step];
+    const auto index = convert_element<Index>(given);
+    all_valid &= static_cast<T>(index) == given && index >= 1 && index <= limit;
+    ints[k] = index;
+  }
+  all_valid = merge_group<AllTrue>(all_valid);
+  if (threadIdx.x == 0) verdicts[blockIdx.x] = all_valid;
+}
+
+template <class T>
+void convert_indices(bool& all_valid, Out<Index> ints, In<T> in, Index limit) {
+  constexpr Index kMostBlocks = 512;
+  const Index blocks = std::min(ceil_div(in.size(), kBlockThreads), kMostBlocks);
+  const Buffer<int> verdicts(scratch_pool(), blocks);
+  launch(convert_indices_kernel<T>, groups_of(kBlockThreads, blocks), verdicts.data(), ints.data,
+         in.data, in.rows == 1 ? 1 : in.stride, in.size(), limit);
+  int on_host[kMostBlocks];
+  current_gpu().download(on_host, verdicts.data(), blocks * Index{sizeof(int)});
+  all_valid = std::count(on_host, on_host + blocks, 0) == 0;
 }
 
 template <class T, int kWidth>
@@ -128,6 +164,7 @@ void rearrange_frames(Out<T> out, In<T> in, Index step) {
 void install_rearrange(KernelTable& table) {
   table.for_every_dtype([&]<class T>(Kernels& kernels) {
     bind<transpose<T>>(kernels.transpose);
+    bind<convert_indices<T>>(kernels.convert_indices);
     bind<take_rows<T>>(kernels.take_rows);
     bind<take_cols<T>>(kernels.take_cols);
     bind<pick<T>>(kernels.pick);
