@@ -52,8 +52,7 @@
   X(clamp, "a", "lo, hi", reals, internal)                   \
   X(where, "cond, a, b", "", reals, internal)                \
   X(rescale, "a, centre, gain, offset", "", reals, internal) \
-  X(rescale_exp, "a, centre, gain", "", reals, internal)     \
-  X(is_bad_index, "a", "limit", reals, internal)
+  X(rescale_exp, "a, centre, gain", "", reals, internal)
 
 namespace lumat {
 

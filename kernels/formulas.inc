@@ -39,7 +39,6 @@ LUMAT_FORMULA lt(V a, V b) { return select(a < b, V(1), V(0)); }
 LUMAT_FORMULA le(V a, V b) { return select(a <= b, V(1), V(0)); }
 LUMAT_FORMULA gt(V a, V b) { return lt(b, a); }
 LUMAT_FORMULA ge(V a, V b) { return le(b, a); }
-LUMAT_FORMULA is_bad_index(V a, V limit) { return ne(clamp(floor(a), V(1), limit), a); }
 
 // In a kernel written in Lua, nobody has checked the exponent.
 LUMAT_FORMULA pow(V a, V p) {
