@@ -1,5 +1,5 @@
-// Sorting, selecting and searching along rows. Narrow rows are ranked by counting, a few leading
-// values are selected one by one, and the rest goes to CUB's radix sort.
+// Sorting, selecting and searching along rows. Up to 64 leading values are selected one by one,
+// and the rest goes to CUB's radix sort.
 #include <cub/device/device_radix_sort.cuh>
 
 #include "kernels/cuda/helpers/each_element.cuh"
@@ -8,7 +8,6 @@
 namespace lumat::cuda {
 namespace {
 
-constexpr Index kWidestRanked = 64;
 constexpr Index kMostSelected = 64;
 constexpr Index kWidestSelectedRow = 1 << 16;
 
@@ -41,47 +40,31 @@ struct Sorting {
   }
 };
 
-template <class T>
-struct RankStep {
-  Sorting<T> sorting;
-
-  __device__ int load(Index row, Index col) const {
-    const Entry<T> mine = sorting.entry(row, col);
-    int rank = 0;
-    for (int other = 0; other < sorting.in.cols; ++other) {
-      rank += sorting.entry(row, other) < mine ? 1 : 0;
-    }
-    return rank;
-  }
-  __device__ void store(Index row, Index col, int rank) const {
-    if (rank < sorting.values.cols) sorting.place(row, rank, col);
-  }
-};
-
 // Each lane owns every lanes-th column and knows the first of them that is not yet placed. Once
 // that is taken, the whole group looks through that lane's columns for its next one.
 template <class T>
 __global__ void __launch_bounds__(kBlockThreads) select_kernel(Sorting<T> sorting) {
   const bool has_row = group_number() < sorting.in.rows;
   const Index row = group_number();
-  const Index cols = has_row ? sorting.in.cols : 0;
-  const Index lanes = group_size();
+  const auto cols = static_cast<unsigned>(has_row ? sorting.in.cols : 0);
+  const unsigned lanes = group_size();
+  const unsigned lane = lane_in_group();
 
   Entry<T> mine = Entry<T>::identity();
   LUMAT_UNROLL_BY_4
-  for (Index col = lane_in_group(); col < cols; col += lanes) {
+  for (unsigned col = lane; col < cols; col += lanes) {
     mine = Entry<T>::merge(mine, sorting.entry(row, col));
   }
   for (Index rank = 0; rank < sorting.values.cols; ++rank) {
     const Entry<T> taken = merge_group<Entry<T>>(mine);
-    const Index owner = taken.col & (lanes - 1);
+    const unsigned owner = taken.col & (lanes - 1);
     Entry<T> next = Entry<T>::identity();
-    for (Index col = owner + lane_in_group() * lanes; col < cols; col += lanes * lanes) {
+    for (unsigned col = owner + lane * lanes; col < cols; col += lanes * lanes) {
       const Entry<T> candidate = sorting.entry(row, col);
       if (taken < candidate) next = Entry<T>::merge(next, candidate);
     }
     next = merge_group<Entry<T>>(next);
-    if (has_row && lane_in_group() == owner) {
+    if (has_row && lane == owner) {
       sorting.place(row, rank, taken.col);
       mine = next;
     }
@@ -162,10 +145,9 @@ void radix_sort_batch(Sorting<T> sorting) {
 template <class T>
 void sort(Out<T> values, Out<Index> indices, In<T> in, Order order) {
   const Sorting<T> whole{values, indices, in, order};
-  if (in.cols <= kWidestRanked) return each_element<1>(in.rows, in.cols, RankStep<T>{whole});
   // One block to a row would leave most of the GPU idle if the rows are few and very long.
   if (values.cols <= kMostSelected && in.cols <= in.rows * kWidestSelectedRow) {
-    const int lanes = power_of_two_for(in.cols / 32, 8, kBlockThreads);
+    const int lanes = power_of_two_for(in.cols / 32, in.cols <= 16 ? 2 : 4, kBlockThreads);
     return launch(select_kernel<T>, groups_of(lanes, in.rows), whole);
   }
   // Batches bound the scratch memory, at 24 bytes an element.
