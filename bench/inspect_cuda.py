@@ -1,6 +1,6 @@
 """Prints what the compiler made of the hot float kernels, and how they would fill an H100.
 
-It reads the lumat that luajit finds, which must be built with CUDA for sm_90, and needs cuobjdump,
+It reads the lumat that luajit finds, which must have machine code for sm_90, and needs cuobjdump,
 nvdisasm and c++filt, but no GPU. docs/gpu.md explains the columns.
 """
 
@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 COMPILE_SWISH = """
 local lumat = require "lumat"
-local swish = lumat.kernel(function(x, slope) return x * lumat.fn.sigmoid(slope * x) end)
+local swish = lumat.kernel(function(x, beta) return x * lumat.fn.sigmoid(beta * x) end)
 require("lumat.core").internal["kernel:compile"](90, swish, lumat.ones(2, 4, {device = "cpu"}), 1)
 io.write(package.searchpath("lumat.cuda", package.cpath))
 """
@@ -28,6 +28,11 @@ class Kernel(NamedTuple):
     shared_kb: int = 1
 
 
+def held(operation: str, storage: str, width: int = 4) -> str:
+    return f"held_row_kernel<{operation}<float>,HeldItem<float,{width},.>,{storage}"
+
+
+FOUR_PACKS = "InRegisters.*,4,512>"
 SUM = r"Sum<float,\(Term\)0>"
 BUILT_IN = [
     Kernel("`rowsum`", f"reduce_segments_kernel<{SUM},float,ResultSink"),
@@ -35,25 +40,26 @@ BUILT_IN = [
     Kernel("`colsum`", f"reduce_slices_kernel<{SUM},float,4,[^,]*,AllRows", shared_kb=2),
     Kernel("`colsum`, odd width", f"reduce_slices_kernel<{SUM},float,1,[^,]*,AllRows", shared_kb=2),
     Kernel("`colmax`", r"reduce_slices_kernel<Extreme<float,\(End\)0>,float,4"),
-    Kernel("`softmax`, 64 columns", "softmax_kernel<float,InRegisters<float,1,8>"),
-    Kernel("`softmax`, 1024", "softmax_kernel<float,InRegisters<float,4,4>", 64),
-    Kernel("`softmax`, 8192", "softmax_kernel<float,InRegisters<float,4,4>", 512),
-    Kernel("`softmax`, 16,384", "softmax_kernel<float,InRegisters<float,4,8>", 512),
-    Kernel("`softmax`, 32,768", "softmax_kernel<float,InBoth", 512, 81),
-    Kernel("`softmax`, 65,536", "softmax_kernel<float,InBoth", 512, 209),
-    Kernel("`softmax`, first of two reads", "reduce_segments_kernel<LogSumExp<float>,float,Finish"),
-    Kernel("`normalize`, statistics", "reduce_slices_kernel<Summarize<float>,float,2", 256, 10),
+    Kernel("`rowvar`", "reduce_segments_kernel<FloatDeviations"),
+    Kernel("`softmax`, 64 columns", held("Softmax", "InRegisters", width=1)),
+    Kernel("`softmax`, 1024", held("Softmax", FOUR_PACKS), 64),
+    Kernel("`softmax`, 8192", held("Softmax", FOUR_PACKS), 512),
+    Kernel("`softmax`, 16,384", held("Softmax", "InRegisters.*,8,512>"), 512),
+    Kernel("`softmax`, 32,768", held("Softmax", "InBoth"), 512, 89),
+    Kernel("`softmax`, 65,536", held("Softmax", "InBoth"), 512, 217),
+    Kernel("`softmax`, first of two reads", "reduce_segments_kernel<OnlineExpSum<float>,float,Fin"),
+    Kernel("`softmax_grad`, 1024", held("SoftmaxGrad", FOUR_PACKS), 64),
+    Kernel("`cross_entropy`, 1024", held("Loss", FOUR_PACKS), 64),
+    Kernel("`layer_norm`, 1024", held("LayerNorm", FOUR_PACKS), 64),
+    Kernel("`normalize`, statistics", "slices_kernel<Summarize<float,[^,]*,float,2", 256, 8),
     Kernel("`normalize`, rescaling", "RescaleStep<float,4>"),
     Kernel("`normalize`, rescaling an odd width", "RescaleStep<float,1>"),
-    Kernel("`sigmoid`", "MapStep<sigmoid_formula,float,4>"),
-    Kernel("`a + b`", "MapStep<plus_formula,float,4>"),
-    Kernel("`softmax_grad`", "softmax_grad_kernel<float>"),
-    Kernel("`cross_entropy`", "cross_entropy_kernel<float>"),
-    Kernel("`layer_norm`", "layer_norm_kernel<float>"),
+    Kernel("`sigmoid`", "MapStep<sigmoid_formula,float>"),
+    Kernel("`a + b`", "MapStep<plus_formula,float>"),
     Kernel("Adam", "UpdateStep<AdamRule<float>"),
 ]
 GENERATED = [
-    Kernel("`swish`", "FusedStep<F,4"),
+    Kernel("`swish`", "FusedStep<F>"),
     Kernel("`swish:rowsum`", "sum_segments_kernel<F,4"),
     Kernel("`swish:colsum`", f"reduce_slices_kernel<{SUM},float,4", shared_kb=2),
 ]

@@ -1,8 +1,9 @@
 // The reductions as partial states that merge, so that both back ends can split the work freely and
 // still agree on accuracy, NaN and ties.
 //
-// A reducer has a State, its identity(), merge(a, b) and value(state). add(state, x, first, step)
-// takes in a short array of elements, at the positions first, first + step, ... counted from 0.
+// A reducer has a State, its identity(), merge(a, b) and value(state). On a GPU,
+// add(state, x, position) takes in a short array of elements, of which x[i] is at position(i).
+// Positions count from 0, and rise with i.
 #pragma once
 
 #include <cmath>
@@ -19,8 +20,28 @@ inline constexpr T kNaN = std::numeric_limits<T>::quiet_NaN();
 template <class T>
 inline constexpr T kLargest = std::numeric_limits<T>::max();
 
-// A running sum of values of type T that is more precise than T: a double for float, and for
-// double a sum together with what rounding took from it.
+// A running sum together with what rounding took from it.
+template <class T>
+struct CompensatedSum {
+  T sum;
+  T lost;
+
+  LUMAT_ANY_DEVICE void add(T x) {
+    const T next = sum + x;
+    const T kept = next - sum;
+    lost += (sum - (next - kept)) + (x - kept);
+    sum = next;
+  }
+  LUMAT_ANY_DEVICE void add(CompensatedSum other) {
+    add(other.sum);
+    lost += other.lost;
+  }
+  // An infinite sum leaves NaN in `lost`.
+  LUMAT_ANY_DEVICE T value() const { return sum + (std::isnan(lost) ? T{0} : lost); }
+};
+
+// A running sum of values of type T that is more precise than T: a double for float, and a
+// compensated sum for double.
 template <class T>
 struct Total {
   double sum;
@@ -31,23 +52,18 @@ struct Total {
 };
 
 template <>
-struct Total<double> {
-  double sum;
-  double lost;
+struct Total<double> : CompensatedSum<double> {};
 
-  LUMAT_ANY_DEVICE void add(double x) {
-    const double next = sum + x;
-    const double kept = next - sum;
-    lost += (sum - (next - kept)) + (x - kept);
-    sum = next;
+// The sum of term(x[i]) for kCount values of i. In pairs, each term is rounded few times.
+template <int kCount, class T, class Term>
+LUMAT_ANY_DEVICE T pairwise_sum(const T* x, Term term) {
+  constexpr int kHalf = kCount / 2;
+  if constexpr (kCount == 1) {
+    return term(x[0]);
+  } else {
+    return pairwise_sum<kHalf>(x, term) + pairwise_sum<kCount - kHalf>(x + kHalf, term);
   }
-  LUMAT_ANY_DEVICE void add(Total other) {
-    add(other.sum);
-    lost += other.lost;
-  }
-  // An infinite sum leaves NaN in `lost`.
-  LUMAT_ANY_DEVICE double value() const { return sum + (std::isnan(lost) ? 0.0 : lost); }
-};
+}
 
 // The sums of x - pivot and its square. With the pivot among the data, the variance does not
 // cancel away however far the data lie from 0, and that of equal values is exactly 0.
@@ -104,20 +120,11 @@ struct Sum {
     a.add(b);
     return a;
   }
-  // Squares are taken in double, where a float's cannot overflow.
-  LUMAT_ANY_DEVICE static auto term(T x) {
-    if constexpr (kTerm == Term::square) {
-      return static_cast<double>(x) * x;
-    } else {
-      return kTerm == Term::magnitude ? std::abs(x) : x;
-    }
-  }
-  template <int N>
-  LUMAT_ANY_DEVICE static void add(State& state, const T (&x)[N], Index, Index) {
-    auto partial = term(x[0]);
-    LUMAT_UNROLL
-    for (int i = 1; i < N; ++i) partial += term(x[i]);
-    state.add(partial);
+  template <int N, class Position>
+  LUMAT_ANY_DEVICE static void add(State& state, const T (&x)[N], Position) {
+    state.add(pairwise_sum<N>(x, [](T a) {
+      return kTerm == Term::square ? a * a : (kTerm == Term::magnitude ? std::abs(a) : a);
+    }));
   }
 };
 
@@ -131,8 +138,8 @@ struct SquaredDeviations {
     if (a.count == 0) return b;
     return b.count == 0 ? a : combine(a, b);
   }
-  template <int N>
-  LUMAT_ANY_DEVICE static void add(State& state, const T (&x)[N], Index, Index) {
+  template <int N, class Position>
+  LUMAT_ANY_DEVICE static void add(State& state, const T (&x)[N], Position) {
     if (state.count == 0) state.pivot = x[0];
     state.count += N;
     LUMAT_UNROLL
@@ -156,8 +163,8 @@ struct Extreme {
   }
   LUMAT_ANY_DEVICE static double value(State state) { return state; }
   LUMAT_ANY_DEVICE static State merge(T a, T b) { return beats(a, b) || std::isnan(a) ? a : b; }
-  template <int N>
-  LUMAT_ANY_DEVICE static void add(State& state, const T (&x)[N], Index, Index) {
+  template <int N, class Position>
+  LUMAT_ANY_DEVICE static void add(State& state, const T (&x)[N], Position) {
     LUMAT_UNROLL
     for (int i = 0; i < N; ++i) state = merge(state, x[i]);
   }
@@ -184,8 +191,8 @@ struct ArgExtreme {
     const bool b_wins = a.position < b.position ? beats(b.best, a.best) : !beats(a.best, b.best);
     return b_wins ? b : a;
   }
-  template <int N>
-  LUMAT_ANY_DEVICE static void add(State& state, const T (&x)[N], Index first, Index step) {
+  template <int N, class Position>
+  LUMAT_ANY_DEVICE static void add(State& state, const T (&x)[N], Position position) {
     T best = x[0];
     int winner = 0;
     LUMAT_UNROLL
@@ -195,7 +202,7 @@ struct ArgExtreme {
         winner = i;
       }
     }
-    state = merge(state, {best, first + winner * step});
+    state = merge(state, {best, position(winner)});
   }
 };
 
@@ -209,21 +216,6 @@ struct LogSumExp {
     const State high = a.shift < b.shift ? b : a;
     const State low = a.shift < b.shift ? a : b;
     return {high.shift, high.sum + low.sum * std::exp(low.shift - high.shift)};
-  }
-  template <int N>
-  LUMAT_ANY_DEVICE static void add(State& state, const T (&x)[N], Index, Index) {
-    T peak = x[0];
-    LUMAT_UNROLL
-    for (int i = 1; i < N; ++i) peak = std::fmax(peak, x[i]);
-    // Letting the shift trail the maximum by up to 1 makes rescaling, and its rounding, rare.
-    if (peak - state.shift > 1) {
-      const T shift = std::fmin(peak, kLargest<T>);
-      state = {shift, state.sum * std::exp(static_cast<T>(state.shift - shift))};
-    }
-    T partial = 0;
-    LUMAT_UNROLL
-    for (int i = 0; i < N; ++i) partial += std::exp(x[i] - static_cast<T>(state.shift));
-    state.sum += partial;
   }
 };
 

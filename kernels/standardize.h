@@ -1,4 +1,4 @@
-// What layer_norm derives from the moments of a row.
+// What layer_norm on the CPU derives from the moments of a row.
 #pragma once
 
 #include "kernels/summary.h"

@@ -11,19 +11,18 @@ enum SummaryRow : std::uint8_t { kPivotRow, kSumRow, kSquaresRow, kMinRow, kMaxR
 // The rows of a scaling, in the order of the inputs of the formula `rescale`.
 enum ScalingRow : std::uint8_t { kCentreRow, kGainRow, kOffsetRow, kScalingRows };
 
-template <class T>
+template <class T, class AnyMoments = Moments>
 struct Summary {
-  Moments moments;
+  AnyMoments moments;
   T min;
   T max;
 };
 
 namespace reducers {
 
-template <class T>
+template <class T, class Spread = SquaredDeviations<T>>
 struct Summarize {
-  using State = Summary<T>;
-  using Spread = SquaredDeviations<T>;
+  using State = Summary<T, typename Spread::State>;
   using Min = Extreme<T, End::min>;
   using Max = Extreme<T, End::max>;
 
@@ -34,11 +33,11 @@ struct Summarize {
     return {Spread::merge(a.moments, b.moments), Min::merge(a.min, b.min),
             Max::merge(a.max, b.max)};
   }
-  template <int N>
-  LUMAT_ANY_DEVICE static void add(State& state, const T (&x)[N], Index first, Index step) {
-    Spread::add(state.moments, x, first, step);
-    Min::add(state.min, x, first, step);
-    Max::add(state.max, x, first, step);
+  template <int N, class Position>
+  LUMAT_ANY_DEVICE static void add(State& state, const T (&x)[N], Position position) {
+    Spread::add(state.moments, x, position);
+    Min::add(state.min, x, position);
+    Max::add(state.max, x, position);
   }
 };
 
@@ -61,9 +60,10 @@ LUMAT_ANY_DEVICE void store_summary(Strided<double> table, Index col, Summary<do
 }
 
 // The table of empty statistics is uninitialized, and is not read.
-template <class T>
-LUMAT_ANY_DEVICE void extend_summary(Summaries into, Index col, Summary<T> addition) {
-  Summary<double> summary{addition.moments, addition.min, addition.max};
+template <class T, class AnyMoments>
+LUMAT_ANY_DEVICE void extend_summary(Summaries into, Index col, Summary<T, AnyMoments> addition) {
+  const Moments moments = addition.moments;
+  Summary<double> summary{moments, addition.min, addition.max};
   if (into.count > 0)
     summary = reducers::Summarize<double>::merge(load_summary(into, col), summary);
   store_summary(into.table, col, summary);

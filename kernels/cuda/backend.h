@@ -55,8 +55,7 @@ Gpu& current_gpu();
 Allocator& scratch_pool();
 
 // Throws unless the status is success. Even a launch can throw OutOfMemory, since CUDA loads a
-// kernel at its first use; so whoever writes a result in several launches loads the later kernels
-// first.
+// kernel at its first use; so only an operation's last launch may write to a matrix of the user's.
 void check(cudaError_t status, const char* action);
 
 // Fails if this build has no code that the current GPU can run.

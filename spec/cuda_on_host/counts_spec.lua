@@ -48,11 +48,12 @@ describe("a warm call on the stand-in", function()
     end)
   end
 
-  local x, square, swish
+  local x, square, odd, labels, swish
   setup(function()
     x, square = lumat.ones(32, 12, opts), lumat.ones(12, 12, opts)
-    swish = lumat.kernel(function(a, slope)
-      return a * lumat.fn.sigmoid(slope * a)
+    odd, labels = lumat.ones(1, 65537, opts), lumat.ones(32, 2, opts):col(1)
+    swish = lumat.kernel(function(a, beta)
+      return a * lumat.fn.sigmoid(beta * a)
     end)
   end)
 
@@ -64,6 +65,11 @@ describe("a warm call on the stand-in", function()
     ["a fused row sum"] = { { launches = 1 }, function() swish:rowsum(x, 1.5) end },
     ["a fused column sum"] = { { launches = 1 }, function() swish:colsum(x, 1.5) end },
     ["take_rows by a list"] = { { launches = 1, uploads = 1 }, function() x:take_rows { 2 } end },
+    ["take_rows by indices on the GPU"] =
+      { { launches = 2, waits = 1 }, function() x:take_rows(labels) end },
+    ["a map that ends in part of a pack"] = { { launches = 1 }, function() odd:exp() end },
+    ["a fused kernel that does so"] = { { launches = 1 }, function() swish(odd, 1.5) end },
+    ["layer_norm"] = { { launches = 1 }, function() lumat.layer_norm(x, x, x) end },
     ["sum"] = { { launches = 1, waits = 1 }, function() x:sum() end },
     ["get"] = { { waits = 1 }, function() x:get(1, 1) end },
   } do
@@ -76,10 +82,10 @@ describe("a warm call on the stand-in", function()
     local model = nn.Sequential({ nn.Linear(12, 16), nn.ReLU(), nn.Linear(16, 4) }):to(opts)
     local optimizer = nn.Adam(model:parameters())
     local batch = lumat.ones(8, 12, { dtype = "float", device = "cpu" })
-    local labels = lumat.ones(8, 1, { dtype = "int", device = "cpu" })
+    local classes = lumat.ones(8, 1, { dtype = "int", device = "cpu" })
     local counts = warm_counts_of(function()
       local _, grads = lumat.grad(function()
-        return nn.cross_entropy(model(batch:to(opts)), labels)
+        return nn.cross_entropy(model(batch:to(opts)), classes)
       end, model:parameters())
       optimizer:step(grads)
     end)

@@ -22,12 +22,14 @@ local OPERATIONS = {
   ["softmax"] = { 3, 70, function(x) x:softmax(x) end },
   ["normalize"] = { 5, 4, function(x) x:rows(1, 4):normalize(x:rows(2, 5)) end },
   ["rowcumsum"] = { 1, 8200, function(x) x:rowcumsum(x) end },
-  ["a map of an odd size"] = { 1, 65537, function(x) x:add(x, x) end, writes_twice = true },
+  ["a map of an odd size"] = { 1, 65537, function(x) x:add(x, x) end },
   ["a product"] = { 4, 4, function(x) x:mul(x, x, 1, 1) end },
   ["take_rows"] = { 3, 4, function(x) x:take_rows(x, { 2, 3, 1 }) end },
   ["sum_rows_by"] = { 2, 4, function(x) x:sum_rows_by(x, { 2, 2 }, 2) end },
   ["a radix sort"] = { 2, 70, function(x) x:copy((x:rowsort())) end },
   ["a fused kernel"] = { 3, 4, function(x) halved:into(x:rows(1, 2), x:rows(2, 3)) end },
+  ["a wide cross_entropy"] = { 1, 8200, function(x) x:col(1):cross_entropy(x, { 2 }) end },
+  ["checked indices"] = { 2, 3, function(x) x:col(1):pick(x, lumat.full(2, 1, 3, opts)) end },
   ["a copy from the CPU"] = { 3, 4, function(x) x:cols(2, 3):copy(lumat.ones(3, 2, CPU)) end },
 }
 
@@ -86,11 +88,9 @@ describe("on the stand-in", function()
       end)
     end)
 
-    if not operation.writes_twice then
-      it(title .. " survives a refused launch at any point", function()
-        assert.is_true(assert_survives("launches", "failed", operation) > 0)
-      end)
-    end
+    it(title .. " survives a refused launch at any point", function()
+      assert.is_true(assert_survives("launches", "failed", operation) > 0)
+    end)
   end
 
   it("what is made only once can fail, and is made at the next try", function()

@@ -1,4 +1,4 @@
--- Softmax, sorting and sampling on hard inputs.
+-- Softmax, layer_norm, cross_entropy, sorting and sampling on hard inputs.
 local lumat = require "lumat"
 local Grid = require "spec.support.grid"
 local Problem = require "spec.support.problem"
@@ -63,6 +63,74 @@ suite.on_each_placement("softmax", function(opts)
     local y = lumat.matrix({ -5.2040, 7.8325 }, opts):softmax()
     suite.assert_near(2.1793e-6, y:get(1, 1), 1e-10)
     suite.assert_near(0.9999978, y:get(1, 2), 2e-7)
+  end)
+end)
+
+-- One width for each place in which a GPU holds a row, and one that it does not hold.
+local HELD_WIDTHS = { 5, 1030, 8200, 59001 }
+
+suite.on_each_placement("layer_norm", function(opts)
+  local format = dtypes[opts.dtype]
+
+  local function check(grid, eps)
+    local case = setmetatable({ parameters = { eps } }, { __index = cases.named("layer_norm") })
+    local gain, bias = Grid.full(1, grid.ncol, 1), Grid.full(1, grid.ncol, 0)
+    Problem.new(case, opts, { grid, gain, bias }):check_new(WHOLE)
+  end
+
+  local function standardized(x, eps)
+    return lumat.layer_norm(x, lumat.ones(1, x:ncol(), opts), lumat.zeros(1, x:ncol(), opts), eps)
+  end
+
+  it("keeps its precision far from 0, and with huge and tiny values", function()
+    math.randomseed(1)
+    local far, size = unpack(opts.dtype == "float" and { 1e6, 1e36 } or { 100, 1e140 })
+    local centres, spreads = { far, -size, 0 }, { 3.5, size, 1 / size }
+    for _, ncol in ipairs(HELD_WIDTHS) do
+      local grid = Grid.new(#centres, ncol, function(i)
+        return centres[i] + spreads[i] * (math.random() - 0.5)
+      end)
+      check(grid, 0)
+    end
+  end)
+
+  if opts.dtype == "float" then
+    it("keeps its precision beside an outlier", function()
+      math.randomseed(1)
+      local grid = Grid.new(2, 8200, function(i, j)
+        return j == 1 and (-1) ^ i * 1e7 or 1e4 + math.random()
+      end)
+      check(grid, 0)
+    end)
+  end
+
+  it("turns equal values of any size into exactly 0", function()
+    local values = { { 0.1 }, { -format.largest }, { format.smallest }, { 0 } }
+    for _, ncol in ipairs(HELD_WIDTHS) do
+      local x = lumat.matrix(values, opts)
+      x = lumat.empty(#values, ncol, opts):add(x, lumat.zeros(1, ncol, opts))
+      assert.are.equal(0, standardized(x):abssum())
+    end
+  end)
+
+  it("makes a row all NaN if it has NaN or an infinity, and spares the next", function()
+    for _, ncol in ipairs(HELD_WIDTHS) do
+      local y =
+        standardized(lumat.ones(4, ncol, opts):set(1, ncol, NAN):set(2, 2, INF):set(3, 1, -INF))
+      suite.assert_matrix({ { 0 }, { 0 }, { 0 }, { ncol } }, lumat.eq(y, y):rowsum())
+    end
+  end)
+end)
+
+suite.on_each_placement("cross_entropy", function(opts)
+  it("takes huge and infinite logits at any width", function()
+    for _, ncol in ipairs(HELD_WIDTHS) do
+      local logits = lumat.full(6, ncol, -INF, opts):set(2, 1, 3):set(3, 1, 3)
+      logits:row(4):fill(1e30)
+      logits:rows(5, 6):fill(0):set(1, ncol, NAN):set(2, ncol, INF)
+      local losses = { { NAN }, { 0 }, { INF }, { math.log(ncol) }, { NAN }, { NAN } }
+      suite.assert_matrix(losses, logits:cross_entropy({ 1, 1, 2, 1, 1, 1 }), 1e-6)
+    end
   end)
 end)
 

@@ -81,6 +81,53 @@ suite.on_each_placement("reductions", function(opts)
       end)
       check_both_axes("var", grid)
     end)
+
+    it("keep norms and deviations whose squares are beyond the range of floats", function()
+      math.randomseed(1)
+      for _, length in ipairs(LENGTHS) do
+        local sizes = { 1e-36, 1e-22, 1e20, 1e36 }
+        local grid = Grid.new(#sizes, length, function(i, j)
+          return sizes[i] * (j % 5 == 0 and 0 or 3 * math.random() - 1)
+        end)
+        check_both_axes("norm std", grid)
+        check("normalize", grid:transposed())
+      end
+      local extremes = { { format.largest, -format.largest, 0, 0, 0 } }
+      check_both_axes("std", Grid.from_rows(extremes))
+    end)
+
+    it("keep norms and deviations of values that rise or fall through the whole range", function()
+      for _, length in ipairs(LENGTHS) do
+        local grid = Grid.new(2, length, function(i, j)
+          return (-1) ^ i * 10 ^ ((-1) ^ i * (70 * j / length - 35))
+        end)
+        check_both_axes("norm std", grid)
+      end
+    end)
+
+    it("keep the norm and the variance of long runs, whose roundings all lean one way", function()
+      local tenth, half = format.round(0.1), 200000
+      local pair = lumat.matrix({ tenth, -tenth }, opts)
+      local column = lumat.empty(half, 2, opts):add(lumat.zeros(half, 1, opts), pair)
+      local row = column:reshape(1, 2 * half)
+      local columns = lumat.concat_rows({ column, -column })
+      for _, norm in ipairs({ row:rownorm(), columns:colnorm() }) do
+        suite.assert_matrix(tenth * math.sqrt(2 * half), norm, tolerances.sum.float)
+      end
+      for _, variance in ipairs({ row:rowvar(0), columns:colvar(0) }) do
+        suite.assert_matrix(1, variance / tenth ^ 2, tolerances.variance.float)
+      end
+    end)
+
+    it("normalize precisely around an outlier at any position", function()
+      math.randomseed(1)
+      local places = { 1, 2, 9, 4000, 8201 }
+      local grid = Grid.new(8201, #places, function(i, j)
+        return i == places[j] and 1e7 or 1e4 + math.random()
+      end)
+      check("normalize", grid)
+      check_both_axes("var", grid:transposed())
+    end)
   end
 
   it("let NaN through from any position, and point to the first", function()

@@ -19,7 +19,7 @@ local function with_rows(nrow, widths)
   return list
 end
 
--- A row's share of GPU lanes doubles at each power of two, and the CPU's vectors, blocks of sums
+-- A row's number of GPU lanes doubles at each power of two, and the CPU's vectors, blocks of sums
 -- and softmax tiles end at some. Narrow shapes get enough rows to spill over a block or a tile.
 local function around_powers_of_two(last)
   local list = {}
@@ -55,11 +55,20 @@ shapes.along_rows = joined(
 shapes.few_along_rows = { { 131, 260 }, { 2, 8193 } }
 
 -- A row leaves the GPU's registers in steps, then its shared memory at about 29,000 doubles or
--- 70,000 floats.
+-- 68,000 floats.
 shapes.softmax = joined(
   shapes.along_rows,
   with_rows(2, { 16384, 16385, 16389 }),
-  with_rows(1, { 28000, 30001, 32768, 70144, 70149 })
+  with_rows(1, { 28000, 30001, 32768, 68099, 68100 })
+)
+
+-- Other operations hold a row in a GPU's registers up to 4097 doubles or 8195 floats, with single
+-- elements up to 64, and then in shared memory, which on an H100 ends at 57,859 floats. The
+-- CPU threads from 8192 elements, and renews a double's pivot after 512 columns.
+shapes.held_rows = joined(
+  { { 259, 8 }, { 35, 64 }, { 35, 65 }, { 5, 256 }, { 33, 513 } },
+  with_rows(2, { 2049, 4097, 4098, 8195, 8196 }),
+  with_rows(1, { 57859, 57860 })
 )
 
 -- Tiles are 64 doubles or 128 floats wide on the GPU, and strips 1024 columns on the CPU, which
@@ -72,9 +81,10 @@ shapes.along_columns = joined(
 )
 shapes.few_along_columns = { { 9, 1025 }, { 300, 132 }, { 11001, 3 } }
 
--- The GPU sorts another way above 64 columns. The CPU selects once a row has 64, or 4k.
+-- The GPU selects up to 64 values, with more lanes from 17 and from 160 columns on. The CPU selects
+-- once a row has 64, or 4k.
 shapes.sorting = joined(
-  with_rows(11, { 2, 31, 32, 33, 63, 64, 65, 66, 255, 256, 259, 260 }),
+  with_rows(11, { 2, 16, 17, 32, 33, 63, 64, 65, 66, 159, 160, 255, 256, 259, 260 }),
   { { 5, 1025 }, { 2, 8193 }, { 1, 65537 } }
 )
 

@@ -1,6 +1,7 @@
 // One value for each column, the statistics of normalize, and sums over groups of rows.
 #include "kernels/cuda/helpers/columns.cuh"
 #include "kernels/cuda/helpers/each_element.cuh"
+#include "kernels/cuda/helpers/float_reducers.cuh"
 #include "kernels/cuda/helpers/sinks.cuh"
 #include "kernels/summary.h"
 
@@ -10,22 +11,23 @@ namespace {
 template <class T>
 void reduce_cols(Results results, In<T> in, Reduction reduction) {
   reducers::visit<T>(reduction, [&]<class Reducer>() {
-    reduce_columns<Reducer>(in, AllRows{in.rows}, ResultSink<Reducer>{results});
+    reduce_columns<OnGpu<Reducer>>(in, AllRows{in.rows}, ResultSink<OnGpu<Reducer>>{results});
   });
 }
 
 struct SummarySink {
   Summaries into;
 
-  template <class T>
-  __device__ void put(Index, Index col, Summary<T> summary) const {
+  template <class AnySummary>
+  __device__ void put(Index, Index col, AnySummary summary) const {
     extend_summary(into, col, summary);
   }
 };
 
 template <class T>
 void summarize(Summaries into, In<T> in) {
-  reduce_columns<reducers::Summarize<T>>(in, AllRows{in.rows}, SummarySink{into});
+  using Summarize = reducers::Summarize<T, OnGpu<reducers::SquaredDeviations<T>>>;
+  reduce_columns<Summarize>(in, AllRows{in.rows}, SummarySink{into});
 }
 
 template <class Sink>

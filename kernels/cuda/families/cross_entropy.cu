@@ -1,57 +1,85 @@
 // The cross-entropy of each row's softmax with a label, and its gradient. No softmax is stored.
-// A group takes a row, and its later passes find the row in cache.
-#include "kernels/cuda/helpers/group_row.cuh"
+// The loss reads a row once. So does the gradient, unless the row is too wide to hold.
+#include "kernels/cuda/helpers/each_element.cuh"
+#include "kernels/cuda/helpers/exponentiate.cuh"
+#include "kernels/cuda/helpers/rows.cuh"
 
 namespace lumat::cuda {
 namespace {
 
-// The row's maximum as the shift. Without a finite one, the sum is NaN.
+// An operation on held rows, and the sink of a reduction for wider ones.
 template <class T>
-__device__ ExpSum exp_sum(GroupRow<T> row, In<T> logits) {
-  using Max = reducers::Extreme<T, reducers::End::max>;
-  T peak = Max::identity();
-  row.for_each_column([&](Index, T x) { peak = Max::merge(peak, x); }, logits);
-  peak = merge_group<Max>(peak);
-  return {peak, row.sum([&](T x) { return std::exp(x - peak); }, logits)};
-}
+struct Loss {
+  Out<T> column;
+  In<T> logits;
+  const Index* labels;
 
-// The logit meets the shift first, since a large one would swallow the logarithm.
-template <class T>
-__global__ void LUMAT_GROUP_ROW_BOUNDS cross_entropy_kernel(Out<T> column, In<T> logits,
-                                                            const Index* labels) {
-  const GroupRow<T> row(logits);
-  const ExpSum sum = exp_sum(row, logits);
-  if (row.cols == 0 || lane_in_group() != 0) return;
-  const double below_shift = sum.shift - logits.at(row.number, labels[row.number] - 1);
-  column.at(row.number, 0) = static_cast<T>(below_shift + std::log(sum.sum));
-}
+  template <class Row>
+  __device__ void operator()(Row& row) const {
+    const ExpSumOf<T> sum = exponentiate(row, SoftmaxForm::plain);
+    if (row.is_leader()) put(row.number(), 0, sum);
+  }
 
-// err·(softmax - onehot)
-template <class T>
-__global__ void LUMAT_GROUP_ROW_BOUNDS cross_entropy_grad_kernel(Out<T> out, In<T> errors,
-                                                                 In<T> logits,
-                                                                 const Index* labels) {
-  const GroupRow<T> row(logits);
-  const ExpSum sum = exp_sum(row, logits);
-  const T shift = static_cast<T>(sum.shift);
-  const T gain = static_cast<T>(1 / sum.sum);
-  const T err = errors.at(row.number, 0);
-  const Index label = labels[row.number] - 1;
-  const auto store = [&](Index col, T x) {
-    const T probability = std::exp(x - shift) * gain;
-    out.at(row.number, col) = err * (col == label ? probability - 1 : probability);
-  };
-  row.for_each_column(store, logits);
-}
+  // The logit meets the shift first, since a large one would swallow the logarithm.
+  __device__ void put(Index row, Index, ExpSumOf<T> sum) const {
+    column.at(row, 0) = (sum.shift - logits.at(row, labels[row] - 1)) + std::log(sum.divisor());
+  }
+};
 
 template <class T>
 void cross_entropy(Out<T> column, In<T> logits, const Index* labels) {
-  launch(cross_entropy_kernel<T>, group_for_each_row(logits), column, logits, labels);
+  const Loss<T> loss{column, logits, labels};
+  if (!for_each_held_row(loss, logits)) reduce_each_row<OnlineExpSum<T>>(logits, loss);
 }
 
+// grad·(softmax - onehot) along one row.
 template <class T>
-void cross_entropy_grad(Out<T> out, In<T> errors, In<T> logits, const Index* labels) {
-  launch(cross_entropy_grad_kernel<T>, group_for_each_row(logits), out, errors, logits, labels);
+struct RowGrad {
+  T shift;
+  T gain;
+  T grad;
+  Index label;
+
+  __device__ T operator()(Index col, T exponential) const {
+    const T probability = exponential * gain;
+    return grad * (col == label ? probability - 1 : probability);
+  }
+};
+
+// An operation on held rows. For wider ones it is the sink of a reduction, and then a step.
+template <class T>
+struct LossGrad {
+  Out<T> out;
+  In<T> grads;
+  In<T> logits;
+  const Index* labels;
+  RowGrad<T>* of_rows;
+
+  __device__ RowGrad<T> of_row(Index row, ExpSumOf<T> sum) const {
+    return {sum.shift, 1 / sum.divisor(), grads.at(row, 0), labels[row] - 1};
+  }
+
+  template <class Row>
+  __device__ void operator()(Row& row) const {
+    row.store(out, of_row(row.number(), exponentiate(row, SoftmaxForm::plain)));
+  }
+
+  __device__ void put(Index row, Index, ExpSumOf<T> sum) const { of_rows[row] = of_row(row, sum); }
+  __device__ T load(Index row, Index col) const { return logits.at(row, col); }
+  __device__ void store(Index row, Index col, T logit) const {
+    const RowGrad<T> grad = of_rows[row];
+    out.at(row, col) = grad(col, std::exp(logit - grad.shift));
+  }
+};
+
+template <class T>
+void cross_entropy_grad(Out<T> out, In<T> grads, In<T> logits, const Index* labels) {
+  LossGrad<T> grad{out, grads, logits, labels, nullptr};
+  if (for_each_held_row<InSharedMemory>(grad, logits)) return;
+  const Buffer<RowGrad<T>> of_rows(scratch_pool(), logits.rows);
+  grad.of_rows = of_rows.data();
+  reduce_each_row<OnlineExpSum<T>>(logits, grad);
+  each_element(logits.rows, logits.cols, grad);
 }
 
 }  // namespace

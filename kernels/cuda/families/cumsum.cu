@@ -26,10 +26,10 @@ __global__ void __launch_bounds__(kBlockThreads)
   T* to = out.row(segment.row) + segment.first;
   const int lanes = group_size();
 
-  Total<T> before{};
+  CompensatedSum<T> before{};
   if (segment_totals != nullptr) {
-    before = merge_states<reducers::Sum<T>>(segment_totals + segment.row * split.segments,
-                                            segment.number);
+    const Total<T>* totals = segment_totals + segment.row * split.segments;
+    before.sum = static_cast<T>(merge_states<reducers::Sum<T>>(totals, segment.number).value());
   }
   // All groups of a warp take the same number of turns.
   for (int first = 0; first < split.length; first += kInFlight * lanes) {
@@ -43,7 +43,7 @@ __global__ void __launch_bounds__(kBlockThreads)
     for (int k = 0; k < kInFlight; ++k) {
       const int col = first + k * lanes + lane_in_group();
       const T prefix = sum_prefix(values[k]);
-      if (col < segment.count) to[col] = static_cast<T>(before.value()) + prefix;
+      if (col < segment.count) to[col] = before.value() + prefix;
       before.add(__shfl_sync(kAllLanes, prefix, lanes - 1, lanes));
     }
   }

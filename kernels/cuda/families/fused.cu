@@ -32,21 +32,8 @@ FusedInputs<T> inputs_of(const Fused& fused) {
 
 template <class T>
 void fused_map(Out<T> out, const Fused& fused) {
-  const Index packed = packed_columns(out, fused.inputs());
-  const auto kernel_if = [&](bool is_needed, bool by_packs) {
-    return is_needed ? kernel_for<T>(fused, {FusedForm::map, by_packs}) : CompiledKernel();
-  };
-  // Both are compiled before either writes.
-  const CompiledKernel by_packs = kernel_if(packed > 0, true);
-  const CompiledKernel by_elements = kernel_if(packed < out.cols, false);
-  if (packed > 0) {
-    launch_walk(by_packs, fused_per_thread(true), out.rows, packed / kFullWidth<T>,
-                FusedMap<T>{out, 0, inputs_of<T>(fused)});
-  }
-  if (packed < out.cols) {
-    launch_walk(by_elements, fused_per_thread(false), out.rows, out.cols - packed,
-                FusedMap<T>{out, packed, inputs_of<T>(fused)});
-  }
+  launch_map<T>(kernel_for<T>(fused, {FusedForm::map, true}), packed_columns(out, fused.inputs()),
+                FusedMap<T>{out, inputs_of<T>(fused)});
 }
 
 template <class T>

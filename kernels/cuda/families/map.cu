@@ -17,8 +17,8 @@ struct Input {
   bool varies_along_row;
   T constant;
 
-  // A value for the whole row is left in the first place: copying it to the others would wait for
-  // it, and hold up the loads that follow.
+  // A value for the whole row stays in the pack's first element. Copying it to the others would
+  // wait for it, and delay the loads that follow.
   template <int kWidth>
   __device__ Pack<T, kWidth> load(Index row, Index col) const {
     if (varies_along_row) return Pack<T, kWidth>::load(data + row * row_step + col);
@@ -31,20 +31,18 @@ struct Input {
   }
 };
 
-// Columns are counted in packs, from first_col on.
-template <class F, class T, int kWidth>
+template <class F, class T>
 struct MapStep {
   Out<T> out;
-  Index first_col;
   Input<T> inputs[F::kInputs];
   T parameters[MapArguments::kMaxParameters];
 
+  template <int kWidth>
   struct Loaded {
     Pack<T, kWidth> inputs[F::kInputs];
   };
 
-  MapStep(Out<T> result, const MapArguments& arguments, Index first)
-      : out(result), first_col(first) {
+  MapStep(Out<T> result, const MapArguments& arguments) : out(result) {
     for (int k = 0; k < F::kInputs; ++k) {
       const Operand& input = arguments.inputs[k];
       inputs[k] = {static_cast<const T*>(input.data), input.row_step, input.col_step != 0,
@@ -55,49 +53,42 @@ struct MapStep {
     }
   }
 
-  __device__ Loaded load(Index row, Index pack) const {
-    Loaded loaded;
+  template <int kWidth>
+  __device__ Loaded<kWidth> load(Index row, Index col) const {
+    Loaded<kWidth> loaded;
     LUMAT_UNROLL
     for (int k = 0; k < F::kInputs; ++k) {
-      loaded.inputs[k] = inputs[k].template load<kWidth>(row, first_col + pack * kWidth);
+      loaded.inputs[k] = inputs[k].template load<kWidth>(row, col);
     }
     return loaded;
   }
 
-  template <std::size_t... kInput, std::size_t... kParameter>
-  __device__ T evaluate(const Loaded& loaded, int i, std::index_sequence<kInput...>,
+  template <int kWidth, std::size_t... kInput, std::size_t... kParameter>
+  __device__ T evaluate(const Loaded<kWidth>& loaded, int i, std::index_sequence<kInput...>,
                         std::index_sequence<kParameter...>) const {
     return F::of(inputs[kInput].element(loaded.inputs[kInput], i)..., parameters[kParameter]...);
   }
 
-  __device__ void store(Index row, Index pack, const Loaded& loaded) const {
+  template <int kWidth>
+  __device__ Pack<T, kWidth> compute(const Loaded<kWidth>& loaded) const {
     Pack<T, kWidth> result;
     LUMAT_UNROLL
     for (int i = 0; i < kWidth; ++i) {
       result.values[i] = evaluate(loaded, i, std::make_index_sequence<F::kInputs>(),
                                   std::make_index_sequence<F::kParameters>());
     }
-    result.store(out.row(row) + first_col + pack * kWidth);
+    return result;
   }
 };
 
 template <class F, class T>
 void map_formula(Out<T> out, const MapArguments& arguments) {
-  constexpr int kWidth = kFullWidth<T>;
   if constexpr (std::is_same_v<F, formulas::rescale_formula>) {
     if (rescales_columns(arguments)) return rescale_columns(out, arguments);
   }
   if (out.gap_free() && arguments.read_as_one_row(out.cols)) out = out.as_one_row();
-  const Index packed = packed_columns(out, arguments.inputs);
-  constexpr int kSinglesPerThread = 4;
-  using Singles = MapStep<F, T, 1>;
-  if (packed > 0) {
-    if (packed < out.cols) load_kernel(each_element_kernel<kSinglesPerThread, Singles>);
-    each_element<2>(out.rows, packed / kWidth, MapStep<F, T, kWidth>(out, arguments, 0));
-  }
-  if (packed < out.cols) {
-    each_element<kSinglesPerThread>(out.rows, out.cols - packed, Singles(out, arguments, packed));
-  }
+  launch_map<T>(map_kernel<T, MapStep<F, T>>, packed_columns(out, arguments.inputs),
+                MapStep<F, T>(out, arguments));
 }
 
 template <class T>
@@ -133,11 +124,7 @@ void arange(Out<T> out, double first) {
   fill_from(out, Counting<T>{first});
 }
 
-__global__ void do_nothing() {}
-
 }  // namespace
-
-void check_kernels_load() { load_kernel(do_nothing); }
 
 void install_map(KernelTable& table) {
   table.for_every_dtype([&]<class T>(Kernels& kernels) {

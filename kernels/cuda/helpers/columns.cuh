@@ -24,7 +24,8 @@ __global__ void __launch_bounds__(kBlockThreads)
   if (threadIdx.y == 0 && col < partials.cols) sink.put(split.set(), col, state);
 }
 
-// Four such states to a thread would take the registers of the threads that hide its waits.
+// Four such states in a thread would take so many registers that too few threads fit to hide the
+// latency of loads.
 template <class State>
 inline constexpr bool kIsBulky = sizeof(State) >= 32;
 

@@ -8,19 +8,33 @@
 
 namespace lumat::cuda {
 
-template <class Kernel, class Step>
-void launch_walk(Kernel kernel, int per_thread, Index rows, Index cols, const Step& step) {
-  const Walk walk{rows, cols, static_cast<int>(kBlockThreads / cols),
-                  static_cast<int>(kBlockThreads % cols)};
-  const Index blocks = ceil_div(rows * cols, Index{kBlockThreads} * per_thread);
-  launch(kernel, {blocks, kBlockThreads}, walk, step);
+inline Walk walk_over(Index rows, Index cols) {
+  if (cols == 0) return {};
+  return {rows, cols, static_cast<int>(kBlockThreads / cols),
+          static_cast<int>(kBlockThreads % cols)};
 }
 
-// A step has load(row, col) and store(row, col, loaded). They are apart so that each thread has
+inline Index blocks_for(Walk walk, int per_thread) {
+  return ceil_div(walk.rows * walk.cols, Index{kBlockThreads} * per_thread);
+}
+
+// A step has load(row, col) and store(row, col, loaded). They are separate so that each thread has
 // kPerThread loads in flight before it needs the first.
 template <int kPerThread = 4, class Step>
 void each_element(Index rows, Index cols, const Step& step) {
-  launch_walk(each_element_kernel<kPerThread, Step>, kPerThread, rows, cols, step);
+  const Walk walk = walk_over(rows, cols);
+  launch(each_element_kernel<kPerThread, Step>, {blocks_for(walk, kPerThread), kBlockThreads}, walk,
+         step);
+}
+
+// `kernel` is a map_kernel for this step, and takes the first `packed` columns by packs.
+template <class T, class Kernel, class Step>
+void launch_map(Kernel kernel, Index packed, const Step& step) {
+  const Walk packs = walk_over(step.out.rows, packed / kFullWidth<T>);
+  const Walk singles = walk_over(step.out.rows, step.out.cols - packed);
+  const Index pack_blocks = blocks_for(packs, PackedWalk::kPacksPerThread);
+  launch(kernel, {pack_blocks + blocks_for(singles, PackedWalk::kSinglesPerThread), kBlockThreads},
+         PackedWalk{packs, singles, static_cast<unsigned>(pack_blocks)}, step);
 }
 
 template <class T, class Source>

@@ -51,13 +51,16 @@ __device__ State merge_group(State state) {
   if (group_size() <= kWarp) return merge_lanes<Reducer>(state, group_size());
 
   State* of_warp = shared_array<State>();
-  const int lane = lane_in_group() % kWarp;
   state = merge_lanes<Reducer>(state, kWarp);
-  if (lane == 0) of_warp[lane_in_group() / kWarp] = state;
+  if (lane_in_group() % kWarp == 0) of_warp[lane_in_group() / kWarp] = state;
   __syncthreads();
-  state = lane < group_size() / kWarp ? of_warp[lane] : Reducer::identity();
+  // The warps' states repeat along each warp, padded to a power of two.
+  const int warps = group_size() / kWarp;
+  const int padded = 1 << (32 - __clz(warps - 1));
+  const int warp = lane_in_group() & (padded - 1);
+  state = warp < warps ? of_warp[warp] : Reducer::identity();
   __syncthreads();  // before the next call writes there
-  return merge_lanes<Reducer>(state, kWarp);
+  return merge_lanes<Reducer>(state, padded);
 }
 
 }  // namespace lumat::cuda

@@ -21,13 +21,6 @@ inline dim3 grid_of(LaunchShape shape) {
   return {static_cast<unsigned>(shape.blocks)};
 }
 
-// Does now what would otherwise be left to the kernel's first launch, and can fail.
-template <class... Parameters>
-void load_kernel(void (*kernel)(Parameters...)) {
-  cudaFuncAttributes attributes{};
-  check(cudaFuncGetAttributes(&attributes, kernel), "loading lumat's kernels");
-}
-
 template <class... Parameters, class... Arguments>
 void launch(void (*kernel)(Parameters...), LaunchShape shape, const Arguments&... arguments) {
   if (shape.shared_bytes > kSharedWithoutOptIn) {

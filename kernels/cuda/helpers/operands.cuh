@@ -17,15 +17,12 @@ bool rows_are_aligned(std::span<const Operand> inputs, Index rows) {
   });
 }
 
-// The leading columns that can go by packs. A remainder costs a second launch, which pays only for
-// large matrices.
+// How many leading columns can go by packs.
 template <class T>
 Index packed_columns(Out<T> out, std::span<const Operand> inputs) {
-  constexpr Index kWorthTwoLaunches = 1 << 16;
   if (!rows_are_aligned(out.data, out.stride, out.rows)) return 0;
   if (!rows_are_aligned<T>(inputs, out.rows)) return 0;
-  const Index remainder = out.cols % kFullWidth<T>;
-  return remainder == 0 || out.size() >= kWorthTwoLaunches ? out.cols - remainder : 0;
+  return out.cols - out.cols % kFullWidth<T>;
 }
 
 }  // namespace lumat::cuda

@@ -15,6 +15,10 @@ struct alignas(sizeof(T) * kWidth) Pack {
   T values[kWidth];
 
   __device__ static Pack load(const T* from) { return *reinterpret_cast<const Pack*>(from); }
+  __device__ void copy_to(T* registers) const {
+    LUMAT_UNROLL
+    for (int i = 0; i < kWidth; ++i) registers[i] = values[i];
+  }
   // nvcc splits a plain assignment of 16 bytes into one store for each value.
   __device__ void store(T* to) const {
     if constexpr (sizeof(Pack) == sizeof(uint4)) {
@@ -48,24 +52,35 @@ bool is_packed(Strided<T> matrix) {
 
 // A stretch of a row as aligned packs and the few edge elements before and after them, so that any
 // width and any view gets wide loads.
-template <class T, int kWidth>
+template <class T, int kWidth, class Count = int>
 struct RowLayout {
   int head;
-  int packs;
+  Count packs;
   int edges;
 
-  __device__ RowLayout(const T* row, int count) {
+  __device__ RowLayout(const T* row, Count count) {
     const int to_boundary = (kWidth - misalignment<kWidth>(row)) % kWidth;
-    head = to_boundary < count ? to_boundary : count;
+    head = to_boundary < count ? to_boundary : static_cast<int>(count);
     packs = (count - head) / kWidth;
-    edges = kWidth == 1 ? 0 : count - packs * kWidth;
+    edges = kWidth == 1 ? 0 : static_cast<int>(count - packs * kWidth);
   }
 
-  __device__ int pack_column(int pack) const { return head + pack * kWidth; }
-  __device__ int edge_column(int edge) const { return edge < head ? edge : edge + packs * kWidth; }
+  __device__ Count pack_column(Count pack) const { return head + pack * kWidth; }
+  __device__ Count edge_column(int edge) const {
+    return edge < head ? edge : edge + packs * kWidth;
+  }
 };
 
-// For a destination that may be aligned otherwise than the source was.
+// These two are for a matrix that may be aligned otherwise than the one that set the layout.
+template <int kWidth, class T>
+__device__ Pack<T, kWidth> load_anywhere(const T* from) {
+  if (misalignment<kWidth>(from) == 0) return Pack<T, kWidth>::load(from);
+  Pack<T, kWidth> pack;
+  LUMAT_UNROLL
+  for (int i = 0; i < kWidth; ++i) pack.values[i] = from[i];
+  return pack;
+}
+
 template <class T, int kWidth>
 __device__ void store_anywhere(Pack<T, kWidth> pack, T* to) {
   if (misalignment<kWidth>(to) == 0) return pack.store(to);

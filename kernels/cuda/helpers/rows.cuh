@@ -16,17 +16,18 @@ inline RowSplit split_rows(Index rows, Index cols) {
   // Bounds the rounding that gathers in one thread.
   constexpr Index kLongest = 1 << 17;
   const Index wanted = rows < kEnoughBlocks / 2 ? ceil_div(kEnoughBlocks, rows) : 1;
-  const Index even_share = round_up(ceil_div(cols, wanted), kShortest / 2);
-  const Index length = std::min(cols, std::clamp(even_share, kShortest, kLongest));
+  const Index even_length = round_up(ceil_div(cols, wanted), kShortest / 2);
+  const Index length = std::min(cols, std::clamp(even_length, kShortest, kLongest));
   return {rows, cols, ceil_div(cols, length), static_cast<int>(length)};
 }
 
-// The state of this thread's share of a segment.
+// The state of this thread's part of a segment.
 template <class Reducer, class T>
-__device__ typename Reducer::State reduce_share(In<T> in, Segment segment) {
-  using Wide = Pack<T, kFullWidth<T>>;
+__device__ typename Reducer::State reduce_own_part(In<T> in, Segment segment) {
+  constexpr int kWidth = kFullWidth<T>;
+  using Wide = Pack<T, kWidth>;
   const T* start = in.row(segment.row) + segment.first;
-  const RowLayout<T, kFullWidth<T>> layout(start, segment.count);
+  const RowLayout<T, kWidth> layout(start, segment.count);
   const int lanes = group_size();
 
   auto state = Reducer::identity();
@@ -34,16 +35,14 @@ __device__ typename Reducer::State reduce_share(In<T> in, Segment segment) {
   // Guards between the loads would keep the compiler from issuing them together.
   const auto add_packs = [&]<int kCount>() {
     for (; pack + (kCount - 1) * lanes < layout.packs; pack += kCount * lanes) {
-      Wide packs[kCount];
+      T batch[kCount * kWidth];
       LUMAT_UNROLL
       for (int k = 0; k < kCount; ++k) {
-        packs[k] = Wide::load(start + layout.pack_column(pack + k * lanes));
+        Wide::load(start + layout.pack_column(pack + k * lanes)).copy_to(batch + k * kWidth);
       }
-      LUMAT_UNROLL
-      for (int k = 0; k < kCount; ++k) {
-        Reducer::add(state, packs[k].values, segment.first + layout.pack_column(pack + k * lanes),
-                     1);
-      }
+      Reducer::add(state, batch, [&](int i) {
+        return segment.first + layout.pack_column(pack + i / kWidth * lanes) + i % kWidth;
+      });
     }
   };
   add_packs.template operator()<kPacksInFlight>();
@@ -51,17 +50,17 @@ __device__ typename Reducer::State reduce_share(In<T> in, Segment segment) {
   add_packs.template operator()<1>();
   for (int edge = lane_in_group(); edge < layout.edges; edge += lanes) {
     const T element[] = {start[layout.edge_column(edge)]};
-    Reducer::add(state, element, segment.first + layout.edge_column(edge), 1);
+    Reducer::add(state, element, [&](int) { return segment.first + layout.edge_column(edge); });
   }
   return state;
 }
 
 // Left to choose how many blocks share a multiprocessor, the compiler spills registers for double.
 template <class Reducer, class T, class Sink>
-__global__ void __launch_bounds__(kBlockThreads, sizeof(T) == 4 ? 4 : 3)
+__global__ void __launch_bounds__(kBlockThreads, sizeof(T) == 4 ? 4 : 2)
     reduce_segments_kernel(In<T> in, RowSplit split, typename Reducer::State* partials, Sink sink) {
   const Segment segment = split.of_this_group();
-  finish_segment<Reducer>(segment, reduce_share<Reducer>(in, segment), partials, sink);
+  finish_segment<Reducer>(segment, reduce_own_part<Reducer>(in, segment), partials, sink);
 }
 
 // The merge of the first `count` states, in every thread of the group.

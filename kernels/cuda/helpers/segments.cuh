@@ -1,4 +1,4 @@
-// How the groups of a kernel share out the rows that they reduce.
+// How the groups of a kernel divide the rows that they reduce.
 #pragma once
 
 #include "kernels/cuda/helpers/group.cuh"
@@ -28,10 +28,10 @@ struct RowSplit {
   }
 };
 
-// Merges the group's shares into `partials`, or into the sink if that is null.
+// Merges the states of the group's threads into `partials`, or into the sink if that is null.
 template <class Reducer, class State, class Sink>
-__device__ void finish_segment(Segment segment, State share, State* partials, Sink sink) {
-  const State state = merge_group<Reducer>(share);
+__device__ void finish_segment(Segment segment, State own, State* partials, Sink sink) {
+  const State state = merge_group<Reducer>(own);
   if (segment.count == 0 || lane_in_group() != 0) return;
   if (partials != nullptr) {
     partials[group_number()] = state;

@@ -5,8 +5,7 @@
 
 namespace lumat::cuda {
 
-// Which rows are reduced: each of `count` sets is row(k) for k from start(set) up to start(set +
-// 1).
+// Which rows are reduced, in `count` sets. A set is row(k) for start(set) <= k < start(set + 1).
 struct AllRows {
   static constexpr Index count = 1;
   Index rows;
@@ -48,27 +47,44 @@ __device__ State merge_down(State state) {
   return state;
 }
 
-// A source of elements is a matrix, or anything else that has `cols` and this function.
+// A source of elements is a matrix, or anything else that has `cols` and these two functions. They
+// are separate so that a thread can have several loads in flight before it computes on the first.
 template <int kWidth, class T>
-__device__ Pack<T, kWidth> pack_at(In<T> in, Index row, Index col) {
+__device__ Pack<T, kWidth> load_at(In<T> in, Index row, Index col) {
   return Pack<T, kWidth>::load(in.row(row) + col);
+}
+
+template <class T, int kWidth>
+__device__ Pack<T, kWidth> elements_from(In<T>, Pack<T, kWidth> loaded) {
+  return loaded;
+}
+
+// How many loads a thread keeps in flight. A source with many inputs has registers for fewer.
+template <class T, int kWidth, class Loaded>
+__device__ constexpr int loads_in_flight() {
+  constexpr int kWanted = kWidth == kFullWidth<T> ? 4 : 8;
+  constexpr int kFitting = static_cast<int>(ceil_div(256, sizeof(Loaded)));
+  return kFitting < kWanted ? kFitting : kWanted;
 }
 
 // Takes in the rows k, k + blockDim.y, ... of kWidth columns, with all loads in flight together.
 template <int kRows, class Reducer, class T, int kWidth, class Source, class Rows>
 __device__ void add_rows(typename Reducer::State (&states)[kWidth], const Source& in, Rows rows,
                          Index k, Index col) {
-  Pack<T, kWidth> packs[kRows];
+  decltype(load_at<kWidth>(in, 0, 0)) loaded[kRows];
   LUMAT_UNROLL
   for (int i = 0; i < kRows; ++i) {
-    packs[i] = pack_at<kWidth>(in, rows.row(k + i * blockDim.y), col);
+    loaded[i] = load_at<kWidth>(in, rows.row(k + i * blockDim.y), col);
   }
+  Pack<T, kWidth> packs[kRows];
+  LUMAT_UNROLL
+  for (int i = 0; i < kRows; ++i) packs[i] = elements_from(in, loaded[i]);
   LUMAT_UNROLL
   for (int j = 0; j < kWidth; ++j) {
     T column[kRows];
     LUMAT_UNROLL
     for (int i = 0; i < kRows; ++i) column[i] = packs[i].values[j];
-    Reducer::add(states[j], column, k, blockDim.y);
+    Reducer::add(states[j], column, [&](int i) { return k + i * blockDim.y; });
   }
 }
 
@@ -77,7 +93,7 @@ template <class Reducer, class T, int kWidth, class Source, class Rows, class Si
 __global__ void __launch_bounds__(kBlockThreads)
     reduce_slices_kernel(Source in, Rows rows, ColumnSplit split, typename Reducer::State* partials,
                          Sink sink) {
-  constexpr int kBatch = kWidth == kFullWidth<T> ? 4 : 8;
+  constexpr int kBatch = loads_in_flight<T, kWidth, decltype(load_at<kWidth>(in, 0, 0))>();
   const Index col = split.x() * kWidth;
   const Index set = split.set();
   const Index start = rows.start(set);

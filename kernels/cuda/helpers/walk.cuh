@@ -1,7 +1,7 @@
-// The kernel behind each_element.cuh.
+// The kernels behind each_element.cuh.
 #pragma once
 
-#include "kernels/cuda/helpers/block.cuh"
+#include "kernels/cuda/helpers/pack.cuh"
 
 namespace lumat::cuda {
 
@@ -13,20 +13,20 @@ struct Walk {
   int step_cols;
 };
 
-template <int kPerThread, class Step>
-__global__ void __launch_bounds__(kBlockThreads) each_element_kernel(Walk walk, Step step) {
-  const Index first = Index{blockIdx.x} * (kBlockThreads * kPerThread) + threadIdx.x;
+template <int kPerThread, class Load, class Store>
+__device__ void walk_block(Walk walk, unsigned block, Load load, Store store) {
+  const Index first = Index{block} * (kBlockThreads * kPerThread) + threadIdx.x;
   Index row = first < walk.cols ? 0 : first / walk.cols;
   Index col = first - row * walk.cols;
 
   Index rows[kPerThread];
   Index cols[kPerThread];
-  decltype(step.load(0, 0)) loaded[kPerThread];
+  decltype(load(0, 0)) loaded[kPerThread];
   LUMAT_UNROLL
   for (int k = 0; k < kPerThread; ++k) {
     rows[k] = row;
     cols[k] = col;
-    if (row < walk.rows) loaded[k] = step.load(row, col);
+    if (row < walk.rows) loaded[k] = load(row, col);
     row += walk.step_rows;
     col += walk.step_cols;
     if (col >= walk.cols) {
@@ -36,7 +36,47 @@ __global__ void __launch_bounds__(kBlockThreads) each_element_kernel(Walk walk, 
   }
   LUMAT_UNROLL
   for (int k = 0; k < kPerThread; ++k) {
-    if (rows[k] < walk.rows) step.store(rows[k], cols[k], loaded[k]);
+    if (rows[k] < walk.rows) store(rows[k], cols[k], loaded[k]);
+  }
+}
+
+template <int kPerThread, class Step>
+__global__ void __launch_bounds__(kBlockThreads) each_element_kernel(Walk walk, Step step) {
+  walk_block<kPerThread>(
+      walk, blockIdx.x, [&](Index row, Index col) { return step.load(row, col); },
+      [&](Index row, Index col, const auto& loaded) { step.store(row, col, loaded); });
+}
+
+// The first blocks take the leading columns by packs, and the others the remaining columns one by
+// one. Since that is one launch, a refusal cannot leave half a result.
+struct PackedWalk {
+  static constexpr int kPacksPerThread = 2;
+  static constexpr int kSinglesPerThread = 4;
+  Walk packs;
+  Walk singles;
+  unsigned pack_blocks;
+};
+
+template <int kPerThread, int kWidth, class Step>
+__device__ void walk_from(Index first_col, Walk walk, unsigned block, const Step& step) {
+  const auto load = [&](Index row, Index k) {
+    return step.template load<kWidth>(row, first_col + k * kWidth);
+  };
+  const auto store = [&](Index row, Index k, const auto& loaded) {
+    step.compute(loaded).store(step.out.row(row) + first_col + k * kWidth);
+  };
+  walk_block<kPerThread>(walk, block, load, store);
+}
+
+// The step has `out`, load<kWidth>(row, col), and compute(loaded), which gives a pack of results.
+template <class T, class Step>
+__global__ void __launch_bounds__(kBlockThreads) map_kernel(PackedWalk walk, Step step) {
+  constexpr int kWidth = kFullWidth<T>;
+  if (blockIdx.x < walk.pack_blocks) {
+    walk_from<PackedWalk::kPacksPerThread, kWidth>(0, walk.packs, blockIdx.x, step);
+  } else {
+    walk_from<PackedWalk::kSinglesPerThread, 1>(walk.packs.cols * kWidth, walk.singles,
+                                                blockIdx.x - walk.pack_blocks, step);
   }
 }
 

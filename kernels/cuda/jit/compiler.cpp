@@ -57,8 +57,8 @@ class Compiler final : public CudaCompiler {
   }
 
   Index compile(const Fused& fused, DType dtype, int architecture) const override {
-    std::vector<FusedVariant> all;
-    for (const FusedForm form : {FusedForm::map, FusedForm::row_sums, FusedForm::col_sums}) {
+    std::vector<FusedVariant> all{{FusedForm::map, true}};
+    for (const FusedForm form : {FusedForm::row_sums, FusedForm::col_sums}) {
       all.insert(all.end(), {{form, false}, {form, true}});
     }
     return std::ssize(cuda::compile(fused_compilation(fused, dtype, all), architecture).image);

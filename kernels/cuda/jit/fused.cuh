@@ -1,5 +1,6 @@
 // What the code generated from a Program includes. That code is a type F, with the type T of its
-// elements, and at<kWidth>(inputs, row, col), which computes a pack of them.
+// elements, load<kWidth>(inputs, row, col), and compute(loaded), which gives a pack of results.
+// Loads come first because the compiler does not move one across the branches of a division.
 #pragma once
 
 #include "kernels/cuda/helpers/formulas.cuh"
@@ -18,13 +19,15 @@ __device__ inline double from_bits(unsigned long long bits) {
   return value;
 }
 
-template <class F, int kWidth, class T = typename F::T>
-struct FusedStep : FusedMap<T> {
-  __device__ Pack<T, kWidth> load(Index row, Index pack) const {
-    return F::template at<kWidth>(this->in, row, this->first_col + pack * kWidth);
+template <class F>
+struct FusedStep : FusedMap<typename F::T> {
+  template <int kWidth>
+  __device__ auto load(Index row, Index col) const {
+    return F::template load<kWidth>(this->in, row, col);
   }
-  __device__ void store(Index row, Index pack, Pack<T, kWidth> values) const {
-    values.store(this->out.row(row) + this->first_col + pack * kWidth);
+  template <class Loaded>
+  __device__ auto compute(const Loaded& loaded) const {
+    return F::compute(loaded);
   }
 };
 
@@ -32,8 +35,31 @@ template <class F>
 struct FusedSource : FusedInputs<typename F::T> {};
 
 template <int kWidth, class F>
-__device__ auto pack_at(const FusedSource<F>& source, Index row, Index col) {
-  return F::template at<kWidth>(source, row, col);
+__device__ auto load_at(const FusedSource<F>& source, Index row, Index col) {
+  return F::template load<kWidth>(source, row, col);
+}
+
+template <class F, class Loaded>
+__device__ auto elements_from(const FusedSource<F>&, const Loaded& loaded) {
+  return F::compute(loaded);
+}
+
+// Adds kCount packs at a time, from `col` on while they start before `end`, and moves `col` on.
+template <int kCount, int kWidth, class F, class T = typename F::T>
+__device__ void add_packs(Total<T>& total, const FusedSource<F>& source, Segment segment, int& col,
+                          int end) {
+  const int step = group_size() * kWidth;
+  for (; col + (kCount - 1) * step < end; col += kCount * step) {
+    typename F::template Loaded<kWidth> loaded[kCount];
+    LUMAT_UNROLL
+    for (int k = 0; k < kCount; ++k) {
+      loaded[k] = load_at<kWidth>(source, segment.row, segment.first + col + k * step);
+    }
+    T batch[kCount * kWidth];
+    LUMAT_UNROLL
+    for (int k = 0; k < kCount; ++k) F::compute(loaded[k]).copy_to(batch + k * kWidth);
+    reducers::Sum<T>::add(total, batch, nullptr);
+  }
 }
 
 // With packs, every row starts at the boundary of one.
@@ -41,19 +67,19 @@ template <class F, int kWidth, class Sum = reducers::Sum<typename F::T>>
 __global__ void __launch_bounds__(kBlockThreads)
     sum_segments_kernel(FusedSource<F> source, RowSplit split, typename Sum::State* partials,
                         ResultSink<Sum> sink) {
+  constexpr int kBatch =
+      loads_in_flight<typename F::T, kWidth, typename F::template Loaded<kWidth>>();
   const Segment segment = split.of_this_group();
   const int packed = segment.count / kWidth * kWidth;
-  auto share = Sum::identity();
-  LUMAT_UNROLL_BY_4
-  for (int col = lane_in_group() * kWidth; col < packed; col += group_size() * kWidth) {
-    Sum::add(share, pack_at<kWidth>(source, segment.row, segment.first + col).values, 0, 0);
-  }
+  auto total = Sum::identity();
+  int col = lane_in_group() * kWidth;
+  add_packs<kBatch, kWidth>(total, source, segment, col, packed);
+  add_packs<1, kWidth>(total, source, segment, col, packed);
   if constexpr (kWidth > 1) {
-    for (int col = packed + lane_in_group(); col < segment.count; col += group_size()) {
-      Sum::add(share, pack_at<1>(source, segment.row, segment.first + col).values, 0, 0);
-    }
+    col = packed + lane_in_group();
+    add_packs<1, 1>(total, source, segment, col, segment.count);
   }
-  finish_segment<Sum>(segment, share, partials, sink);
+  finish_segment<Sum>(segment, total, partials, sink);
 }
 
 }  // namespace lumat::cuda

@@ -30,7 +30,6 @@ struct FusedInputs {
 template <class T>
 struct FusedMap {
   Out<T> out;
-  Index first_col;
   FusedInputs<T> in;
 };
 

@@ -11,7 +11,7 @@ constexpr Header kHeaders[] = {
 #include "embedded_headers.inc"
 };
 
-// A kernel has up to 20 copies of an inlined formula, which for a long one takes long to compile.
+// A kernel has about 20 copies of an inlined formula, which for a long one takes long to compile.
 constexpr std::size_t kMostStepsInlined = 48;
 
 enum class Reading : char { number = 'n', of_row = 'r', along_row = 'a' };
@@ -49,31 +49,34 @@ std::string element_function(const Program& program) {
   return join(text, "  return v", program.steps.back().result, ";\n}\n");
 }
 
-std::string pack_function(std::span<const Operand> inputs) {
-  std::string text =
-      "template <int kWidth>\n"
-      "__device__ static Pack<T, kWidth> at(const FusedInputs<T>& in, Index row, Index col) {\n";
-  const auto element_of = [&](int k) {
-    const Reading reading = reading_of(inputs[k]);
-    text += join("  const auto x", k, " = in.inputs[", k, "].",
-                 reading == Reading::number   ? "number"
-                 : reading == Reading::of_row ? "of_row(row)"
-                                              : "along_row<kWidth>(row, col)",
-                 ";\n");
-    return join("x", k, reading == Reading::along_row ? ".values[i]" : "");
+std::string pack_functions(std::span<const Operand> inputs) {
+  const int count = static_cast<int>(inputs.size());
+  const auto is_pack = [&](int k) { return reading_of(inputs[k]) == Reading::along_row; };
+  const auto load = [&](int k) {
+    const bool is_number = reading_of(inputs[k]) == Reading::number;
+    return join(
+        "in.inputs[", k, "].",
+        is_pack(k) ? "along_row<kWidth>(row, col)" : (is_number ? "number" : "of_row(row)"));
   };
-  const std::string elements = listed(static_cast<int>(inputs.size()), element_of);
-  return join(text, "  Pack<T, kWidth> result;\n  LUMAT_UNROLL\n",
-              "  for (int i = 0; i < kWidth; ++i) result.values[i] = of(", elements, ");\n",
-              "  return result;\n}\n");
+  const auto element = [&](int k) { return join("in.x", k, is_pack(k) ? ".values[i]" : ""); };
+
+  std::string text = "template <int kWidth>\nstruct Loaded {\n";
+  for (int k = 0; k < count; ++k)
+    text += join(is_pack(k) ? "  Pack<T, kWidth> x" : "  T x", k, ";\n");
+  return join(
+      text, "};\n", "template <int kWidth>\n",
+      "__device__ static Loaded<kWidth> load(const FusedInputs<T>& in, Index row, Index col) {\n",
+      "  return {", listed(count, load), "};\n}\n", "template <int kWidth>\n",
+      "__device__ static Pack<T, kWidth> compute(const Loaded<kWidth>& in) {\n",
+      "  Pack<T, kWidth> result;\n  LUMAT_UNROLL\n",
+      "  for (int i = 0; i < kWidth; ++i) result.values[i] = of(", listed(count, element), ");\n",
+      "  return result;\n}\n");
 }
 
 std::string kernel_name(FusedVariant kernel) {
   const char* width = kernel.by_packs ? "kFullWidth<T>" : "1";
   switch (kernel.form) {
-    case FusedForm::map:
-      return join("each_element_kernel<", fused_per_thread(kernel.by_packs), ", FusedStep<F, ",
-                  width, ">>");
+    case FusedForm::map: return "map_kernel<T, FusedStep<F>>";
     case FusedForm::row_sums: return join("sum_segments_kernel<F, ", width, ">");
     case FusedForm::col_sums: break;
   }
@@ -89,7 +92,7 @@ Compilation fused_compilation(const Fused& fused, DType dtype,
       join("#include \"kernels/cuda/jit/fused.cuh\"\n", "using namespace lumat::cuda;\n",
            "using lumat::Index;\n", "using T = ", traits(dtype).cpp_type, ";\n",
            "using Sum = lumat::reducers::Sum<T>;\n", "struct F {\nusing T = ::T;\n",
-           element_function(*fused.program), pack_function(fused.inputs()), "};\n");
+           element_function(*fused.program), pack_functions(fused.inputs()), "};\n");
   // Without fused multiply-adds a kernel rounds as the separate operations do, and its gradient
   // takes the branches that it took itself.
   Compilation compilation{source, {}, {"--fmad=false", "-default-device"}, kHeaders};

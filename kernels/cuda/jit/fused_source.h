@@ -10,11 +10,8 @@ enum class FusedForm : std::uint8_t { map, row_sums, col_sums };
 
 struct FusedVariant {
   FusedForm form;
-  bool by_packs;
+  bool by_packs;  // always for a map, whose one kernel also takes single elements
 };
-
-// The positions that a thread of the elementwise kernel takes.
-constexpr int fused_per_thread(bool by_packs) { return by_packs ? 2 : 4; }
 
 // The code depends on the program, the dtype and the kind of each input, never on its values.
 Compilation fused_compilation(const Fused& fused, DType dtype,

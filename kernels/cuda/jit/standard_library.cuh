@@ -18,7 +18,7 @@ inline constexpr bool is_same_v<A, A> = true;
 template <class T>
 struct numeric_limits;
 
-using ::abs, ::cos, ::erf, ::erfc, ::exp, ::floor, ::fmax, ::fmin, ::isnan, ::log, ::pow, ::sin,
-    ::sqrt, ::tanh;
+using ::abs, ::cos, ::erf, ::erfc, ::exp, ::floor, ::fma, ::fmax, ::fmin, ::isnan, ::log, ::pow,
+    ::sin, ::sqrt, ::tanh;
 
 }  // namespace std

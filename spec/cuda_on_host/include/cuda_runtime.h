@@ -1,6 +1,7 @@
 // Stands in for the part of the CUDA runtime and language that lumat uses.
 #pragma once
 
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -145,6 +146,10 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
   return cuda_on_host::launch(*config, reinterpret_cast<const void*>(kernel), words,
                               [&] { kernel(arguments...); });
 }
+
+inline int __float_as_int(float x) { return std::bit_cast<int>(x); }
+inline float __int_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
+inline int __clz(int bits) { return std::countl_zero(static_cast<unsigned>(bits)); }
 
 inline void __stwb(uint4* to, uint4 words) { *to = words; }
 
