@@ -5,7 +5,7 @@ local reference = require "spec.support.reference"
 local samplers = require "spec.support.samplers"
 local suite = require "spec.support.suite"
 
-local SHAPES = { { 1, 1 }, { 259, 7 }, { 35, 65 }, { 17, 513 }, { 2, 8193 } }
+local SHAPES = { { 1, 1 }, { 259, 7 }, { 35, 65 }, { 17, 513 }, { 2, 8197 }, { 2, 57861 } }
 local TOLERANCE = { float = 5e-5, double = 1e-12 }
 
 suite.on_each_placement("the fused gradient", function(opts)

@@ -68,6 +68,15 @@ suite.on_each_placement("elementwise functions", function(opts)
     end)
   end
 
+  if opts.dtype == "float" and opts.device ~= "cpu" then
+    it("exp is within 1 ulp, which leaves room for sigmoid's own rounding", function()
+      local inputs = whole_range(format):round_to(opts.dtype)
+      for k, got in ipairs(Grid.of(inputs:to_matrix(opts):exp()).values) do
+        assert(error_in_ulps(got, math.exp(inputs.values[k]), format) <= 1, inputs.values[k])
+      end
+    end)
+  end
+
   it("exp, log, sigmoid and tanh are exact at infinities, NaN and zeros", function()
     local x = lumat.matrix({ -INF, INF, NAN, 0, NEGATIVE_ZERO }, opts)
     suite.assert_matrix({ { 0, INF, NAN, 1, 1 } }, x:exp())
