@@ -119,7 +119,7 @@ def compare(
     """Prints a row of the table, and returns how many times as fast as the best peer lumat is."""
     entries = entries_for(contestants, operation)
     check(entries, x, np.random.default_rng(2))
-    is_reduction = operation.startswith(("row", "col"))
+    is_reduction = operation.startswith(("row", "col")) or operation == "cross_entropy"
     (yardstick,) = entries_for(contestants, "read" if is_reduction else "copy")
     race([*entries, yardstick], args.rounds, args.seconds)
     ours = entries[0].median()
@@ -151,11 +151,12 @@ def parse_arguments() -> argparse.Namespace:
         rows, cols = text.split("x")
         return int(rows), int(cols)
 
-    every = operations.CORE + operations.FURTHER
+    usual = operations.CORE + operations.FURTHER
+    every = usual + operations.NETWORK
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--dtype", choices=["float", "double"], default="float")
-    parser.add_argument("--operations", nargs="+", choices=every, default=every, metavar="NAME")
+    parser.add_argument("--operations", nargs="+", choices=every, metavar="NAME")
     sizes = parser.add_mutually_exclusive_group()
     sizes.add_argument("--shapes", nargs="+", type=shape, metavar="ROWSxCOLS")
     for flag, shapes, words in (
@@ -167,7 +168,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=9, help="the fewest turns of each")
     parser.add_argument("--seconds", type=float, default=1.5, help="the least time for each case")
     parser.add_argument("--chart", type=Path, help="draw the core operations in this SVG file")
-    return parser.parse_args()
+    args = parser.parse_args()
+    args.operations = args.operations or (every if args.device == "cuda" else usual)
+    return args
 
 
 def main() -> None:
@@ -188,7 +191,8 @@ def main() -> None:
             for operation in args.operations:
                 speedups[operation].append(compare(contestants, x, operation, args))
     print()
-    for title, group in ("core", operations.CORE), ("further", operations.FURTHER):
+    groups = {"core": operations.CORE, "further": operations.FURTHER, "network": operations.NETWORK}
+    for title, group in groups.items():
         if ratios := [ratio for operation in group for ratio in speedups.get(operation, [])]:
             mean = statistics.geometric_mean(ratios)
             print(f"Geometric mean, {title} operations: {mean:.2f}×; lowest: {min(ratios):.2f}×")

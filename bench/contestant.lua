@@ -3,18 +3,20 @@ package.path = arg[0]:gsub("[^/]*$", "?.lua;", 1) .. package.path
 local lumat = require "lumat"
 local seconds = require "clock"
 
--- operations.py has the same two.
+-- operations.py has the same two, and the same labels.
 local TOP_K, ROW_STEP = 5, 7919
 
 ---@param x lumat.Matrix
 ---@return table<string, fun(): lumat.Matrix>
 local function operations_on(x)
   local y, row = x:clone(), x:row(1):clone()
-  local shuffled = {}
+  local shuffled, classes = {}, {}
   for i = 1, x:nrow() do
     shuffled[i] = (i - 1) * ROW_STEP % x:nrow() + 1
+    classes[i] = (i - 1) * ROW_STEP % x:ncol() + 1
   end
   local rows = lumat.matrix(shuffled, { dtype = "int" })
+  local labels = lumat.matrix(classes, { dtype = "int" })
   local k, population = math.min(TOP_K, x:ncol()), { ddof = 0 }
   -- stylua: ignore
   return {
@@ -31,6 +33,8 @@ local function operations_on(x)
     take_rows = function() return x:take_rows(rows) end,
     trans = function() return x:trans() end,
     rowtopk = function() return (x:rowtopk(k)) end,
+    layer_norm = function() return lumat.layer_norm(x, row, row) end,
+    cross_entropy = function() return x:cross_entropy(labels) end,
   }
 end
 

@@ -7,6 +7,7 @@ import numpy as np
 
 CORE = ["rowsum", "colsum", "rowmax", "colmax", "softmax", "normalize"]
 FURTHER = ["add", "add_row", "sigmoid", "gelu", "take_rows", "trans", "rowtopk"]
+NETWORK = ["layer_norm", "cross_entropy"]
 
 SHAPES = [(32, 10), (256, 3001), (4096, 1024), (100000, 39), (64, 50257), (8192, 8192)]
 LARGE_SHAPES = [(262144, 1024), (32768, 8192), (8192, 32768), (5376, 50257), (7000000, 39)]
@@ -17,7 +18,7 @@ SWEEP_WIDTHS = sorted(
 )
 SWEEP_SHAPES = [(4_000_000 // width, width) for width in SWEEP_WIDTHS]
 
-# contestant.lua has the same two.
+# contestant.lua has the same two, and the same labels.
 TOP_K = 5
 ROW_STEP = 7919
 
@@ -26,10 +27,15 @@ def shuffled_rows(count: int) -> np.ndarray:
     return np.arange(count) * ROW_STEP % count
 
 
+def labels_for(rows: int, cols: int) -> np.ndarray:
+    return np.arange(rows) * ROW_STEP % cols
+
+
 def result_shape(operation: str, rows: int, cols: int) -> tuple[int, int]:
     special = {
         "rowsum": (rows, 1),
         "rowmax": (rows, 1),
+        "cross_entropy": (rows, 1),
         "colsum": (1, cols),
         "colmax": (1, cols),
         "trans": (cols, rows),
@@ -50,6 +56,14 @@ def expected(operation: str, x: np.ndarray, i: np.ndarray, j: np.ndarray) -> np.
     def cross() -> np.ndarray:
         return rows()[:, j]
 
+    def layer_norm() -> np.ndarray:
+        """The first row is both the gain and the bias."""
+        deviation = np.sqrt(rows().var(1, keepdims=True) + 1e-5)
+        return (cross() - rows().mean(1, keepdims=True)) / deviation * x[0, j] + x[0, j]
+
+    def cross_entropy() -> np.ndarray:
+        return (np.log(np.exp(rows()).sum(1)) - x[i, labels_for(*x.shape)[i]])[:, None]
+
     formulas: dict[str, Callable[[], np.ndarray]] = {
         "rowsum": lambda: rows().sum(1, keepdims=True),
         "rowmax": lambda: rows().max(1, keepdims=True),
@@ -64,5 +78,7 @@ def expected(operation: str, x: np.ndarray, i: np.ndarray, j: np.ndarray) -> np.
         "take_rows": lambda: x[shuffled_rows(len(x))[i]][:, j],
         "trans": lambda: x[j][:, i].T,
         "rowtopk": lambda: -np.sort(-rows())[:, j],
+        "layer_norm": layer_norm,
+        "cross_entropy": cross_entropy,
     }
     return formulas[operation]()

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from operations import TOP_K, shuffled_rows
+from operations import TOP_K, labels_for, shuffled_rows
 
 Forms = dict[str, dict[str, Callable[[], Any]]]
 
@@ -32,6 +32,8 @@ def pytorch(device: str) -> Peer:
         y, row = x.clone(), x[:1].clone()
         across, down = x.new_ones(x.shape[1]), x.new_ones(x.shape[0])
         rows = torch.from_numpy(shuffled_rows(len(data))).to(device)
+        labels = torch.from_numpy(labels_for(*data.shape)).to(device)
+        gain = row[0]
         k = min(TOP_K, x.shape[1])
 
         def by_moments() -> torch.Tensor:
@@ -57,6 +59,10 @@ def pytorch(device: str) -> Peer:
             "take_rows": {"index_select": lambda: x.index_select(0, rows)},
             "trans": {"contiguous": lambda: x.t().contiguous()},
             "rowtopk": {"topk": lambda: x.topk(k)[0]},
+            "layer_norm": {"layer_norm": lambda: functional.layer_norm(x, gain.shape, gain, gain)},
+            "cross_entropy": {
+                "cross_entropy": lambda: functional.cross_entropy(x, labels, reduction="none")
+            },
         }
 
     wait = torch.cuda.synchronize if device != "cpu" else lambda: None
@@ -64,7 +70,7 @@ def pytorch(device: str) -> Peer:
 
 
 def array_forms(xp: Any, data: np.ndarray) -> Forms:
-    """For NumPy and CuPy alike. Neither has GELU."""
+    """For NumPy and CuPy alike. Neither has GELU, LayerNorm or cross-entropy."""
     x = xp.array(data)
     y, row = x.copy(), x[:1].copy()
     across, down = xp.ones(x.shape[1], x.dtype), xp.ones(x.shape[0], x.dtype)
