@@ -145,6 +145,26 @@ gradients.in_double("lumat.grad", function()
     end
   end)
 
+  it("frees the intermediate results of the backward pass", function()
+    local x = lumat.randn(128, 128)
+    local function in_use_after(action)
+      collectgarbage()
+      collectgarbage("stop")
+      local before = lumat.memory().in_use
+      action()
+      local added = lumat.memory().in_use - before
+      collectgarbage("restart")
+      return added / (128 * 128 * 8)
+    end
+    local function loss()
+      return x:abs():allsum() -- whose rule takes four operations
+    end
+    local results = in_use_after(function()
+      lumat.grad(loss, { x })
+    end)
+    assert.near(2, results, 0.1) -- that of abs, and the gradient
+  end)
+
   it("allows writes that the gradient does not need", function()
     local log = lumat.zeros(2, 3)
     local result = gradient(function()

@@ -106,6 +106,34 @@ gradients.in_double("lumat.with_gradient", function()
     suite.assert_matrix({ { 0, 0, 3 }, { 0, 0, 3 } }, grads.x)
   end)
 
+  it("has a scope spare what forward saved in a table", function()
+    local exp = lumat.with_gradient(function(a)
+      return a:exp(), { derivative = a:exp() }
+    end, function(grad, _, _, saved)
+      return times(grad, saved.derivative)
+    end)
+    gradients.assert_right(function()
+      return lumat.scope(function()
+        return (exp(row))
+      end)
+    end, { row })
+  end)
+
+  it("hands backward a table of options as it was at the call", function()
+    local scaled = lumat.with_gradient(function(a, opts)
+      return a * opts.factor
+    end, function(grad, _, _, opts)
+      return grad * opts.factor
+    end)
+    local grads = gradients_of(function()
+      local opts = { factor = 2 }
+      local first = scaled(x, opts)
+      opts.factor = 5
+      return first + scaled(x, opts)
+    end)
+    suite.assert_matrix(7, grads.x)
+  end)
+
   it("guards what backward will read", function()
     local buffer = lumat.zeros(2, 3)
     local into_buffer = lumat.with_gradient(function(a)

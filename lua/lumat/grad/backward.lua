@@ -1,5 +1,9 @@
 --- The backward pass: from the last step to the first, each hands its gradient to its inputs.
+local scope = require "lumat.scope"
 local shape_and_holders = require("lumat.native").internal.shape_and_holders
+
+-- From so many elements on, freeing a rule's intermediate results is worth the cost of a scope.
+local LEAST_SCOPED = 2 ^ 14
 
 ---@param step lumat.Step
 ---@param grad lumat.Matrix
@@ -30,6 +34,13 @@ local function hand_over_all(step, grad, first, second, ...)
 end
 
 ---@param step lumat.Step
+---@return boolean
+local function is_large(step)
+  local first = step.needs[1] or step
+  return math.max(step.nrow * step.ncol, first.nrow * first.ncol) >= LEAST_SCOPED
+end
+
+---@param step lumat.Step
 ---@param grad lumat.Matrix
 local function propagate(step, grad)
   local rule = step.rule
@@ -40,6 +51,8 @@ local function propagate(step, grad)
     for k, gradient in ipairs(rule.backward(step, grad)) do
       hand_over(step, grad, k, gradient)
     end
+  elseif not rule.runs_script and is_large(step) then
+    hand_over_all(step, grad, scope.run(rule.backward, step, grad, unpack(step, 1, step.n)))
   else
     hand_over_all(step, grad, rule.backward(step, grad, unpack(step, 1, step.n)))
   end

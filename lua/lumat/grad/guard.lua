@@ -25,12 +25,20 @@ function Guard.new(params, steps)
   return self
 end
 
----@param value any ignored unless it is a matrix
+---@param value any a matrix, or a table that may hold some
 ---@param is_read boolean
 function Guard:protect(value, is_read)
-  if type(value) == "userdata" and not self.handles[value] then
-    self.handles[value] = is_read
+  local kind = type(value)
+  if kind ~= "userdata" and kind ~= "table" or self.handles[value] then
+    return
+  end
+  self.handles[value] = is_read or kind == "table"
+  if kind == "userdata" then
     self.unlocated[#self.unlocated + 1] = is_read and value or nil
+    return
+  end
+  for _, entry in next, value do
+    self:protect(entry, true)
   end
 end
 
@@ -41,9 +49,7 @@ function Guard:protect_new_steps()
     for k = 1, step.n do
       self:protect(step[k], not step.rule.reads_only_shapes)
     end
-    for _, value in pairs(step.saved or {}) do
-      self:protect(value, true)
-    end
+    self:protect(step.saved, true)
   end
   self.steps_seen = #self.steps
 end

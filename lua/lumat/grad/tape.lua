@@ -163,7 +163,19 @@ local function copy_of(entries)
   for key, value in pairs(entries) do
     copy[key] = value
   end
+  debug.setmetatable(copy, debug.getmetatable(entries))
   return copy
+end
+
+--- Replaces the tables in a list by copies, since the script may change them after the call.
+---@param list table
+---@param count integer
+local function copy_tables(list, count)
+  for k = 1, count do
+    if type(list[k]) == "table" then
+      list[k] = copy_of(list[k])
+    end
+  end
 end
 
 ---@param step table its arguments, rule, needs and what it saved
@@ -171,13 +183,17 @@ end
 ---@param nrow integer
 ---@param ncol integer
 function Tape:append(step, output, nrow, ncol)
+  copy_tables(step, step.n)
+  if step.saved then
+    copy_tables(step.saved, step.saved.n or 0)
+  end
   self.slots[output], self.steps[#self.steps + 1] = Slot.init(step, output, nrow, ncol), step
 end
 
 --- Returns a reason to refuse the call, if there is one.
 ---@param arguments table
 ---@param rule lumat.Rule
----@param output lumat.Matrix real, and not empty
+---@param output lumat.Matrix not int, and not empty
 ---@param nrow integer
 ---@param ncol integer
 ---@param second_result any
@@ -193,12 +209,6 @@ function Tape:record(arguments, rule, output, nrow, ncol, second_result)
   -- `to` may return its input, and a view of a parameter is known by its region.
   if not needs or self.slots[output] or rule.view and needs[1].region then
     return
-  end
-  -- The script may change its lists and options after the call.
-  for k = 1, arguments.n do
-    if type(arguments[k]) == "table" then
-      arguments[k] = copy_of(arguments[k])
-    end
   end
   if rule.measures and rule.measures(unpack(arguments, 1, arguments.n)) then
     self.dependent_stats = self.dependent_stats or {}

@@ -34,7 +34,7 @@ end
 ---@param backward function
 ---@return lumat.Rule
 local function rule_of(backward)
-  local rule = {}
+  local rule = { runs_script = true }
   function rule.backward(step)
     local count = step.n
     local values = { unpack(step, 1, count) }
