@@ -24,10 +24,12 @@ bool may_access(const Session* session, Handle handle, double i, double j) {
   return !session->is_recording && has_row(handle, i) && is_position(j, handle->box->cols());
 }
 
-// NaN to decline.
+// NaN to decline. It is always the plain one, since LuaJIT takes some others for tagged values.
 double read(const Session* session, Handle handle, double i, double j) try {
   if (!may_access(session, handle, i, j)) return NAN;
-  return ops::element(*handle->box, static_cast<Index>(i) - 1, static_cast<Index>(j) - 1);
+  const double value =
+      ops::element(*handle->box, static_cast<Index>(i) - 1, static_cast<Index>(j) - 1);
+  return std::isnan(value) ? NAN : value;
 } catch (const std::exception&) {
   return NAN;
 }
