@@ -12,7 +12,8 @@
 
 namespace lumat {
 
-struct Fused;  // in program.h
+struct Fused;      // in program.h
+struct Quantized;  // in quantized.h
 
 template <class Signature>
 struct Kernel;
@@ -30,12 +31,14 @@ struct Kernel<void(Arguments...)> {
 // The kernels of one device for one element type. Indices are gap-free int arrays that count
 // from 1. Only kernels marked "in place" accept an `out` that is one of their inputs.
 struct Kernels {
-  // For every dtype.
+  // For every dtype. The rows that are taken from a compact matrix become float.
+  Kernel<void(View out, View in)> convert[kDTypeCount];  // by the dtype of out
+  Kernel<void(View out, View in, const Index* rows)> take_rows;
+
+  // For float, double and int.
   Kernel<void(View out, Formula, const MapArguments&)> map;  // in place
-  Kernel<void(View out, View in)> convert[kDTypeCount];      // by the dtype of out
   Kernel<void(View row, double first)> arange;
   Kernel<void(View out, View in)> transpose;
-  Kernel<void(View out, View in, const Index* rows)> take_rows;
   Kernel<void(View out, View in, const Index* cols)> take_cols;
   Kernel<void(View out, View in, const Index* cols)> pick;
   Kernel<void(View out, View in, Index context)> expand_frames;
@@ -52,6 +55,8 @@ struct Kernels {
   Kernel<void(View out, View in)> cumsum_rows;                  // in place
   Kernel<void(View out, View in)> cumsum_cols;                  // in place
   Kernel<void(View out, View a, View b, Product)> multiply;
+  // x·weightᵀ + bias. For float, `weight` may have a compact dtype.
+  Kernel<void(View out, View x, View weight, LinearOptions)> linear;
   // Adds the rows of `in` to the statistics.
   Kernel<void(Summaries, View in)> summarize;
   // The rows of `out` become the centre, gain and offset of the formula `rescale`.
@@ -76,6 +81,11 @@ struct Kernels {
   Kernel<void(Results, const Fused&)> fused_row_sums;
   Kernel<void(Results, const Fused&)> fused_col_sums;
 
+  // For float.
+  Kernel<void(const Quantized& out, View in)> quantize;
+  Kernel<void(View out, const Quantized& in)> dequantize;
+  Kernel<void(View out, View x, const Quantized& weight, LinearOptions)> quantized_linear;
+
   // For double.
   Kernel<void(Summaries into, Summaries from)> merge_summaries;
 };
@@ -98,11 +108,22 @@ class KernelTable {
 #undef LUMAT_INSTALL
   }
 
+  template <DTypeKind... kKinds, class Install>
+  void for_kinds(Install install) {
+    for_every_dtype([&]<class T>(Kernels& kernels) {
+      constexpr DTypeKind kKind = traits(kDTypeOf<T>).kind;
+      if constexpr (((kKind == kKinds) || ...)) install.template operator()<T>(kernels);
+    });
+  }
+
   template <class Install>
   void for_reals(Install install) {
-    for_every_dtype([&]<class T>(Kernels& kernels) {
-      if constexpr (is_real(kDTypeOf<T>)) install.template operator()<T>(kernels);
-    });
+    for_kinds<DTypeKind::real>(install);
+  }
+
+  template <class Install>
+  void for_reals_and_int(Install install) {
+    for_kinds<DTypeKind::real, DTypeKind::integer>(install);
   }
 
   template <class T>

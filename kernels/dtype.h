@@ -8,18 +8,29 @@
 #define LUMAT_DTYPES(X)                  \
   X(float32, float, "float", real, 24)   \
   X(float64, double, "double", real, 53) \
-  X(int64, Index, "int", integer, 63)
+  X(int64, Index, "int", integer, 63)    \
+  X(float16, Half, "half", compact, 11)  \
+  X(bfloat16, BFloat16, "bfloat16", compact, 8)
 
 namespace lumat {
 
 using Index = std::int64_t;
+
+// The bits of 16-bit reals, which half.h converts.
+struct Half {
+  unsigned short bits;
+};
+struct BFloat16 {
+  unsigned short bits;
+};
 
 #define LUMAT_ENUMERATOR(dtype, ...) dtype,
 enum class DType : std::uint8_t { LUMAT_DTYPES(LUMAT_ENUMERATOR) };
 #undef LUMAT_ENUMERATOR
 
 // Every kernel exists for the reals. Integers are only added, compared, moved and converted.
-enum class DTypeKind : std::uint8_t { real, integer };
+// Compact dtypes store weights: they are converted, and widened to float as products read them.
+enum class DTypeKind : std::uint8_t { real, integer, compact };
 
 struct DTypeTraits {
   const char* name;
@@ -52,6 +63,7 @@ inline constexpr DType kDTypeOf = DTypeOf<T>::kValue;
 constexpr const DTypeTraits& traits(DType dtype) { return kDTypes[static_cast<int>(dtype)]; }
 constexpr Index element_size(DType dtype) { return traits(dtype).size; }
 constexpr bool is_real(DType dtype) { return traits(dtype).kind == DTypeKind::real; }
+constexpr bool is_compact(DType dtype) { return traits(dtype).kind == DTypeKind::compact; }
 constexpr bool is_integer(DType dtype) { return traits(dtype).kind == DTypeKind::integer; }
 
 // Calls action.operator()<T>() with the C++ type that dtype stands for.

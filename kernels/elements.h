@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "kernels/half.h"
 #include "kernels/reducers.h"
 
 namespace lumat {
@@ -10,13 +11,22 @@ namespace lumat {
 // A real becomes an int by dropping its fraction; NaN gives 0, and what is too large saturates.
 template <class To, class From>
 LUMAT_ANY_DEVICE To convert_element(From x) {
-  if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
-    constexpr From kLimit = 0x1p63;
-    if (std::isnan(x)) return 0;
-    if (x >= kLimit) return kLargest<To>;
-    if (x < -kLimit) return -kLargest<To> - 1;
+  if constexpr (std::is_same_v<To, From>) {
+    return x;
+  } else if constexpr (kIs16Bits<From>) {
+    return convert_element<To>(to_float(x));
+  } else if constexpr (kIs16Bits<To>) {
+    using Exact = std::conditional_t<std::is_same_v<From, float>, float, double>;
+    return to_16_bits<To>(static_cast<Exact>(x));
+  } else {
+    if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
+      constexpr From kLimit = 0x1p63;
+      if (std::isnan(x)) return 0;
+      if (x >= kLimit) return kLargest<To>;
+      if (x < -kLimit) return -kLargest<To> - 1;
+    }
+    return static_cast<To>(x);
   }
-  return static_cast<To>(x);
 }
 
 // first + offset, rounded once.

@@ -1,6 +1,7 @@
 // The families of kernels. A back end includes this in its namespace, and has a file for each.
 
 void install_map(KernelTable& table);
+void install_convert(KernelTable& table);
 void install_rearrange(KernelTable& table);
 void install_random(KernelTable& table);
 void install_row_reductions(KernelTable& table);
@@ -9,6 +10,7 @@ void install_softmax(KernelTable& table);
 void install_cumsum(KernelTable& table);
 void install_sort(KernelTable& table);
 void install_product(KernelTable& table);
+void install_quantized(KernelTable& table);
 void install_cross_entropy(KernelTable& table);
 void install_layer_norm(KernelTable& table);
 void install_updates(KernelTable& table);
@@ -16,9 +18,10 @@ void install_fused(KernelTable& table);
 
 inline void install_all(KernelTable& table) {
   for (const auto install :
-       {install_map, install_rearrange, install_random, install_row_reductions,
+       {install_map, install_convert, install_rearrange, install_random, install_row_reductions,
         install_column_reductions, install_softmax, install_cumsum, install_sort, install_product,
-        install_cross_entropy, install_layer_norm, install_updates, install_fused}) {
+        install_quantized, install_cross_entropy, install_layer_norm, install_updates,
+        install_fused}) {
     install(table);
   }
 }

@@ -128,7 +128,7 @@ void with_type_of(Formula formula, Action action) {
       return action.template operator()<name##_formula>();                   \
     }                                                                        \
     break;
-  switch (formula) { LUMAT_FORMULAS(LUMAT_CASE) }
+  switch (formula) { LUMAT_FORMULAS(LUMAT_CASE) }  // NOLINT(bugprone-branch-clone)
 #undef LUMAT_CASE
   fail(info(formula).name, " has no kernel for the dtype ", traits(kDTypeOf<T>).name);
 }

@@ -80,6 +80,12 @@ struct Product {
   bool allow_tf32;
 };
 
+// For x·weightᵀ + bias.
+struct LinearOptions {
+  const void* bias;  // a row, or null
+  bool allow_tf32;
+};
+
 // One step of an optimizer, as in updates.h.
 struct SgdStep {
   double rate;

@@ -5,6 +5,7 @@ local lumat = native.module
 
 local check = {}
 
+local REAL_DTYPES = { float = true, double = true }
 local LIBRARY = debug.getinfo(1, "S").source:match("^(.*)check%.lua$")
 
 --- Raises the message at the innermost caller outside this library.
@@ -115,7 +116,7 @@ check.TABLE = lua_type("table", "a table")
 check.FUNCTION = lua_type("function", "a function")
 check.MATRIX = check.kind("a matrix", check.is_live_matrix)
 check.REAL_MATRIX = check.kind("a float or double matrix", function(value)
-  return check.is_live_matrix(value) and value:dtype() ~= "int"
+  return check.is_live_matrix(value) and REAL_DTYPES[value:dtype()] == true
 end)
 check.STATS = check.kind("statistics from colstats, normalize or lumat.stats", function(value)
   return (pcall(native.stats_methods.count, value))

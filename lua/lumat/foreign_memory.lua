@@ -5,7 +5,13 @@ local scope = require "lumat.scope"
 
 local foreign_memory = {}
 
-local POINTER_TO = { float = "float*", double = "double*", int = "int64_t*" }
+local POINTER_TO = {
+  float = "float*",
+  double = "double*",
+  int = "int64_t*",
+  half = "uint16_t*",
+  bfloat16 = "uint16_t*",
+}
 local DTYPE_OF = { float = "float", double = "double", int64_t = "int", void = false }
 
 -- Lua's own collector lets its heap grow to a little over twice what is alive.

@@ -24,6 +24,7 @@ core.module.wrap = on_demand("lumat.foreign_memory", "wrap")
 core.module.grad = on_demand("lumat.grad")
 core.module.with_gradient = on_demand("lumat.grad.with_gradient")
 core.module.info = on_demand("lumat.info")
+core.module.quantize = on_demand("lumat.quantized", "new")
 core.module.kernel = on_demand("lumat.kernel")
 core.module.cuda_kernel = on_demand("lumat.kernel.raw")
 setmetatable(core.module, {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/elements.h"
+
 namespace lumat::binding {
 namespace {
 
@@ -183,7 +185,7 @@ void read_numbers(lua_State* lua, int position, const Matrix& matrix, Index row,
         fail("entry ", j, " of ", name, " must be a ", std::is_integral_v<T> ? "whole " : "",
              "number, got ", describe(lua, lua_gettop(lua)));
       }
-      matrix.data<T>()[row * matrix.stride() + j - 1] = static_cast<T>(value);
+      matrix.data<T>()[row * matrix.stride() + j - 1] = convert_element<T>(value);
       lua_pop(lua, 1);
     }
   });

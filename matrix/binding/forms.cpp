@@ -144,7 +144,7 @@ Operands::Operands(const Call& call, const Operation& operation, bool has_out)
       inputs_[k] = input.matrix_or_number();
     } else if (const Box<Matrix>* box = input.box<Matrix>(); box != nullptr && *box) {
       inputs_[k] = **box;
-    } else {
+    } else if (operation.inputs[k].type == "Matrix") {
       reject_form(operation,
                   join(operation.inputs[k].name, " must be a matrix, got ", got(position)));
     }

@@ -53,6 +53,10 @@ class Operands {
   ops::Input input(int k) const { return inputs_[k]; }
   std::span<const ops::Input> inputs() const { return {inputs_.data(), operation_.inputs.size()}; }
   const Matrix& matrix(int k = 0) const { return *inputs_[k].matrix; }
+  // For an input that is declared with another type than Matrix.
+  Argument raw_input(int k) const {
+    return call_.argument(k + (out_ != nullptr ? 2 : 1), operation_.inputs[k].name.c_str());
+  }
   Argument parameter(int k) const {
     return call_.argument(first_parameter_ + k, operation_.parameters[k].name.c_str());
   }

@@ -1,5 +1,6 @@
 // require "lumat.core": the native functions, in tables that lua/lumat/init.lua puts together.
 #include "matrix/binding/fused.h"
+#include "matrix/binding/quantized.h"
 
 namespace lumat::binding {
 namespace {
@@ -29,7 +30,8 @@ int open_module(lua_State* lua) {
   for (const auto enter :
        {enter_constructors, enter_matrix_methods, enter_operations, enter_operators, enter_stats,
         enter_runtime, enter_loading, enter_saving, enter_foreign_memory, enter_recording,
-        enter_training, enter_fused, enter_cuda_kernel, enter_memory, enter_element_access}) {
+        enter_training, enter_fused, enter_quantized, enter_cuda_kernel, enter_memory,
+        enter_element_access}) {
     enter(lua);
   }
   lua_pushliteral(lua, LUMAT_VERSION);

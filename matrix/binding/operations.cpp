@@ -2,6 +2,7 @@
 // the specs' random calls all follow from it.
 #include "kernels/formula_table.h"
 #include "matrix/binding/forms.h"
+#include "matrix/binding/quantized.h"
 #include "matrix/ops/along_rows.h"
 #include "matrix/ops/cumsum.h"
 #include "matrix/ops/indices.h"
@@ -150,6 +151,15 @@ Matrix mul(const Operands& x) {
        transposed(x.parameter(3)), x.call().session().allow_tf32});
 }
 
+Matrix linear(const Operands& x) {
+  const Matrix* bias = x.parameter(0).given() ? &x.parameter(0).matrix() : nullptr;
+  const bool allow_tf32 = x.call().session().allow_tf32;
+  const Argument weight = x.raw_input(1);
+  if (weight.is_matrix())
+    return ops::linear(x.out(), x.matrix(), weight.matrix(), bias, allow_tf32);
+  return ops::linear(x.out(), x.matrix(), read_quantized(x.call(), weight), bias, allow_tf32);
+}
+
 int push_sorted(const Operands& x, ops::Sorted sorted) {
   return x.call().push(std::move(sorted.values), std::move(sorted.indices));
 }
@@ -195,6 +205,7 @@ Operations all_operations() {
       {"normalize", "x", "opts?: NormalizeOptions", "result, stats: Stats", Kind::plain, normalize},
       {"colstats", "x", "", "stats: Stats", Kind::without_out, colstats},
       returning("mul", "a, b", "alpha?, beta?, ta?: Transpose, tb?: Transpose", mul),
+      returning("linear", "x, weight: Weight", "bias?: Matrix", linear),
       returning("trans", "a", "", of_one<ops::trans>),
       returning("take_rows", "a", "idx: Indices", with_indices<ops::take_rows>),
       returning("take_cols", "a", "idx: Indices", with_indices<ops::take_cols>),

@@ -50,7 +50,7 @@ void record_call(const Call& call, int tape, int results) {
   lua_State* lua = call.lua();
   const int first = lua_gettop(lua) - results + 1;
   const Matrix& output = **to_box<Matrix>(lua, first);
-  if (output.empty() || !is_real(output.dtype())) return;
+  if (output.empty() || is_integer(output.dtype())) return;
   const Shape shape = output.shape();
   luaL_checkstack(lua, kMostSlots, "too many arguments");
   push_method(call, tape, "record");

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "kernels/elements.h"
 #include "matrix/io/common.h"
 
 namespace lumat::io {
@@ -73,13 +74,22 @@ inline void append_row(std::string& text, const Matrix& matrix, Index row, char 
     const T* values = matrix.data<T>() + row * matrix.stride();
     std::array<char, 32> digits{};
     for (Index j = 0; j < matrix.cols(); ++j) {
+      const auto value = convert_element<Widened<T>>(values[j]);
       if (j > 0) text += delimiter;
-      if (std::isnan(values[j])) {
+      if (std::isnan(value)) {
         text += "nan";
       } else {
-        text.append(digits.data(), std::to_chars(digits.begin(), digits.end(), values[j]).ptr);
+        text.append(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr);
       }
     }
+  });
+}
+
+// Calls read.operator()<T>() with the type to parse for that dtype: double for a 16-bit one.
+template <class Read>
+auto with_parsed_type(DType dtype, Read read) {
+  return with_element_type(dtype, [&]<class T>() {
+    return read.template operator()<std::conditional_t<kIs16Bits<T>, double, T>>();
   });
 }
 

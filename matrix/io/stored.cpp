@@ -12,12 +12,6 @@ constexpr Index kChunkElements = 1 << 14;
 struct Boolean {
   std::uint8_t byte;
 };
-struct Half {
-  std::uint16_t bits;
-};
-struct BFloat16 {
-  std::uint16_t bits;
-};
 struct Float8E4M3 {
   std::uint8_t bits;
 };
@@ -27,18 +21,9 @@ struct Float8E5M2 {
 
 auto value_of(auto number) { return number; }
 int value_of(Boolean boolean) { return boolean.byte != 0 ? 1 : 0; }
-float value_of(BFloat16 number) { return std::bit_cast<float>(std::uint32_t{number.bits} << 16); }
-
-float value_of(Half half) {
-  const std::uint32_t sign = (half.bits & 0x8000U) << 16;
-  const std::uint32_t rest = (half.bits & 0x7FFFU) << 13;
-  if ((half.bits & 0x7C00U) == 0x7C00U) return std::bit_cast<float>(sign | 0x7F800000U | rest);
-  // The factor makes up for the exponents' different biases, for subnormal halves too.
-  return std::bit_cast<float>(sign | rest) * 0x1p112F;
-}
 
 // It is the upper byte of a half.
-float value_of(Float8E5M2 number) { return value_of(Half{std::uint16_t(number.bits << 8)}); }
+float value_of(Float8E5M2 number) { return to_float(Half{std::uint16_t(number.bits << 8)}); }
 
 // It has no infinities, and only the largest code of each sign is NaN.
 float value_of(Float8E4M3 number) {
@@ -94,6 +79,8 @@ Stored stored_as(DType dtype) {
     case DType::float32: return {Kind::real, 4};
     case DType::float64: return {Kind::real, 8};
     case DType::int64: return {Kind::signed_int, 8};
+    case DType::float16: return {Kind::real, 2};
+    case DType::bfloat16: return {Kind::bfloat16, 2};
   }
   __builtin_unreachable();
 }

@@ -10,14 +10,17 @@ void check_real(DType dtype) {
        R"( one; convert it with m:to{dtype = "float"})");
 }
 
+void check_same_device(const Matrix& a, const Matrix& b) {
+  if (&a.device() == &b.device()) return;
+  fail("devices differ: ", a.device().name(), " and ", b.device().name(),
+       "; move one with m:to{device = ...}");
+}
+
 void check_same_placement(const Matrix& a, const Matrix& b) {
   if (a.dtype() != b.dtype()) {
     fail("dtypes differ: ", a.dtype(), " and ", b.dtype(), "; convert one with m:to{dtype = ...}");
   }
-  if (&a.device() != &b.device()) {
-    fail("devices differ: ", a.device().name(), " and ", b.device().name(),
-         "; move one with m:to{device = ...}");
-  }
+  check_same_device(a, b);
 }
 
 void check_fits(double value, DType dtype) {

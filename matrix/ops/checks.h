@@ -13,6 +13,7 @@ inline bool is_int(double value) {
 }
 
 void check_real(DType dtype);
+void check_same_device(const Matrix& a, const Matrix& b);
 void check_same_placement(const Matrix& a, const Matrix& b);
 // That a number can be an element of the dtype.
 void check_fits(double value, DType dtype);

@@ -1,5 +1,6 @@
 #include "matrix/ops/copy.h"
 
+#include "kernels/elements.h"
 #include "kernels/formula_table.h"
 #include "matrix/ops/checks.h"
 
@@ -43,6 +44,12 @@ void copy(const Matrix& to, const Matrix& from) {
 void fill(const Matrix& matrix, double value) {
   check_fits(value, matrix.dtype());
   if (matrix.empty()) return;
+  if (is_compact(matrix.dtype())) {
+    const Matrix row({1, matrix.cols()}, matrix.placement_as(DType::float64));
+    fill(row, value);
+    const View repeated{row.data(), matrix.rows(), matrix.cols(), 0, row.dtype()};
+    return row.kernels().convert[static_cast<int>(matrix.dtype())](matrix.view(), repeated);
+  }
   matrix.kernels().map(matrix.view(), Formula::identity, {{{nullptr, 0, 0, value}}});
 }
 
@@ -67,7 +74,7 @@ double element(const Matrix& matrix, Index i, Index j) {
     T value{};
     matrix.device().backend().download(&value, matrix.data<T>() + i * matrix.stride() + j,
                                        sizeof(T));
-    return static_cast<double>(value);
+    return convert_element<double>(value);
   });
 }
 

@@ -22,6 +22,8 @@ Matrix arange(double first, double last, Placement placement) {
     fail("the range from ", first, " to ", last, " must be finite, with at most 2^48 values");
   }
   check_fits(first, placement.dtype);
+  if (is_compact(placement.dtype))
+    return to(arange(first, last, {DType::float64, placement.device}), placement);
   Matrix result({1, static_cast<Index>(std::max(count, 0.0))}, placement);
   if (!result.empty()) result.kernels().arange(result.view(), first);
   return result;

@@ -31,11 +31,12 @@ Layout checked_layout(Target out, std::span<const Input> inputs) {
 
 Matrix evaluate(Target out, Layout layout, Formula formula, std::span<const Input> inputs,
                 Parameters parameters = {}) {
-  if (info(formula).domain == Domain::reals) check_real(layout.placement.dtype);
+  const DType dtype = layout.placement.dtype;
+  if (info(formula).domain == Domain::reals || !is_integer(dtype)) check_real(dtype);
   Sources sources{{}, true};
   MapArguments arguments{{}, {parameters[0], parameters[1]}};
   for (std::size_t k = 0; k < inputs.size(); ++k) {
-    if (inputs[k].matrix == nullptr) check_fits(inputs[k].number, layout.placement.dtype);
+    if (inputs[k].matrix == nullptr) check_fits(inputs[k].number, dtype);
     sources.matrices[k] = inputs[k].matrix;
     arguments.inputs[k] = operand(inputs[k], layout.shape);
   }

@@ -25,7 +25,9 @@ void check_range(const T* indices, Index count, Index limit) {
 
 Matrix checked_on_host(const Matrix& idx, Index limit) {
   const Matrix row = without_gaps(idx).reshaped({1, idx.size()});
-  with_element_type(row.dtype(), [&]<class T>() { check_range(row.data<T>(), row.size(), limit); });
+  with_element_type(row.dtype(), [&]<class T>() {
+    if constexpr (!is_compact(kDTypeOf<T>)) check_range(row.data<T>(), row.size(), limit);
+  });
   return to(row, row.placement_as(DType::int64));
 }
 
@@ -48,6 +50,7 @@ Matrix index_for_each_row(const Matrix& a, const Matrix& idx, Index limit) {
 }
 
 Matrix checked_indices(const Matrix& idx, Index limit, Device& device) {
+  if (is_compact(idx.dtype())) check_real(idx.dtype());
   if (idx.rows() > 1 && idx.cols() > 1)
     fail("indices must be a row or a column, got ", idx.shape());
   if (!idx.device().is_cpu() && &idx.device() != &device) {
@@ -59,7 +62,9 @@ Matrix checked_indices(const Matrix& idx, Index limit, Device& device) {
 
 Matrix take_rows(Target out, const Matrix& a, const Matrix& idx) {
   const Matrix rows = checked_indices(idx, a.rows(), a.device());
-  return produce(out, {rows.size(), a.cols()}, a.placement(), reading(a, &rows),
+  const Placement placement =
+      is_compact(a.dtype()) ? a.placement_as(DType::float32) : a.placement();
+  return produce(out, {rows.size(), a.cols()}, placement, reading(a, &rows),
                  [&](const Matrix& result) {
                    a.kernels().take_rows(result.view(), a.view(), rows.data<Index>());
                  });

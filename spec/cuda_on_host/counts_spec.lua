@@ -48,10 +48,11 @@ describe("a warm call on the stand-in", function()
     end)
   end
 
-  local x, square, odd, labels, swish
+  local x, square, odd, labels, swish, halves, bytes
   setup(function()
     x, square = lumat.ones(32, 12, opts), lumat.ones(12, 12, opts)
     odd, labels = lumat.ones(1, 65537, opts), lumat.ones(32, 2, opts):col(1)
+    halves, bytes = x:to { dtype = "half" }, lumat.quantize(x)
     swish = lumat.kernel(function(a, beta)
       return a * lumat.fn.sigmoid(beta * a)
     end)
@@ -60,6 +61,8 @@ describe("a warm call on the stand-in", function()
   -- stylua: ignore
   for title, case in pairs {
     ["a product"] = { { launches = 1 }, function() return x * square end },
+    ["linear in 16 bits"] = { { launches = 1 }, function() lumat.linear(square, halves) end },
+    ["linear in 8 bits"] = { { launches = 1 }, function() lumat.linear(square, bytes) end },
     ["a fused kernel"] = { { launches = 1 }, function() swish(x, 1.5) end },
     ["a fused kernel into out"] = { { launches = 1 }, function() swish:into(x, x, 2) end },
     ["a fused row sum"] = { { launches = 1 }, function() swish:rowsum(x, 1.5) end },

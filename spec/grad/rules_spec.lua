@@ -97,6 +97,9 @@ example("where", "broadcasting", { { 3, 4 }, { 3, 1 }, { 1, 4 } }, function(cond
 end)
 example("__mul", "of matrices", { { 2, 3 }, { 3, 4 } }, function(a, b) return a * b end)
 example("__mul", "of one input twice, scaled", { { 3, 3 } }, function(a) return 2 * a * a * 3 end)
+example("linear", "with a bias", { { 2, 3 }, { 4, 3 }, { 1, 4 } }, lumat.linear)
+example("linear", "broadcasting a column", { { 2, 3 }, { 4, 3 }, { 2, 1 } }, lumat.linear)
+example("linear", "without one", { { 2, 3 }, { 4, 3 } }, lumat.linear)
 example("mul", "by default", { { 2, 3 }, { 3, 4 } }, lumat.mul)
 for ta, tb in ("NT TN TT"):gmatch("(%u)(%u)") do
   local shapes = { ta == "T" and { 3, 2 } or { 2, 3 }, tb == "T" and { 4, 3 } or { 3, 4 } }
@@ -180,6 +183,14 @@ gradients.in_double("the gradient of", function()
 
   it("silu is 0 and 1 at the infinities", function()
     suite.assert_matrix({ { 0, 1 } }, gradient(lumat.silu, { -math.huge, math.huge }))
+  end)
+
+  it("a weight passes through 16 bits, and their views", function()
+    local result = gradient(function(weight)
+      local x = lumat.matrix({ 3, 4 }, { dtype = "float" })
+      return lumat.linear(x, weight:to({ dtype = "half" }):row(2))
+    end, { { 1, 2 }, { 5, 6 } })
+    suite.assert_matrix({ { 0, 0 }, { 3, 4 } }, result)
   end)
 
   it("a conversion comes in the input's dtype", function()

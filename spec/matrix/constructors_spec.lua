@@ -72,7 +72,7 @@ suite.on_cpu("constructors", function()
       { "zeros", { 2, 2, {}, 4 }, "too many, starting with 4" },
       { "zeros", { 2, 2, "double" }, 'table of options, got "double"' },
       { "zeros", { 2, 2, { type = "double" } }, 'unknown option "type"' },
-      { "zeros", { 2, 2, { dtype = "half" } }, '"half"' },
+      { "zeros", { 2, 2, { dtype = "complex" } }, '"complex"' },
       { "zeros", { 2, 2, { device = "gpu" } }, '"gpu"' },
       { "zeros", { 2, 2, { device = "cuda:-1" } }, '"cuda:-1"' },
       { "zeros", { 2, 2, { device = "cuda:999" } }, '"cuda:999"' },

@@ -55,7 +55,7 @@ void cumsum_strip(Out<T> out, In<T> in, Index col, Index cols) {
   for (Index i = 0; i < in.rows; ++i) {
     const T* from = in.row(i) + col;
     T* to = out.row(i) + col;
-#pragma GCC ivdep  // the rows are the same or apart
+#pragma omp simd  // the rows are the same or apart
     for (Index j = 0; j < cols; ++j) {
       totals[j].add(from[j]);
       to[j] = static_cast<T>(totals[j].value());

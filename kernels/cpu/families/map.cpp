@@ -1,4 +1,4 @@
-// Elementwise kernels: the shared formulas, conversions and counting.
+// Elementwise kernels: the shared formulas, and counting.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/families/map.cpp"
 #include <hwy/foreach_target.h>
@@ -110,21 +110,6 @@ void map(const Out<T>& out, Formula formula, const MapArguments& arguments) {
   map_with<T>(block, out, arguments);
 }
 
-template <class To, class From>
-void convert(Out<To> out, In<From> in) {
-  if (out.gap_free() && in.gap_free()) {
-    out = out.as_one_row();
-    in = in.as_one_row();
-  }
-  for_blocks(out.rows, out.cols, [=](Index row, Index col, Index rows, Index cols) {
-    for (Index i = row; i < row + rows; ++i) {
-      To* HWY_RESTRICT to = out.row(i) + col;
-      const From* HWY_RESTRICT from = in.row(i) + col;
-      for (Index j = 0; j < cols; ++j) to[j] = convert_element<To>(from[j]);
-    }
-  });
-}
-
 template <class T>
 void arange(Out<T> out, double first) {
   for_runs(out.cols, 1, [=](Index begin, Index end) {
@@ -133,11 +118,8 @@ void arange(Out<T> out, double first) {
 }
 
 void install_map(KernelTable& table) {
-  table.for_every_dtype([&]<class T>(Kernels& kernels) {
+  table.for_reals_and_int([]<class T>(Kernels& kernels) {
     bind<map<T>>(kernels.map);
-    table.for_every_dtype([&]<class To>(Kernels&) {
-      bind<convert<To, T>>(kernels.convert[static_cast<int>(kDTypeOf<To>)]);
-    });
     bind<arange<T>>(kernels.arange);
   });
 }

@@ -1,117 +1,125 @@
-// Matrix products through CBLAS.
-#include <cblas.h>
-#include <pthread.h>
+// Matrix products: chooses the method by the shapes.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/families/product.cpp"
+#include <hwy/foreach_target.h>
 
-#include <algorithm>
-#include <climits>
+#include "kernels/cpu/blas_product.h"
+#include "kernels/cpu/helpers/dot_product-inl.h"
 
-#include "kernels/cpu/backend.h"
-#include "kernels/cpu/blas.h"
-#include "kernels/cpu/blas_buffers.h"
-#include "kernels/cpu/threads.h"
-#include "kernels/error.h"
+HWY_BEFORE_NAMESPACE();
+namespace lumat::cpu::HWY_NAMESPACE {
 
-namespace lumat::cpu {
-namespace {
+// Up to so many rows, dot products beat a panel that is partly empty.
+constexpr Index kFewRows = 12;
+// Longer sums are taken in parts, since rounding grows with the additions to one accumulator.
+constexpr Index kLongestSum = 4096;
+// From this size in every dimension, BLAS is as fast, and it is tuned for more processors.
+constexpr Index kLeastForBlas = 256;
 
-// A thread's part has at least this many rows or columns, which pays for packing the other factor.
-constexpr Index kLeastPart = 64;
-// Multiplications that take as long as one element of cheap work.
-constexpr Index kProductsPerElement = 8;
-
+// For an `a` of one tile's rows and a b that is not transposed, packing would cost more than the
+// product. So b is read where it lies, a few rows at a time, in strips whose sums stay in cache.
 template <class T>
-Index leading_dimension(Strided<T> matrix) {
-  return matrix.rows == 1 ? matrix.cols : matrix.stride;
+void multiply_streaming(const Out<T>& out, const Factor<T>& a, const Factor<T>& b,
+                        const Epilogue<T>& epilogue) {
+  constexpr Index kDepth = 8;
+  constexpr Index kMostSums = (64 << 10) / sizeof(T);
+  constexpr Index kWidth = kPanelWidth<T>;
+  alignas(64) T sums[kMostSums];
+  const Index whole = b.cols / kWidth * kWidth;
+  const Index width = kMostSums / a.rows / kWidth * kWidth;
+  for (Index j = 0; j < whole; j += width) {
+    const Index cols = std::min(width, whole - j);
+    const Out<T> strip{sums, a.rows, cols, cols};
+    for (Index first = 0; first < a.cols; first += kLongestSum) {
+      for (Index k = first; k < std::min(first + kLongestSum, a.cols); k += kDepth) {
+        multiply_tiles<T>(strip, a.block(0, k, a.rows, kDepth),
+                          {b.data + k * b.row_step + j, b.row_step, kWidth},
+                          Epilogue<T>().at(0, k - first));
+      }
+      for (Index i = 0; i < a.rows; ++i)
+        epilogue.at(j, first).store_row(strip.row(i), out.row(i) + j, cols);
+    }
+  }
+  if (whole == b.cols) return;
+  multiply_serially<T>({out.data + whole, out.rows, b.cols - whole, out.stride}, a,
+                       b.block(0, whole, b.rows, b.cols), epilogue.at(whole, 0));
 }
 
+// Each thread takes a run of the columns of b.
 template <class T>
-void check_blas_sizes(Strided<T> matrix) {
-  const Index size = std::max(matrix.rows, leading_dimension(matrix));
-  if (size > INT_MAX) fail("BLAS takes sizes and row strides up to ", INT_MAX, ", not ", size);
+void multiply_by_columns(const Out<T>& out, const Factor<T>& a, const Factor<T>& b,
+                         const Epilogue<T>& epilogue) {
+  constexpr Index kStep = std::max(kPanelWidth<T>, kPerLine<T>);
+  const bool streams = a.rows <= kTileHeight && b.col_step == 1;
+  for_runs(ceil_div(b.cols, kStep), kStep * b.rows * ceil_div(a.rows, kProductsPerElement),
+           [&](Index first, Index end) {
+             const Factor<T> part = b.block(0, first * kStep, b.rows, (end - first) * kStep);
+             const Out<T> result{out.data + first * kStep, out.rows, part.cols, out.stride};
+             streams ? multiply_streaming(result, a, part, epilogue)
+                     : multiply_serially(result, a, part, epilogue);
+           });
 }
 
-template <class T>
-constexpr auto gemm() {
-  if constexpr (std::is_same_v<T, float>) {
-    return cblas_sgemm;
+template <class T, class Stored>
+void linear_with(const Out<T>& out, const In<T>& x, const In<Stored>& weight,
+                 const Epilogue<T>& epilogue) {
+  if (x.rows <= kFewRows) {
+    for (Index k = 0; k < x.cols; k += kLongestSum) {
+      const Index depth = std::min(kLongestSum, x.cols - k);
+      multiply_by_dots<T, Stored>(out, {x.data + k, x.rows, depth, x.stride},
+                                  {weight.data + k, weight.rows, depth, weight.stride},
+                                  epilogue.at(0, k));
+    }
+    return;
+  }
+  const auto input = Factor<T>::of(x);
+  if (weight.rows > x.rows)
+    return multiply_packed(out, Factor<Stored>::of(weight), input.transposed(), epilogue, true);
+  if constexpr (kIs16Bits<Stored>) {
+    const Buffer<T> widened(scratch_pool(), weight.size());
+    for (Index i = 0; i < weight.rows; ++i)
+      widen_row(widened.data() + i * x.cols, weight.row(i), x.cols);
+    linear_with(out, x, In<T>{widened.data(), weight.rows, x.cols, x.cols}, epilogue);
   } else {
-    return cblas_dgemm;
+    multiply_packed(out, input, Factor<T>::of(weight, true), epilogue, false);
   }
 }
 
 template <class T>
-void call_blas(Out<T> out, In<T> a, In<T> b, Product product) {
-  const SerialBlas serial;
-  const auto narrow = [](Index size) { return static_cast<int>(size); };
-  gemm<T>()(CblasRowMajor, product.transpose_a ? CblasTrans : CblasNoTrans,
-            product.transpose_b ? CblasTrans : CblasNoTrans, narrow(out.rows), narrow(out.cols),
-            narrow(product.transpose_a ? a.rows : a.cols), static_cast<T>(product.alpha), a.data,
-            narrow(leading_dimension(a)), b.data, narrow(leading_dimension(b)),
-            static_cast<T>(product.beta), out.data, narrow(leading_dimension(out)));
-}
-
-// One of `parts` equal runs of rows, or of columns.
-template <class T>
-Strided<T> part_of(Strided<T> matrix, bool by_columns, Index part, Index parts) {
-  const Index length = by_columns ? matrix.cols : matrix.rows;
-  const Index first = length * part / parts;
-  const Index count = length * (part + 1) / parts - first;
-  if (!by_columns) return matrix.some_rows(first, count);
-  return {matrix.data + first, matrix.rows, count, matrix.stride};
-}
-
-// Into how many runs the result's rows and columns are cut.
-struct Tiling {
-  Index down;
-  Index across;
-};
-
-// A tile's thread packs its rows of one factor and its columns of the other, so square is cheapest.
-Tiling squarest_tiling(Index rows, Index cols, Index threads) {
-  const auto packed = [&](Tiling cut) { return rows / cut.down + cols / cut.across; };
-  Tiling best{1, 1};
-  for (Index down = 1; down <= std::min(threads, rows); ++down) {
-    const Tiling cut{down, std::min(threads / down, cols)};
-    const Index gain = cut.down * cut.across - best.down * best.across;
-    if (gain > 0 || (gain == 0 && packed(cut) < packed(best))) best = cut;
-  }
-  return best;
-}
-
-// All other kernels give each thread a run of rows. Cutting the largest matrix in the same way
-// leaves a layer's weights and their gradient in one core's cache.
-template <class T>
-Tiling tiling_for(Out<T> out, In<T> a, In<T> b, Product product, Index threads) {
-  const bool by_columns =
-      b.size() > std::max(a.size(), out.size()) && (product.transpose_b || out.cols > 4 * out.rows);
-  const Index length = by_columns ? out.cols : out.rows;
-  if (length < kLeastPart * threads) return squarest_tiling(out.rows, out.cols, threads);
-  return by_columns ? Tiling{1, threads} : Tiling{threads, 1};
-}
-
-template <class T>
-void multiply(Out<T> out, In<T> a, In<T> b, Product product) {
-  check_blas_sizes(out);
-  check_blas_sizes(a);
-  check_blas_sizes(b);
-  const bool is_small = a.size() <= 2 * kTaskElements * kProductsPerElement / out.cols;
-  const BlasBuffers buffers(is_small ? 1 : thread_count());
-  if (buffers.count() == 1) return call_blas(out, a, b, product);
-  const Tiling cut = tiling_for(out, a, b, product, buffers.count());
-  for_tasks(cut.down * cut.across, [&](Index tile) {
-    const Index i = tile / cut.across;
-    const Index j = tile % cut.across;
-    call_blas(part_of(part_of(out, false, i, cut.down), true, j, cut.across),
-              part_of(a, product.transpose_a, i, cut.down),
-              part_of(b, !product.transpose_b, j, cut.across), product);
+void linear(const Out<T>& out, const In<T>& x, View weight, LinearOptions options) {
+  const Epilogue<T> epilogue{.bias = static_cast<const T*>(options.bias)};
+  with_element_type(weight.dtype, [&]<class Stored>() {
+    if constexpr (std::is_same_v<Widened<Stored>, T>)
+      linear_with<T, Stored>(out, x, weight, epilogue);
   });
 }
 
-}  // namespace
-
-void install_product(KernelTable& table) {
-  pthread_atfork(BlasBuffers::stop_calls, BlasBuffers::resume_calls, BlasBuffers::resume_calls);
-  table.for_reals([]<class T>(Kernels& kernels) { bind<multiply<T>>(kernels.multiply); });
+template <class T>
+void multiply(const Out<T>& out, const In<T>& a, const In<T>& b, Product product) {
+  const Epilogue<T> epilogue{static_cast<T>(product.alpha), static_cast<T>(product.beta)};
+  if (!product.transpose_a && product.transpose_b) return linear_with(out, a, b, epilogue);
+  const auto left = Factor<T>::of(a, product.transpose_a);
+  const auto right = Factor<T>::of(b, product.transpose_b);
+  const bool is_small = a.size() <= 2 * kTaskElements * kProductsPerElement / out.cols;
+  if (is_small || out.rows <= kFewRows) return multiply_by_columns(out, left, right, epilogue);
+  // Reading a transposed a where it lies would take a cache line for every six elements.
+  if (product.transpose_a || std::min({out.rows, out.cols, a.cols}) >= kLeastForBlas)
+    return multiply_with_blas(out, a, b, product);
+  if (out.rows < out.cols) return multiply_by_columns(out, left, right, epilogue);
+  multiply_packed(out, left, right, epilogue, false);
 }
 
-}  // namespace lumat::cpu
+void install_product(KernelTable& table) {
+  prepare_blas_for_fork();
+  table.for_reals([]<class T>(Kernels& kernels) {
+    bind<multiply<T>>(kernels.multiply);
+    bind<linear<T>>(kernels.linear);
+  });
+}
+
+}  // namespace lumat::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+LUMAT_DISPATCH(install_product)
+#endif

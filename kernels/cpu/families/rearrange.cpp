@@ -92,7 +92,7 @@ void rearrange_frames(Out<T> out, In<T> in, Index step) {
 }
 
 void install_rearrange(KernelTable& table) {
-  table.for_every_dtype([]<class T>(Kernels& kernels) {
+  table.for_reals_and_int([]<class T>(Kernels& kernels) {
     bind<transpose<T>>(kernels.transpose);
     bind<take_rows<T>>(kernels.take_rows);
     bind<take_cols<T>>(kernels.take_cols);

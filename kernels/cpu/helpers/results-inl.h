@@ -22,9 +22,11 @@ inline void write_results(const Results& results, Index first, double* values, I
              [&](auto at) LUMAT_INLINE { return Vec<double>(hn::Sqrt(at(values).raw)); });
   }
   with_element_type(results.dtype, [&]<class To>() {
-    To* out = static_cast<To*>(results.data) + first * results.step;
-    if (results.step == 1) return static_cast<void>(std::copy_n(values, count, out));
-    for (Index i = 0; i < count; ++i) out[i * results.step] = static_cast<To>(values[i]);
+    if constexpr (!is_compact(kDTypeOf<To>)) {
+      To* out = static_cast<To*>(results.data) + first * results.step;
+      if (results.step == 1) return static_cast<void>(std::copy_n(values, count, out));
+      for (Index i = 0; i < count; ++i) out[i * results.step] = static_cast<To>(values[i]);
+    }
   });
 }
 

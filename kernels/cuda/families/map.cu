@@ -1,4 +1,4 @@
-// Elementwise kernels: the shared formulas, conversions and counting.
+// Elementwise kernels: the shared formulas, and counting.
 #include <utility>
 
 #include "kernels/cuda/helpers/each_element.cuh"
@@ -97,22 +97,6 @@ void map(Out<T> out, Formula formula, const MapArguments& arguments) {
 }
 
 template <class T>
-struct ElementOf {
-  In<T> in;
-
-  __device__ T operator()(Index row, Index col) const { return in.at(row, col); }
-};
-
-template <class To, class From>
-void convert(Out<To> out, In<From> in) {
-  if constexpr (std::is_same_v<To, From>) {
-    map_formula<formulas::identity_formula, To>(out, {{{in.data, in.stride, 1, 0}}});
-  } else {
-    fill_from(out, ElementOf<From>{in});
-  }
-}
-
-template <class T>
 struct Counting {
   double first;
 
@@ -127,11 +111,8 @@ void arange(Out<T> out, double first) {
 }  // namespace
 
 void install_map(KernelTable& table) {
-  table.for_every_dtype([&]<class T>(Kernels& kernels) {
+  table.for_reals_and_int([&]<class T>(Kernels& kernels) {
     bind<map<T>>(kernels.map);
-    table.for_every_dtype([&]<class To>(Kernels&) {
-      bind<convert<To, T>>(kernels.convert[static_cast<int>(kDTypeOf<To>)]);
-    });
     bind<arange<T>>(kernels.arange);
   });
 }

@@ -162,7 +162,7 @@ void rearrange_frames(Out<T> out, In<T> in, Index step) {
 }  // namespace
 
 void install_rearrange(KernelTable& table) {
-  table.for_every_dtype([&]<class T>(Kernels& kernels) {
+  table.for_reals_and_int([&]<class T>(Kernels& kernels) {
     bind<transpose<T>>(kernels.transpose);
     bind<convert_indices<T>>(kernels.convert_indices);
     bind<take_rows<T>>(kernels.take_rows);

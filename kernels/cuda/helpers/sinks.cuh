@@ -20,6 +20,8 @@ struct ResultSink {
       case DType::float32: static_cast<float*>(results.data)[at] = static_cast<float>(value); break;
       case DType::float64: static_cast<double*>(results.data)[at] = value; break;
       case DType::int64: static_cast<Index*>(results.data)[at] = static_cast<Index>(value); break;
+      case DType::float16:
+      case DType::bfloat16: break;  // no reduction gives these
     }
   }
 };

@@ -7,7 +7,7 @@ local lumat = require "lumat"
 local messages = {}
 
 local MOST_BYTES = 2 ^ 23
-local ELEMENT_BYTES = { float = 4, double = 8, int = 8 }
+local ELEMENT_BYTES = { float = 4, double = 8, int = 8, half = 2, bfloat16 = 2 }
 
 ---@class dist.Message
 ---@field dtype lumat.DType

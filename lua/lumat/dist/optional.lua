@@ -48,7 +48,8 @@ local function read_matrices(call, x, kind)
   local matrices, terms = {}, {}
   local function add(name, matrix)
     if check.is_live_matrix(matrix) and not kind.accepts(matrix) then
-      check.fail(call, '%s is an int matrix; convert it with m:to { dtype = "double" }', name)
+      local dtype = (matrix:dtype() == "int" and "an " or "a ") .. matrix:dtype()
+      check.fail(call, '%s is %s matrix; convert it with m:to { dtype = "double" }', name, dtype)
     end
     matrices[#matrices + 1] = check.argument(call, name, matrix, kind)
     terms[name] = check.shape(matrix) .. " " .. matrix:dtype()

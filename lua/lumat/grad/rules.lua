@@ -5,6 +5,7 @@
 --- is wanted. The tape sums a gradient over what was broadcast, and repeats it over what was
 --- reduced. It may change or free any returned matrix but `grad` that has no other handle or view.
 local core = require "lumat.native"
+local gradient_placement = require "lumat.grad.placement"
 local placement = require "lumat.placement"
 
 local lumat, internal, methods = core.module, core.internal, core.matrix_methods
@@ -18,6 +19,7 @@ local times, where = lumat.mul_elem, lumat.where
 ---@field view? function in place of `backward`: takes the same view of the input's gradient
 ---@field reads_only_shapes? boolean so the inputs may be overwritten afterwards
 ---@field measures? fun(...: any): boolean whether the second result is statistics of the input
+---@field runs_script? boolean `backward` is the script's, which may keep what it makes
 ---@field constant? boolean marks a call whose results have no gradient
 ---@field refusal? string marks a call that would lose a gradient
 
@@ -47,8 +49,9 @@ end
 
 mark(
   [[rowargmax rowargmin colargmax colargmin rowsample searchsorted onehot detach get item totable
-    create nrow ncol shape dtype device stride data count save save_stats is_matrix __tostring
-    holders shape_and_holders locate is_recording program]],
+    create nrow ncol shape dtype device stride data keep count save save_stats
+    is_matrix __tostring quantize dequantize holders shape_and_holders locate
+    is_recording program]],
   { constant = true }
 )
 mark("sum abssum mean max min norm", {
@@ -66,7 +69,7 @@ mark("colstats update", {
 local function unchanged(_, grad) return grad end
 
 define("clone", unchanged)
-define("to", function(_, grad, a) return grad:to(placement(a)) end)
+define("to", function(_, grad, a) return grad:to(gradient_placement(a)) end)
 define("trans", function(_, grad) return grad:trans() end)
 for _, name in ipairs { "row", "col", "rows", "cols", "reshape" } do
   rules[name] = { view = methods[name] }
@@ -102,6 +105,25 @@ local function product(step, grad, a, b, alpha, _, ta, tb)
 end
 
 define("mul", product)
+--- grad·weight for a compact weight, of which only a few rows at a time are widened.
+local function times_compact(grad, weight)
+  local total = lumat.zeros(grad:nrow(), weight:ncol(), placement(grad))
+  local count = math.ceil(2 ^ 20 / weight:ncol())
+  for first = 1, weight:nrow(), count do
+    local last = math.min(first + count - 1, weight:nrow())
+    local rows = weight:take_rows(lumat.arange(first, last, CPU_DOUBLES))
+    total:mul(grad:cols(first, last), rows, 1, 1)
+    rows:free()
+  end
+  return total
+end
+
+define("linear", function(step, grad, x, weight)
+  local times_weight = weight:dtype() == x:dtype() and lumat.mul or times_compact
+  return step.needs[1] and times_weight(grad, weight),
+    step.needs[2] and lumat.mul(grad, x, 1, 0, "T"),
+    grad
+end)
 define("__mul", function(step, grad, a, b)
   local is_scaling = type(a) == "number" or type(b) == "number"
   return (is_scaling and elementwise.mul_elem.backward or product)(step, grad, a, b)

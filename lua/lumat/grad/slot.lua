@@ -1,7 +1,7 @@
 --- Where the gradient of one matrix accumulates. A first contribution is kept without a copy, and
 --- later ones are added in place once the slot has a matrix that nothing else reads.
 local core = require "lumat.native"
-local placement = require "lumat.placement"
+local gradient_placement = require "lumat.grad.placement"
 
 local lumat, add_into, free = core.module, core.matrix_methods.add, core.matrix_methods.free
 
@@ -77,7 +77,7 @@ end
 function Slot:own_gradient()
   local total = self.gradient
   if not total then
-    total = lumat.zeros(self.nrow, self.ncol, placement(self.output))
+    total = lumat.zeros(self.nrow, self.ncol, gradient_placement(self.output))
   elseif not self.owns_gradient then
     total = total:clone()
   end

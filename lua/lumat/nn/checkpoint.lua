@@ -2,6 +2,7 @@
 local TableSource = require "lumat.nn.table_source"
 local check = require "lumat.check"
 local fit = require "lumat.nn.fit"
+local lumat = require "lumat"
 local members = require "lumat.nn.members"
 local tensor_file = require "lumat.nn.tensor_file"
 local ties = require "lumat.nn.ties"
@@ -21,7 +22,7 @@ function checkpoint.save(layer, path, ...)
   check.no_more(layer.class_name .. ":save", ...)
   local matrices, shapes = {}, {}
   for _, entry in ipairs(members.entries(layer)) do
-    matrices[entry.name], shapes[entry.name] = entry.matrix, entry.role.shape
+    matrices[entry.name], shapes[entry.name] = members.as_matrix(entry.matrix), entry.role.shape
   end
   tensor_file.save(path, KIND, matrices, { shapes = shapes })
 end
@@ -57,7 +58,8 @@ end
 ---@param name string
 ---@return lumat.Matrix
 local function read(source, target, name)
-  return source:read(name, { dtype = target.matrix:dtype(), device = "cpu" })
+  local dtype = target.matrix:dtype()
+  return source:read(name, { dtype = dtype == "q8" and "float" or dtype, device = "cpu" })
 end
 
 --- Reads the target's values only to see that they can be read, and that tied names agree.
@@ -104,7 +106,11 @@ local function load_entries(call, origin, source, entries, is_strict)
   end
   for _, target in ipairs(targets) do
     local value = read(source, target, target.names[1])
-    target.matrix:copy(value)
+    if target.matrix:dtype() == "q8" then
+      members.storage_of(target.matrix):copy(members.storage_of(lumat.quantize(value)))
+    else
+      target.matrix:copy(value)
+    end
     value:free()
   end
   return misfits

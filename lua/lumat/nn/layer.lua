@@ -140,8 +140,8 @@ function Layer:to(opts, ...)
   local wanted = check.options(self.class_name .. ":to", known, opts, ...)
   local moved = {}
   for _, entry in ipairs(members.entries(self)) do
-    local matrix = entry.matrix
-    local target = matrix:dtype() == "int" and { device = wanted.device } or wanted
+    local matrix = members.storage_of(entry.matrix)
+    local target = check.REAL_MATRIX.accepts(matrix) and wanted or { device = wanted.device }
     moved[matrix] = moved[matrix] or check.relay(pcall(matrix.to, matrix, target))
   end
   for matrix, replacement in pairs(moved) do
@@ -176,10 +176,11 @@ function Layer:eval(...)
   return set_training(self, false, ...)
 end
 
+Layer.compact = require "lumat.nn.compact"
 Layer.save = checkpoint.save
 Layer.load = checkpoint.load
 
-for _, name in ipairs { "parameters", "to", "train", "eval", "save", "load" } do
+for _, name in ipairs { "parameters", "to", "train", "eval", "compact", "save", "load" } do
   Layer[name] = check.method("layer:" .. name, Layer.KIND, Layer[name])
 end
 

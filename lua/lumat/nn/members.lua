@@ -9,7 +9,7 @@ local members = {}
 ---@field shape integer[] in a checkpoint
 ---@field is_optional boolean whether a checkpoint may lack it
 
----@type table<lumat.Matrix, nn.Role>
+---@type table<lumat.Weight, nn.Role>
 local roles = setmetatable({}, { __mode = "k" })
 
 local DIMS = check.kind("0, 1 or 2", function(dims)
@@ -69,6 +69,30 @@ members.parameter = marker("nn.parameter", check.REAL_MATRIX, true)
 --- Marks a matrix as one that is saved and moved with its layer, but not trained.
 members.buffer = marker("nn.buffer", check.MATRIX, false)
 
+--- Marks a compact weight as one that is saved and moved as the other was, but not trained.
+---@param old lumat.Weight
+---@param new lumat.Weight
+---@return lumat.Weight new
+function members.constant_in_place_of(old, new)
+  local role = roles[old]
+  roles[new] = role and { is_trained = false, shape = role.shape, is_optional = role.is_optional }
+  return new:keep()
+end
+
+--- The matrix itself, or the floats that a quantized weight stands for.
+---@param member any
+---@return lumat.Matrix
+function members.as_matrix(member)
+  return type(member) == "table" and member:dequantize() or member
+end
+
+--- The matrix that holds a member's bytes.
+---@param member any
+---@return lumat.Matrix
+function members.storage_of(member)
+  return type(member) == "table" and member[1] or member
+end
+
 --- Entries of lists count from 0 in names, as in PyTorch.
 ---@param prefix string
 ---@param key string|number
@@ -77,17 +101,17 @@ local function dotted(prefix, key)
   return (prefix == "" and "" or prefix .. ".") .. (type(key) == "number" and key - 1 or key)
 end
 
---- Calls visit(name, value) on all that the root holds, in a fixed order, and looks into each
+--- Calls visit(name, value, holder, key) on all that the root holds, in a fixed order, and looks into each
 --- table unless `visit` returns true.
 ---@param root table
----@param visit fun(name: string, value: any): boolean?
+---@param visit fun(name: string, value: any, holder: table, key: any): boolean?
 function members.walk(root, visit)
   local is_open = {}
   local function enter(holder, prefix)
     is_open[holder] = true
     for _, key in ipairs(check.sorted_keys(holder)) do
       local name, value = dotted(prefix, key), holder[key]
-      if not is_open[value] and not visit(name, value) and type(value) == "table" then
+      if not is_open[value] and not visit(name, value, holder, key) and type(value) == "table" then
         enter(value, name)
       end
     end

@@ -26,6 +26,17 @@ function ties.groups(entries)
   return groups
 end
 
+---@param rows lumat.Matrix a view, which is used up
+---@return lumat.Matrix
+local function comparable(rows)
+  if rows:dtype() ~= "half" and rows:dtype() ~= "bfloat16" then
+    return rows
+  end
+  local floats = rows:to { dtype = "float" }
+  rows:free()
+  return floats
+end
+
 --- NaN equals NaN here. It goes by blocks of rows, so that the temporaries stay small.
 ---@param a lumat.Matrix
 ---@param b lumat.Matrix
@@ -35,7 +46,7 @@ function ties.are_equal(a, b)
   local step = math.ceil(COMPARED_AT_ONCE / math.max(ncol, 1))
   for first = 1, ncol > 0 and nrow or 0, step do
     local last = math.min(first + step - 1, nrow)
-    local x, y = a:rows(first, last), b:rows(first, last)
+    local x, y = comparable(a:rows(first, last)), comparable(b:rows(first, last))
     local differs = lumat.where(lumat.eq(x, x), lumat.ne(x, y), lumat.eq(y, y)):max() ~= 0
     x:free() -- or the views would keep a and b alive until a collection
     y:free()

@@ -43,16 +43,6 @@ function weights.check_input(layer, x, weight)
   end
 end
 
---- x·weightᵀ + bias
----@param x lumat.Matrix
----@param weight lumat.Matrix
----@param bias? lumat.Matrix
----@return lumat.Matrix
-function weights.affine(x, weight, bias)
-  local product = lumat.mul(x, weight, 1, 0, "N", "T")
-  return bias and product + bias or product
-end
-
 --- Gives a recurrent cell the weights of so many gates, stacked.
 ---@param cell nn.Class
 ---@param gates integer

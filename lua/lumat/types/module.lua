@@ -3,7 +3,8 @@
 --- The constructors and the runtime. The files of this folder are for lua-language-server, and
 --- nothing requires them.
 
----@alias lumat.DType "float"|"double"|"int"
+---@alias lumat.DType "float"|"double"|"int"|"half"|"bfloat16"
+---@alias lumat.CompactFormat "half"|"bfloat16"|"q8"
 ---@alias lumat.Device "cpu"|"cuda"|"auto"|string
 ---@alias lumat.Pointer ffi.cdata*|lightuserdata
 ---@alias lumat.Matrices table<any, lumat.Matrix>
@@ -39,6 +40,7 @@
 ---@field concat_rows fun(list: lumat.Matrix[]): lumat.Matrix
 ---@field concat_cols fun(list: lumat.Matrix[]): lumat.Matrix
 ---@field wrap fun(ptr: lumat.Pointer, nrow: integer, ncol: integer, opts?: lumat.WrapOptions): lumat.Matrix
+---@field quantize fun(weight: lumat.Matrix): lumat.Quantized
 ---@field grad fun(f: function, params: lumat.Matrices): (loss: lumat.Matrix, grads: lumat.Matrices, ...: any)
 ---@field with_gradient fun(forward: function, backward: fun(grad: lumat.Matrix, output: lumat.Matrix, ...: any): ...: lumat.Matrix?): function
 ---@field is_matrix fun(value: any): boolean

@@ -9,6 +9,7 @@
 ---@field to fun(self: nn.Layer, opts: lumat.Placement): nn.Layer
 ---@field train fun(self: nn.Layer): nn.Layer
 ---@field eval fun(self: nn.Layer): nn.Layer
+---@field compact fun(self: nn.Layer, format: lumat.CompactFormat): nn.Layer
 ---@field save fun(self: nn.Layer, path: string)
 ---@field load fun(self: nn.Layer, source: string|lumat.Entries, opts?: { strict?: boolean }): (self: nn.Layer, missing: string[]?, surplus: string[]?)
 ---@overload fun(x: lumat.Indices, ...: any): lumat.Matrix, ...: any

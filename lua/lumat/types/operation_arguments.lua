@@ -3,6 +3,7 @@
 
 ---@alias lumat.Input lumat.Matrix|number
 ---@alias lumat.Indices lumat.Matrix|integer[]
+---@alias lumat.Weight lumat.Matrix|lumat.Quantized
 ---@alias lumat.Transpose "N"|"T"
 
 ---@class lumat.NormalizeOptions

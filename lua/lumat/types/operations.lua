@@ -17,6 +17,7 @@
 ---@field normalize fun(x: lumat.Matrix, opts?: lumat.NormalizeOptions): (result: lumat.Matrix, stats: lumat.Stats)
 ---@field colstats fun(x: lumat.Matrix): lumat.Stats
 ---@field mul fun(a: lumat.Matrix, b: lumat.Matrix, alpha?: number, beta?: number, ta?: lumat.Transpose, tb?: lumat.Transpose): lumat.Matrix
+---@field linear fun(x: lumat.Matrix, weight: lumat.Weight, bias?: lumat.Matrix): lumat.Matrix
 ---@field trans fun(a: lumat.Matrix): lumat.Matrix
 ---@field take_rows fun(a: lumat.Matrix, idx: lumat.Indices): lumat.Matrix
 ---@field take_cols fun(a: lumat.Matrix, idx: lumat.Indices): lumat.Matrix
@@ -111,6 +112,7 @@
 ---@field normalize fun(out: lumat.Matrix, x: lumat.Matrix, opts?: lumat.NormalizeOptions): (result: lumat.Matrix, stats: lumat.Stats)
 ---@field colstats fun(x: lumat.Matrix): lumat.Stats
 ---@field mul fun(out: lumat.Matrix, a: lumat.Matrix, b: lumat.Matrix, alpha?: number, beta?: number, ta?: lumat.Transpose, tb?: lumat.Transpose): lumat.Matrix
+---@field linear fun(out: lumat.Matrix, x: lumat.Matrix, weight: lumat.Weight, bias?: lumat.Matrix): lumat.Matrix
 ---@field trans fun(a: lumat.Matrix): lumat.Matrix
 ---@field trans fun(out: lumat.Matrix, a: lumat.Matrix): lumat.Matrix
 ---@field take_rows fun(a: lumat.Matrix, idx: lumat.Indices): lumat.Matrix

@@ -89,10 +89,11 @@ CsvTable load_csv(const std::string& path, const CsvOptions& options, WantedDTyp
   // A full row takes at least a byte for each cell.
   const Index most_rows = std::min(lines, (file.size() + 1) / std::max(layout.width, Index{1}));
   TextColumns text_columns(categories, layout);
-  const Matrix matrix = with_element_type(wanted.value_or(DType::float64), [&]<class T>() {
+  const Matrix matrix = with_parsed_type(wanted.value_or(DType::float64), [&]<class T>() {
     return read_rows<T>(window, layout, options, text_columns, most_rows);
   });
-  return {matrix, names_of(layout, matrix.cols()), text_columns.categories()};
+  return {ops::to(matrix, matrix.placement_as(wanted.value_or(matrix.dtype()))),
+          names_of(layout, matrix.cols()), text_columns.categories()};
 }
 
 }  // namespace lumat::io

@@ -158,6 +158,8 @@ void write_binary(OutputFile& file, const Matrix& matrix, bool as_vector) {
   switch (matrix.dtype()) {
     case DType::int64: return write_integers(file, matrix);
     case DType::float32: file.write("F"); break;
+    case DType::float16:
+    case DType::bfloat16: fail("Kaldi has no ", matrix.dtype(), " matrices");
     case DType::float64: file.write("D"); break;
   }
   file.write(as_vector ? "V " : "M ");
@@ -167,7 +169,7 @@ void write_binary(OutputFile& file, const Matrix& matrix, bool as_vector) {
 }
 
 void write_text(OutputFile& file, const Matrix& matrix, bool as_vector) {
-  const bool bracketed = is_real(matrix.dtype());
+  const bool bracketed = !is_integer(matrix.dtype());
   if (bracketed) file.write(as_vector ? " [ " : " [");
   for (Index i = 0; i < matrix.rows(); ++i) {
     std::string line = as_vector ? "" : "\n  ";
@@ -188,11 +190,15 @@ KaldiObject read_kaldi_object(InputFile& file, WantedDType wanted) {
   while (is_kaldi_space(file.peek())) file.get();
   const bool bracketed = file.skip("[");
   if (!bracketed) file.seek(start);
-  return with_element_type(wanted.value_or(bracketed ? DType::float32 : DType::int64),
-                           [&]<class T>() { return read_text<T>(file, bracketed); });
+  const DType dtype = wanted.value_or(bracketed ? DType::float32 : DType::int64);
+  const auto [matrix, is_vector] =
+      with_parsed_type(dtype, [&]<class T>() { return read_text<T>(file, bracketed); });
+  return {ops::to(matrix, on_cpu(dtype)), is_vector};
 }
 
 Matrix prepare_kaldi_object(const Matrix& matrix, KaldiStyle style) {
+  if (is_compact(matrix.dtype()))
+    return prepare_kaldi_object(ops::to(matrix, on_cpu(DType::float32)), style);
   using Limits = std::numeric_limits<std::int32_t>;
   const bool as_vector = is_written_as_vector(matrix, style);
   // Kaldi aborts on an empty matrix that is not 0x0.
@@ -206,7 +212,7 @@ Matrix prepare_kaldi_object(const Matrix& matrix, KaldiStyle style) {
          is_integer(matrix.dtype()) ? "; Kaldi has no integer matrices, so convert it" : "");
   }
   Matrix row = ops::without_gaps(ops::to_host(matrix)).reshaped({1, matrix.size()});
-  if (is_real(row.dtype())) return row;
+  if (!is_integer(row.dtype())) return row;
   for (const Index value : std::span(row.data<Index>(), row.size())) {
     if (value < Limits::min() || value > Limits::max()) {
       fail(value, " does not fit Kaldi's 32-bit integers");

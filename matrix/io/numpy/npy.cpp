@@ -4,6 +4,7 @@
 
 #include "matrix/io/gzip.h"
 #include "matrix/io/output_file.h"
+#include "matrix/ops/copy.h"
 
 namespace lumat::io {
 namespace {
@@ -210,7 +211,13 @@ Matrix load_npy(const std::string& path, WantedDType wanted) {
   return read_data(file, header, wanted, kTileRows, seek);
 }
 
-void save_npy(const std::string& path, const Matrix& matrix) {
+Matrix in_numpy_dtype(const Matrix& matrix) {
+  if (matrix.dtype() != DType::bfloat16) return matrix;
+  return ops::to(matrix, matrix.placement_as(DType::float32));
+}
+
+void save_npy(const std::string& path, const Matrix& given) {
+  const Matrix matrix = in_numpy_dtype(given);
   OutputFile file(path);
   file.write(npy_header(type_of(matrix)));
   file.write_elements(matrix);

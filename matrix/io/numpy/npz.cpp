@@ -66,7 +66,8 @@ void save_npz(const std::string& path, const std::vector<NamedMatrix>& entries,
               const Dimensions& dimensions, bool compress) {
   std::vector<ZipContent> contents;
   contents.reserve(entries.size());
-  for (const NamedMatrix& entry : entries) {
+  for (const NamedMatrix& given : entries) {
+    const NamedMatrix entry{given.name, in_numpy_dtype(given.matrix)};
     contents.push_back({join(entry.name, kExtension), npy_header(type_to_save(entry, dimensions)),
                         ops::without_gaps(ops::to_host(entry.matrix))});
   }

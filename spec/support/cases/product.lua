@@ -35,4 +35,7 @@ function operator.call(a, b)
   return a * b
 end
 
-return { by_default, product("N", "T"), product("T", "N"), product("T", "T"), operator }
+local linear = product("N", "T")
+linear.name, linear.variant, linear.parameters = "linear", nil, {}
+
+return { linear, by_default, product("N", "T"), product("T", "N"), product("T", "T"), operator }

@@ -133,7 +133,8 @@ words.bit = choices(0, 0, 1)
 words.beta = choices(0, 0, 0, 1)
 words.boolean = choices(true, false)
 words.transpose = choices("N", "N", "N", "T")
-words.dtype = choices("float", "double", "int")
+words.dtype = choices("float", "double", "int", "float", "double", "half", "bfloat16")
+words.compact_format = choices("half", "bfloat16", "q8")
 words.mode = choices("mean", "meanvar", "minmax")
 words.approximation = choices("none", "tanh")
 words.class = choices(nn.Linear, nn.ReLU)
@@ -165,6 +166,13 @@ end
 
 function words.operand(scene)
   return scene:value(one_of("mn", "mn", "mn", "1n", "m1", "11", "number"))
+end
+
+function words.weight(scene)
+  local weight, format = scene:value("nk"), words.compact_format()
+  return chance(0.5) and weight
+    or format == "q8" and lumat.quantize(weight)
+    or weight:to { dtype = format }
 end
 
 function words.rows(scene)

@@ -17,6 +17,7 @@ end
 local FITTING = {
   clamp = "mn fraction n",
   layer_norm = "mn 1n 1n fraction?",
+  linear = "mk weight 1n?",
   mul = "mk kn number? beta? transpose? transpose?",
   searchsorted = "1k mn",
   take_rows = "nk labels",
@@ -70,7 +71,7 @@ define("lumat", {
   full = "m n number placement?",
   arange = "number n placement?",
   onehot = "labels n placement?",
-  is_matrix = "mn",
+  ["is_matrix quantize"] = "mn",
   set_default = "placement",
   set_tf32 = "boolean",
   memory = "device?",
@@ -149,6 +150,7 @@ define("nn", {
 define("layer", {
   ["parameters train eval"] = "layer",
   to = "layer placement",
+  compact = "layer compact_format",
   save = "layer path",
   load = { "layer layer_file", "layer layer_entries" },
 })

@@ -5,6 +5,7 @@ local lumat = require "lumat"
 local members = require "lumat.nn.members"
 
 local Embedding = Layer.class("Embedding")
+Embedding.can_be_compact = true
 
 ---@param count integer
 ---@param size integer
@@ -23,7 +24,7 @@ end
 ---@param idx lumat.Indices
 ---@return lumat.Matrix
 function Embedding:forward(idx)
-  return lumat.take_rows(self.weight, idx)
+  return self.weight:take_rows(idx)
 end
 
 return Embedding

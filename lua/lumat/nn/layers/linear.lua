@@ -1,9 +1,11 @@
 --- x·weightᵀ + bias, with a weight of out×in.
 local Layer = require "lumat.nn.layer"
 local check = require "lumat.check"
+local lumat = require "lumat"
 local weights = require "lumat.nn.weights"
 
 local Linear = Layer.class("Linear")
+Linear.can_be_compact = true
 
 ---@param input_size integer
 ---@param output_size integer
@@ -25,7 +27,7 @@ end
 ---@return lumat.Matrix
 function Linear:forward(x)
   weights.check_input(self, x, self.weight)
-  return weights.affine(x, self.weight, self.bias)
+  return lumat.linear(x, self.weight, self.bias)
 end
 
 return Linear

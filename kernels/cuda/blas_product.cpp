@@ -1,4 +1,5 @@
-// Matrix products through cuBLAS.
+#include "kernels/cuda/blas_product.h"
+
 #include "kernels/cuda/backend.h"
 #include "kernels/error.h"
 
@@ -17,9 +18,11 @@ void check_blas(cublasStatus_t status) {
 
 cublasOperation_t operation(bool transpose) { return transpose ? CUBLAS_OP_T : CUBLAS_OP_N; }
 
+}  // namespace
+
 // To cuBLAS, which is column-major, each matrix appears transposed, and outᵀ = bᵀ·aᵀ.
 template <class T>
-void multiply(Out<T> out, In<T> a, In<T> b, Product product) {
+void multiply_with_blas(Out<T> out, In<T> a, In<T> b, Product product) {
   constexpr bool kIsFloat = std::is_same_v<T, float>;
   constexpr cudaDataType kType = kIsFloat ? CUDA_R_32F : CUDA_R_64F;
   const cublasComputeType_t for_float =
@@ -41,10 +44,7 @@ void multiply(Out<T> out, In<T> a, In<T> b, Product product) {
                              kIsFloat ? for_float : CUBLAS_COMPUTE_64F, CUBLAS_GEMM_DEFAULT));
 }
 
-}  // namespace
-
-void install_product(KernelTable& table) {
-  table.for_reals([]<class T>(Kernels& kernels) { bind<multiply<T>>(kernels.multiply); });
-}
+template void multiply_with_blas(Out<float>, In<float>, In<float>, Product);
+template void multiply_with_blas(Out<double>, In<double>, In<double>, Product);
 
 }  // namespace lumat::cuda

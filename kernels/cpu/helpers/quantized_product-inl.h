@@ -1,0 +1,206 @@
+// x·weightᵀ for weights of 8 bits. The input is rounded to 16 bits, and integers are multiplied.
+#if defined(LUMAT_QUANTIZED_PRODUCT_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef LUMAT_QUANTIZED_PRODUCT_INL_H
+#undef LUMAT_QUANTIZED_PRODUCT_INL_H
+#else
+#define LUMAT_QUANTIZED_PRODUCT_INL_H
+#endif
+
+#include "kernels/cpu/helpers/dot_product-inl.h"
+#include "kernels/quantized.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lumat::cpu::HWY_NAMESPACE {
+
+// Rows of the input, each rounded to 16 bits with one scale, and padded like the weights.
+struct RoundedRows {
+  In<std::int16_t> values;
+  const float* scales;
+
+  RoundedRows some_rows(Index first, Index count) const {
+    return {values.some_rows(first, count), scales + first};
+  }
+};
+
+// Returns the scale, which is NaN unless all is finite. The compiler vectorizes the loops.
+inline float round_row(std::int16_t* to, Index padded_cols, const float* row, Index cols) {
+  constexpr float kLargestValue = 32767;
+  std::int32_t bits = 0;
+  for (Index j = 0; j < cols; ++j) bits = std::max(bits, magnitude_bits(row[j]));
+  const float largest = cast_bits<float>(bits);
+  const bool is_finite = largest < kInfinity<float>;
+  const Index count = is_finite && largest > 0 ? cols : 0;
+  for (Index j = 0; j < count; ++j)
+    to[j] =
+        static_cast<std::int16_t>(static_cast<int>(std::rint(row[j] / largest * kLargestValue)));
+  std::fill(to + count, to + padded_cols, 0);
+  return is_finite ? largest / kLargestValue : kNaN<float>;
+}
+
+// A lane for each of some blocks of a group.
+using BlockTag = hn::CappedTag<float, Quantized::kBlocksPerGroup>;
+using BlockSumTag = hn::RebindToSigned<BlockTag>;
+constexpr Index kBlocksAtOnce = hn::MaxLanes(BlockTag());
+
+// A pair of neighbouring values for each of those blocks, and the sums of their products.
+#if HWY_TARGET == HWY_SCALAR
+struct Pairs {
+  std::int32_t first;
+  std::int32_t second;
+};
+
+template <class Value>
+HWY_INLINE Pairs load_pairs(const Value* from) {
+  return {from[0], from[1]};
+}
+
+HWY_INLINE auto pair_products(Pairs a, Pairs b) {
+  return hn::Set(BlockSumTag(), a.first * b.first + a.second * b.second);
+}
+#else
+using PairTag = hn::Repartition<std::int16_t, BlockTag>;
+using Pairs = hn::Vec<PairTag>;
+
+HWY_INLINE Pairs load_pairs(const std::int16_t* from) { return hn::LoadU(PairTag(), from); }
+HWY_INLINE Pairs load_pairs(const std::int8_t* from) {
+  return hn::PromoteTo(PairTag(), hn::LoadU(hn::Rebind<std::int8_t, PairTag>(), from));
+}
+
+HWY_INLINE auto pair_products(Pairs a, Pairs b) {
+  auto upper = hn::Zero(BlockSumTag());
+  const auto lower =
+      hn::ReorderWidenMulAccumulate(BlockSumTag(), a, b, hn::Zero(BlockSumTag()), upper);
+  return hn::RearrangeToOddPlusEven(lower, upper);
+}
+#endif
+
+// GCC would regroup a long sum of integers, and then need more registers than there are.
+HWY_INLINE void keep_in_order([[maybe_unused]] hn::Vec<BlockSumTag>& sum) {
+#if HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+  asm("" : "+v"(sum.raw));
+#endif
+}
+
+HWY_INLINE Vec<float> whole_vector(hn::Vec<BlockTag> blocks) {
+#if HWY_MAX_BYTES > 32
+  return hn::ZeroExtendVector(Tag<float>(), blocks);
+#else
+  return blocks;
+#endif
+}
+
+HWY_INLINE hn::Vec<BlockTag> load_scales(const BFloat16* from) {
+#if HWY_MAX_BYTES > 32
+  const hn::Rebind<hwy::bfloat16_t, BlockTag> narrow;
+  return hn::PromoteTo(BlockTag(),
+                       hn::LoadU(narrow, reinterpret_cast<const hwy::bfloat16_t*>(from)));
+#else
+  return load_widened(from).raw;
+#endif
+}
+
+// For kRows rows of the input and of `out`.
+template <int kRows>
+HWY_INLINE void quantized_tile(const Out<float>& out, const RoundedRows& x, const Quantized& weight,
+                               const StreamedRows& cols, const float* bias) {
+  const BlockTag tag;
+  const Index depth = weight.padded_cols();
+  constexpr Index kAhead = 1024;
+  const auto streams = array_of<kStreams>([&](std::size_t s) { return weight.values(cols[s]); });
+  hn::Vec<BlockTag> totals[kRows][kStreams];
+  LUMAT_UNROLL
+  for (auto& row : totals) std::fill_n(row, kStreams, hn::Zero(tag));
+
+  const auto add_group = [&](Index group, Index length) LUMAT_INLINE {
+    const Index start = group * Quantized::kGroup;
+    for (Index block = 0; block < Quantized::kBlocksPerGroup; block += kBlocksAtOnce) {
+      hn::Vec<BlockSumTag> sums[kRows][kStreams];
+      LUMAT_UNROLL
+      for (auto& row : sums) std::fill_n(row, kStreams, hn::Zero(BlockSumTag()));
+#pragma GCC unroll 8
+      for (Index run = 0; run < length; run += Quantized::kRun) {
+        const Index at = run + 2 * block;
+        const auto inputs = array_of<kRows>(
+            [&](Index i) LUMAT_INLINE { return load_pairs(x.values.row(i) + start + at); });
+        LUMAT_UNROLL
+        for (std::size_t s = 0; s < kStreams; ++s) {
+          if (run % 64 == 0) __builtin_prefetch(streams[s] + start + run + kAhead);
+          const Pairs weights = load_pairs(streams[s] + start + at);
+          LUMAT_UNROLL
+          for (int i = 0; i < kRows; ++i) {
+            sums[i][s] = hn::Add(sums[i][s], pair_products(inputs[i], weights));
+            keep_in_order(sums[i][s]);
+          }
+        }
+      }
+      LUMAT_UNROLL
+      for (std::size_t s = 0; s < kStreams; ++s) {
+        const auto scales = load_scales(reinterpret_cast<const BFloat16*>(streams[s] + depth) +
+                                        group * Quantized::kBlocksPerGroup + block);
+        LUMAT_UNROLL
+        for (int i = 0; i < kRows; ++i) {
+          totals[i][s] = hn::MulAdd(hn::ConvertTo(tag, sums[i][s]), scales, totals[i][s]);
+        }
+      }
+    }
+  };
+  for (Index group = 0; group < depth / Quantized::kGroup; ++group)
+    add_group(group, Quantized::kGroup);
+  if (depth % Quantized::kGroup != 0)
+    add_group(depth / Quantized::kGroup, depth % Quantized::kGroup);
+  LUMAT_UNROLL
+  for (int i = 0; i < kRows; ++i) {
+    store_dots(out.row(i), cols, array_of<kStreams>([&](std::size_t s) LUMAT_INLINE {
+                 return whole_vector(totals[i][s]);
+               }),
+               Epilogue<float>{x.scales[i], 0, bias});
+  }
+}
+
+// Every row of the input meets one tile of weights after another.
+template <int kRows>
+HWY_NOINLINE void quantized_tiles(const Out<float>& result, const RoundedRows& input,
+                                  const Quantized& weights, const Streams& streams, Index first,
+                                  Index end, const float* bias) {
+  const auto [out, x, weight] = std::tuple(result, input, weights);
+  for (Index tile = first; tile < end; ++tile) {
+    const StreamedRows cols = streams.rows_of(tile);
+    for (Index i = 0; i < out.rows; i += kRows)
+      quantized_tile<kRows>(out.some_rows(i, kRows), x.some_rows(i, kRows), weight, cols, bias);
+  }
+}
+
+inline void multiply_quantized(const Out<float>& out, const In<float>& x, const Quantized& weight,
+                               const float* bias) {
+  const Index depth = weight.padded_cols();
+  const Buffer<std::int16_t> values(scratch_pool(), x.rows * depth);
+  const Buffer<float> scales(scratch_pool(), x.rows);
+  for_runs(x.rows, 2 * x.cols, [&](Index first, Index end) {
+    for (Index i = first; i < end; ++i)
+      scales.data()[i] = round_row(values.data() + i * depth, depth, x.row(i), x.cols);
+  });
+  const RoundedRows input{{values.data(), x.rows, depth, depth}, scales.data()};
+  // A batch of the input stays in the first-level cache, and `step` tiles of weights in the second.
+  const Index batch = even_piece(x.rows, ceil_div(8 << 10, depth), 2);
+  const Index step = ceil_div(128 << 10, weight.row_bytes() * Index{kStreams});
+  for_runs(weight.rows, x.cols * ceil_div(x.rows, 4), [&](Index first, Index end) {
+    const Streams streams{first, end};
+    for (Index tile = 0; tile < streams.tiles(); tile += step) {
+      const auto multiply = [&](auto kernel, Index row, Index rows) {
+        if (rows == 0) return;
+        kernel(out.some_rows(row, rows), input.some_rows(row, rows), weight, streams, tile,
+               std::min(tile + step, streams.tiles()), bias);
+      };
+      for (Index row = 0; row < x.rows; row += batch) {
+        const Index rows = std::min(batch, x.rows - row);
+        multiply(quantized_tiles<2>, row, rows - rows % 2);
+        multiply(quantized_tiles<1>, row + rows - 1, rows % 2);
+      }
+    }
+  });
+}
+
+}  // namespace lumat::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

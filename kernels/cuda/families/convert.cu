@@ -1,0 +1,48 @@
+// Conversions between dtypes.
+#include "kernels/cuda/helpers/each_element.cuh"
+#include "kernels/formula_table.h"
+
+namespace lumat::cuda {
+namespace {
+
+template <class T>
+struct ElementOf {
+  In<T> in;
+
+  __device__ T operator()(Index row, Index col) const { return in.at(row, col); }
+};
+
+template <class To, class From>
+void convert(View out, View in) {
+  if constexpr (std::is_same_v<To, From> && !kIs16Bits<To>) {
+    current_gpu().table()[out.dtype].map(out, Formula::identity, {{{in.data, in.stride, 1, 0}}});
+  } else {
+    fill_from(static_cast<Out<To>>(out), ElementOf<From>{in});
+  }
+}
+
+template <class T>
+struct TakenRows {
+  In<T> in;
+  const Index* rows;
+
+  __device__ T operator()(Index row, Index col) const { return in.at(rows[row] - 1, col); }
+};
+
+template <class T>
+void take_widened_rows(Out<float> out, In<T> in, const Index* rows) {
+  fill_from(out, TakenRows<T>{in, rows});
+}
+
+}  // namespace
+
+void install_convert(KernelTable& table) {
+  table.for_every_dtype([&]<class T>(Kernels& kernels) {
+    table.for_every_dtype([&]<class To>(Kernels&) {
+      bind<convert<To, T>>(kernels.convert[static_cast<int>(kDTypeOf<To>)]);
+    });
+    if constexpr (kIs16Bits<T>) bind<take_widened_rows<T>>(kernels.take_rows);
+  });
+}
+
+}  // namespace lumat::cuda

@@ -1,0 +1,48 @@
+--- layer:compact: stores the weights of Linear and Embedding in 16 or 8 bits.
+local check = require "lumat.check"
+local lumat = require "lumat"
+local members = require "lumat.nn.members"
+
+local FORMAT = check.kind('"half", "bfloat16" or "q8"', function(format)
+  return format == "half" or format == "bfloat16" or format == "q8"
+end)
+
+---@param weight lumat.Weight
+---@param format lumat.CompactFormat
+---@return lumat.Weight
+local function converted(weight, format)
+  if weight:dtype() == format then
+    return weight
+  end
+  local matrix = members.as_matrix(weight)
+  return format == "q8" and lumat.quantize(matrix) or matrix:to { dtype = format }
+end
+
+--- Converts all weights before it replaces any, so that running out of memory changes nothing.
+---@param root nn.Class
+---@param format lumat.CompactFormat
+---@return nn.Class root
+return function(root, format, ...)
+  local call = root.class_name .. ":compact"
+  check.argument(call, "the format", format, FORMAT)
+  check.no_more(call, ...)
+  local replacements = {}
+  local function visit(_, layer)
+    if type(layer) == "table" and layer.can_be_compact then
+      local weight = layer.weight
+      if weight:dtype() == "double" then
+        check.fail(call, 'compact weights compute in float; first call to { dtype = "float" }')
+      end
+      replacements[weight] = replacements[weight] or check.relay(pcall(converted, weight, format))
+    end
+  end
+  visit("", root)
+  members.walk(root, visit)
+  members.walk(root, function(_, value, holder, key)
+    if replacements[value] then
+      holder[key] = members.constant_in_place_of(value, replacements[value])
+      return true
+    end
+  end)
+  return root
+end
