@@ -33,11 +33,9 @@ HOPELESS = 3
 
 
 class Contestant:
-    def __init__(self, name: str, device: str) -> None:
+    def __init__(self, name: str, command: list) -> None:
         self.name = name
-        lua = ["luajit", HERE / "contestant.lua"]
-        command = lua if name == "lumat" else [sys.executable, HERE / "contestant.py", name]
-        self.process = Process([*command, device])
+        self.process = Process(command)
         self.version = self.process.greeting
 
     def ask(self, *words: object) -> list[str]:
@@ -179,7 +177,9 @@ def main() -> None:
     with ExitStack() as stack:
         contestants = []
         for name in ["lumat", "PyTorch", "NumPy" if args.device == "cpu" else "CuPy", "plain"]:
-            contestants.append(Contestant(name, args.device))
+            lua = ["luajit", HERE / "contestant.lua"]
+            command = lua if name == "lumat" else [sys.executable, HERE / "contestant.py", name]
+            contestants.append(Contestant(name, [*command, args.device]))
             stack.callback(contestants[-1].process.kill)
         versions = ", ".join(f"{c.name} {c.version}" for c in contestants if c.version)
         print(f"{args.dtype} on {args.device}: {versions}\n")

@@ -2,19 +2,19 @@
 
 import sys
 import time
+from collections.abc import Callable
 
 import numpy as np
-from peers import PEERS, Forms
+from peers import PEERS, Forms, Peer
 
 
-def load(path: str, dtype: str, rows: str, cols: str) -> np.ndarray:
+def load_idx(path: str, dtype: str, rows: str, cols: str) -> np.ndarray:
     element = np.dtype(np.float32 if dtype == "float" else np.float64)
     stored = np.fromfile(path, element.newbyteorder(">"), offset=12)
     return stored.astype(element).reshape(int(rows), int(cols))
 
 
-def main(name: str, device: str) -> None:
-    peer = PEERS[name](device)
+def serve(peer: Peer, load: Callable) -> None:
     forms: Forms = {}
     print(peer.version, flush=True)
     for line in sys.stdin:
@@ -42,4 +42,4 @@ def main(name: str, device: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    serve(PEERS[sys.argv[1]](sys.argv[2]), load_idx)

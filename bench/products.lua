@@ -1,0 +1,64 @@
+--- lumat's side of bench/products.py, which describes the requests that it answers.
+package.path = arg[0]:gsub("[^/]*$", "?.lua;", 1) .. package.path
+local lumat = require "lumat"
+local seconds = require "clock"
+
+local inputs, forms = {}, {}
+
+---@type table<string, fun(words: string[]): table>
+local requests = {}
+
+function requests.load(words)
+  inputs, forms = {}, {}
+  collectgarbage()
+  inputs = lumat.load(words[1])
+  local weight = inputs.weight
+  local transposed = weight:trans()
+  for form, stored in pairs {
+    float = weight,
+    bfloat16 = weight:to { dtype = "bfloat16" },
+    half = weight:to { dtype = "half" },
+    q8 = lumat.quantize(weight),
+  } do
+    forms[form] = function(x)
+      return lumat.linear(x, stored)
+    end
+  end
+  function forms.mm(x)
+    return x * transposed
+  end
+  return {}
+end
+
+function requests.forms()
+  return { "float", "mm", "bfloat16", "half", "q8" }
+end
+
+function requests.sample(words)
+  local result, values = forms[words[2]](inputs[words[1]]), {}
+  local flat = result:reshape(1, result:nrow() * result:ncol())
+  for k = 3, #words do
+    values[k - 2] = flat:get(1, tonumber(words[k]) + 1)
+  end
+  return values
+end
+
+function requests.time(words)
+  local x, call, count = inputs[words[1]], forms[words[2]], tonumber(words[3])
+  call(x):free()
+  local start = seconds()
+  for _ = 1, count do
+    call(x):free()
+  end
+  return { (seconds() - start) / count }
+end
+
+io.stdout:setvbuf("line")
+print(("%s (%s, %d threads)"):format(lumat._VERSION, lumat.simd(), lumat.threads()))
+for line in io.lines() do
+  local words = {}
+  for word in line:gmatch("[^\t]+") do
+    words[#words + 1] = word
+  end
+  print(table.concat(requests[table.remove(words, 1)](words), "\t"))
+end
