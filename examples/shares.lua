@@ -58,11 +58,11 @@ local function run_on_shares(inputs)
   local logarithm = masking.log(positive)
   local results = { output = masking.linear(logarithm, inputs.weight2, inputs.bias2) }
 
-  local err = results.output -- the gradient of this loss
-  err, results.weight2, results.bias2 = masking.linear_grad(err, logarithm, inputs.weight2)
-  err = masking.log_grad(err, positive)
-  err = masking.apply_grad(squareplus, err, hidden)
-  results.x, results.weight1, results.bias1 = masking.linear_grad(err, x, inputs.weight1)
+  local grad = results.output -- the gradient of this loss
+  grad, results.weight2, results.bias2 = masking.linear_grad(grad, logarithm, inputs.weight2)
+  grad = masking.log_grad(grad, positive)
+  grad = masking.apply_grad(squareplus, grad, hidden)
+  results.x, results.weight1, results.bias1 = masking.linear_grad(grad, x, inputs.weight1)
   return results
 end
 

@@ -23,8 +23,8 @@ local offset_log = lumat.kernel(function(x)
   return fn.log(x + LOG_OFFSET)
 end)
 
-local offset_log_grad = lumat.kernel(function(err, x)
-  return err / (x + LOG_OFFSET)
+local offset_log_grad = lumat.kernel(function(grad, x)
+  return grad / (x + LOG_OFFSET)
 end)
 
 ---@param shares shares.Shares
@@ -102,15 +102,15 @@ end
 
 --- Shares of the gradients of `linear`. That of the weight is a product of two masked values, which
 --- is not linear in both, so the input is combined.
----@param err shares.Shares of the gradient at the output
+---@param grad shares.Shares of the gradient at the output
 ---@param input shares.Shares
 ---@param weight lumat.Matrix
 ---@return shares.Shares of_input, shares.Shares of_weight, shares.Shares of_bias
-function masking.linear_grad(err, input, weight)
-  check_shares(err)
+function masking.linear_grad(grad, input, weight)
+  check_shares(grad)
   local x = masking.combine(input)
   local of_input, of_weight, of_bias = {}, {}, {}
-  for k, share in ipairs(err) do
+  for k, share in ipairs(grad) do
     of_input[k] = share * weight
     of_weight[k] = lumat.mul(share, x, 1, 0, "T", "N")
     of_bias[k] = share:colsum()
@@ -129,12 +129,12 @@ end
 
 --- Fresh shares of the gradient at the input of `apply`.
 ---@param kernel lumat.Kernel
----@param err shares.Shares of the gradient at the output
+---@param grad shares.Shares of the gradient at the output
 ---@param input shares.Shares
 ---@param ... lumat.Input as for `apply`
 ---@return shares.Shares
-function masking.apply_grad(kernel, err, input, ...)
-  local weights, x, others = masking.combine(err), masking.combine(input), { ... }
+function masking.apply_grad(kernel, grad, input, ...)
+  local weights, x, others = masking.combine(grad), masking.combine(input), { ... }
   local _, grads = lumat.grad(function()
     return lumat.mul_elem(kernel(x, unpack(others)), weights):allsum()
   end, { x })
@@ -148,12 +148,12 @@ function masking.log(shares)
   return masking.apply(offset_log, shares)
 end
 
---- Shares of err / (x + 1e-3).
----@param err shares.Shares
+--- Shares of grad / (x + 1e-3).
+---@param grad shares.Shares
 ---@param input shares.Shares of x
 ---@return shares.Shares
-function masking.log_grad(err, input)
-  return masking.apply(offset_log_grad, err, masking.combine(input))
+function masking.log_grad(grad, input)
+  return masking.apply(offset_log_grad, grad, masking.combine(input))
 end
 
 return masking
