@@ -68,6 +68,11 @@ struct Plus {
   }
 };
 
+template <class T, int N>
+HWY_INLINE Vec<T> sum_pairwise(const Vec<T> (&x)[N]) {
+  return join_pairwise<N>([&](int i) LUMAT_INLINE { return x[i]; }, Plus());
+}
+
 template <End kEnd>
 struct BetterNumber {
   template <class V>
@@ -127,23 +132,23 @@ struct Lanes<reducers::SquaredDeviations<T>> {
       : pivot(widen(first)), sum(widen(Vec<T>(0))), squares(sum) {}
   template <int N>
   HWY_INLINE void add(const Vec<T> (&x)[N], Index) {
-    Wide<T> batch_sum;
-    Wide<T> batch_squares;
+    add_wide<N>([&](int i) LUMAT_INLINE { return widen(x[i]); });
+  }
+  template <int N, class WideAt>
+  HWY_INLINE void add_wide(WideAt wide_at) {
     LUMAT_UNROLL
-    for (int i = 0; i < N; ++i) {
-      const Wide<T> wide = widen(x[i]);
-      LUMAT_UNROLL
-      for (int part = 0; part < Wide<T>::kParts; ++part) {
-        const Vec<double> deviation = wide.parts[part] - pivot.parts[part];
-        Vec<double>& first = batch_sum.parts[part];
-        Vec<double>& second = batch_squares.parts[part];
-        first = i == 0 ? deviation : first + deviation;
-        second = i == 0 ? deviation * deviation : mul_add(deviation, deviation, second);
-      }
-    }
     for (int part = 0; part < Wide<T>::kParts; ++part) {
-      sum.parts[part] = sum.parts[part] + batch_sum.parts[part];
-      squares.parts[part] = squares.parts[part] + batch_squares.parts[part];
+      Vec<double> deviations[N];
+      // Two short chains, since a long one idles the processor.
+      constexpr int kChains = std::min(N, 2);
+      Vec<double> chains[kChains];
+      LUMAT_UNROLL
+      for (int i = 0; i < N; ++i) {
+        const Vec<double> x = deviations[i] = wide_at(i).parts[part] - pivot.parts[part];
+        chains[i % kChains] = i < kChains ? x * x : mul_add(x, x, chains[i % kChains]);
+      }
+      sum.parts[part] = sum.parts[part] + sum_pairwise(deviations);
+      squares.parts[part] = squares.parts[part] + sum_pairwise(chains);
     }
   }
   HWY_INLINE Moments state(Index lane, Index, Index count) const {
@@ -206,12 +211,13 @@ struct Lanes<reducers::Summarize<T>> {
       : spread(select(abs(first) < Vec<T>(kInfinity<T>), first, Vec<T>(0))),
         min(first),
         max(first) {}
-  template <int N>
-  HWY_INLINE void add(const Vec<T> (&x)[N], Index position) {
+  // wide_at(i) is x[i] in double.
+  template <int N, class WideAt>
+  HWY_INLINE void add(const Vec<T> (&x)[N], WideAt wide_at) {
     const auto item = [&](int i) LUMAT_INLINE { return x[i]; };
     min = min_of_numbers(min, join_pairwise<N>(item, BetterNumber<End::min>()));
     max = max_of_numbers(max, join_pairwise<N>(item, BetterNumber<End::max>()));
-    spread.add(x, position);
+    spread.template add_wide<N>(wide_at);
   }
   HWY_INLINE Summary<T> state(Index lane, Index first, Index count) const {
     const Moments moments = spread.state(lane, first, count);

@@ -23,6 +23,19 @@ inline constexpr bool kFindsPosition = requires(typename Reducer::State state) {
   state.position;
 };
 
+// Converting straight from memory saves splitting a vector.
+template <class T, class At>
+HWY_INLINE Wide<T> load_wide(At at, const T* row) {
+  if constexpr (Wide<T>::kParts == 2 && std::is_same_v<At, WholeAt>) {
+    const auto part = [&](Index offset) LUMAT_INLINE {
+      return hn::PromoteTo(Tag<double>(), hn::LoadU(hn::Half<Tag<T>>(), row + at.col + offset));
+    };
+    return {{part(0), part(kLanes<double>)}};
+  } else {
+    return widen(at(row));
+  }
+}
+
 // The accumulators of up to kMaxStrip neighbouring columns.
 template <class Reducer, class T>
 class Strip {
@@ -89,7 +102,11 @@ class Strip {
       Vec<T> x[N];
       LUMAT_UNROLL
       for (int i = 0; i < N; ++i) x[i] = at(rows[i]);
-      slots_[slot].lanes.add(x, first);
+      if constexpr (std::is_same_v<Reducer, reducers::Summarize<T>>) {
+        slots_[slot].lanes.add(x, [&](int i) LUMAT_INLINE { return load_wide(at, rows[i]); });
+      } else {
+        slots_[slot].lanes.add(x, first);
+      }
     });
   }
 
