@@ -8,53 +8,73 @@
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
 
-// Three rows are under way at once: while one's exponentials are stored and summed, the row above
-// is divided by its sum and the row below is searched for its maximum. The arithmetic then hides
-// the latency of memory.
+// Three rows are under way at once: while the exponentials of row i are stored and summed, the row
+// above is multiplied by its factor, and watch(x) sees the row below. The arithmetic then hides the
+// latency of memory. Returns the factor of row i.
+template <class T, class Exponential, class Watch>
+HWY_INLINE Vec<T> exponentiate_row(Out<T> out, In<T> in, Index i, Vec<T> factor_above,
+                                   Exponential exponential, Watch watch) {
+  constexpr Index kN = kLanes<T>;
+  const T* row = in.row(i);
+  const T* below = in.row(std::min(i + 1, in.rows - 1));
+  T* result = out.row(i);
+  T* above = out.row(std::max<Index>(i - 1, 0));
+  watch(load(below + in.cols - kN));
+  const auto step = [&](Index col) LUMAT_INLINE {
+    const Vec<T> value = exponential(load(row + col));
+    watch(load(below + col));
+    store(load(above + col) * factor_above, above + col);
+    store(value, result + col);
+    return value;
+  };
+  const auto block = [&](Index first, Index length) LUMAT_INLINE {
+    const Index end = first + length;
+    Vec<T> sum(0);
+    Index col = first;
+    for (; col + 2 * kN <= end; col += 2 * kN) {
+      __builtin_prefetch(result + col + 16 * kPerLine<T>, 1);
+      __builtin_prefetch(below + col + 16 * kPerLine<T>);
+      const Vec<T> left = step(col);
+      sum = sum + (left + step(col + kN));
+    }
+    for (; col < end; col += kN) {
+      const Index count = std::min(kN, end - col);
+      const Vec<T> value = exponential(load_first(row + col, count));
+      if (count == kN) watch(load(below + col));
+      store_first(load_first(above + col, count) * factor_above, above + col, count);
+      store_first(value, result + col, count);
+      sum = sum + select(hn::FirstN(Tag<T>(), count), value, Vec<T>(0));
+    }
+    return sum;
+  };
+  return Vec<T>(1 / sum_in_blocks<T>(in.cols, block).value());
+}
+
+// Each row is watched for what it needs if it is like the one above: its magnitude or its maximum.
 template <class T>
 void softmax_wide_rows(Out<T> out, In<T> in) {
-  constexpr Index kN = kLanes<T>;
-  const Index cols = in.cols;
-  Vec<T> peak(row_peaks(Rows<T, 1>{in.data}, cols)[0]);
-  Vec<T> factor_above(1);
-  for (Index i = 0; i < in.rows; ++i) {
-    const T* row = in.row(i);
-    const T* below = in.row(std::min(i + 1, in.rows - 1));
-    T* result = out.row(i);
-    T* above = out.row(std::max<Index>(i - 1, 0));
-    Vec<T> peak_below = load(below + cols - kN);
-    const auto step = [&](Index col) LUMAT_INLINE {
-      const Vec<T> value = math::exp_of_nonpositive(load(row + col) - peak);
-      peak_below = max_of_numbers(peak_below, load(below + col));
-      store(load(above + col) * factor_above, above + col);
-      store(value, result + col);
-      return value;
-    };
-    const auto block = [&](Index first, Index length) LUMAT_INLINE {
-      const Index end = first + length;
-      Vec<T> sum(0);
-      Index col = first;
-      for (; col + 2 * kN <= end; col += 2 * kN) {
-        __builtin_prefetch(result + col + 16 * kPerLine<T>, 1);
-        __builtin_prefetch(below + col + 16 * kPerLine<T>);
-        const Vec<T> left = step(col);
-        sum = sum + (left + step(col + kN));
-      }
-      for (; col < end; col += kN) {
-        const Index count = std::min(kN, end - col);
-        const Vec<T> value = math::exp_of_nonpositive(load_first(row + col, count) - peak);
-        if (count == kN) peak_below = max_of_numbers(peak_below, load(below + col));
-        store_first(load_first(above + col, count) * factor_above, above + col, count);
-        store_first(value, result + col, count);
-        sum = sum + select(hn::FirstN(Tag<T>(), count), value, Vec<T>(0));
-      }
-      return sum;
-    };
-    factor_above = Vec<T>(1 / sum_in_blocks<T>(cols, block).value());
-    peak = hn::MaxOfLanes(Tag<T>(), peak_below.raw);
+  Vec<T> factor(1);
+  for (Index i = 0; i < in.rows;) {
+    for (bool moderate = is_moderate(in.row(i), in.cols); moderate && i < in.rows; ++i) {
+      Vec<T> magnitude(0);
+      factor = exponentiate_row(
+          out, in, i, factor, [](Vec<T> x) LUMAT_INLINE { return math::exp_in_range(x); },
+          [&](Vec<T> x) LUMAT_INLINE { magnitude = larger_magnitude(magnitude, x); });
+      moderate = is_moderate(magnitude);
+    }
+    if (i == in.rows) break;
+    Vec<T> peak(row_peaks(Rows<T, 1>{in.row(i)}, in.cols)[0]);
+    do {
+      Vec<T> peak_below(-kInfinity<T>);
+      factor = exponentiate_row(
+          out, in, i, factor,
+          [&](Vec<T> x) LUMAT_INLINE { return math::exp_of_nonpositive(x - peak); },
+          [&](Vec<T> x) LUMAT_INLINE { peak_below = max_of_numbers(peak_below, x); });
+      peak = hn::MaxOfLanes(Tag<T>(), peak_below.raw);
+    } while (++i < in.rows && !is_moderate(in.row(i), in.cols));
   }
   T* last = out.row(in.rows - 1);
-  fill_row(last, cols, [&](auto at) LUMAT_INLINE { return at(last) * factor_above; });
+  fill_row(last, in.cols, [&](auto at) LUMAT_INLINE { return at(last) * factor; });
 }
 
 // Writes a stretch of a row whose shift and sum are known.

@@ -155,7 +155,17 @@ HWY_INLINE Vec<T> exp(Vec<T> x) {
   return times_power_of_two(expm1_near_zero(reduced.rest) + Vec<T>(1), reduced.n);
 }
 
-// Softmax's exponential: only for x <= 0 or NaN, and with 0 in place of most subnormal results.
+// Softmax's exponential: only for NaN, or where the result is a normal number.
+template <class T>
+HWY_INLINE Vec<T> exp_in_range(Vec<T> x) {
+  auto [rounded, n, two_step_rest] = reduce_by_ln2(x);
+  constexpr bool kOneStepIsEnough = HWY_NATIVE_FMA && sizeof(T) == 4;
+  const Vec<T> r = kOneStepIsEnough ? mul_add(n, Vec<T>(-std::numbers::ln2), x) : two_step_rest;
+  const Vec<T> power = power_of_two(rounded);
+  return mul_add(mul_add(polynomial<Constants<T>::kExpRough>(r), r, Vec<T>(1)), r * power, power);
+}
+
+// The same, and also down to -inf, with 0 in place of most subnormal results.
 template <class T>
 HWY_INLINE Vec<T> exp_of_nonpositive(Vec<T> x) {
   // At the floor, the power of two has the bits of 0. x86's maximum keeps a NaN in second place.
@@ -165,11 +175,7 @@ HWY_INLINE Vec<T> exp_of_nonpositive(Vec<T> x) {
 #else
   x = select(x < floor, floor, x);
 #endif
-  const auto [rounded, n, two_step_rest] = reduce_by_ln2(x);
-  constexpr bool kOneStepIsEnough = HWY_NATIVE_FMA && sizeof(T) == 4;
-  const Vec<T> r = kOneStepIsEnough ? mul_add(n, Vec<T>(-std::numbers::ln2), x) : two_step_rest;
-  const Vec<T> power = power_of_two(rounded);
-  return mul_add(mul_add(polynomial<Constants<T>::kExpRough>(r), r, Vec<T>(1)), r * power, power);
+  return exp_in_range(x);
 }
 
 // tanh |x| = e / (e + 2), with e = exp(2|x|) - 1 formed without cancellation.

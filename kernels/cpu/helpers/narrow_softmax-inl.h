@@ -7,11 +7,13 @@
 #endif
 
 #include "kernels/cpu/helpers/interleaved_rows-inl.h"
+#include "kernels/cpu/helpers/moderate-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
 
 inline constexpr Index kNarrowRow = 128;
+inline constexpr Index kAlwaysShifted = 16;
 inline constexpr Index kTileElements = 2048;
 inline constexpr Index kTileRows = 256;
 
@@ -54,7 +56,26 @@ HWY_INLINE void fill_packed_row(T* out, Index count, Value value) {
   store(value(WholeAt{count - kN}), out + count - kN);
 }
 
-// Narrow rows are packed end to end, so that the exponentials fill whole vectors.
+// Packs the rows end to end, each less its maximum. A moderate row is left as it is wherever it
+// stands, so that its result does not depend on its neighbours.
+template <class T>
+HWY_INLINE void pack_shifted(T* packed, In<T> in, bool spares_moderate) {
+  in_groups(in.rows, [&](auto numbers) LUMAT_INLINE {
+    const auto rows = rows_of(in, numbers);
+    const auto peaks = row_peaks(rows, in.cols);
+    LUMAT_UNROLL
+    for (std::size_t i = 0; i < kInterleavedRows; ++i) {
+      const bool stays =
+          spares_moderate && std::abs(peaks[i]) <= kModerate && is_moderate(rows[i], in.cols);
+      const Vec<T> shift(stays ? 0 : peaks[i]);
+      fill_packed_row(packed + numbers[i] * in.cols, in.cols,
+                      [&](auto at) LUMAT_INLINE { return at(rows[i]) - shift; });
+    }
+  });
+  for (Index k = 0; k < 4; ++k) store(Vec<T>(0), packed + in.size() + k * kLanes<T>);
+}
+
+// The rows are taken end to end, so that the exponentials fill whole vectors.
 template <class T, SoftmaxForm kForm>
 void softmax_tile(Out<T> out, In<T> in, Upcoming<T> next) {
   constexpr Index kN = kLanes<T>;
@@ -64,22 +85,24 @@ void softmax_tile(Out<T> out, In<T> in, Upcoming<T> next) {
   alignas(64) T sums[kTileRows];
   const Index cols = in.cols;
 
-  in_groups(in.rows, [&](auto numbers) LUMAT_INLINE {
-    const auto rows = rows_of(in, numbers);
-    const auto peaks = row_peaks(rows, cols);
-    LUMAT_UNROLL
-    for (std::size_t i = 0; i < kInterleavedRows; ++i) {
-      fill_packed_row(shifted + numbers[i] * cols, cols,
-                      [&](auto at) LUMAT_INLINE { return at(rows[i]) - Vec<T>(peaks[i]); });
+  // Four vectors at a time, of which the last may overlap those before.
+  const auto exponentiate = [&](const T* packed, auto exponential) LUMAT_INLINE {
+    const Index last_start = std::max<Index>(in.size() - 4 * kN, 0);
+    for (Index done = 0; done < in.size(); done += 4 * kN) {
+      next.fetch(done, 4 * kN);
+      const Index first = std::min(done, last_start);
+      const auto values = array_of<4>(
+          [&](Index i) LUMAT_INLINE { return exponential(load(packed + first + i * kN)); });
+      for (Index i = 0; i < 4; ++i) store(values[i], exponentials + first + i * kN);
     }
-  });
-  for (Index k = 0; k < 4 * kN; k += kN) store(Vec<T>(0), shifted + in.size() + k);
-  for (Index first = 0; first < in.size(); first += 4 * kN) {
-    next.fetch(first, 4 * kN);
-    const auto values = array_of<4>([&](Index i) LUMAT_INLINE {
-      return math::exp_of_nonpositive(load(shifted + first + i * kN));
-    });
-    for (Index i = 0; i < 4; ++i) store(values[i], exponentials + first + i * kN);
+  };
+  // The shift makes a lone or an equal share exact, which shows most in the shortest rows.
+  const bool spares_moderate = kPlain && cols > kAlwaysShifted;
+  if (spares_moderate && in.gap_free() && in.size() >= 4 * kN && is_moderate(in.data, in.size())) {
+    exponentiate(in.data, [](Vec<T> x) LUMAT_INLINE { return math::exp_in_range(x); });
+  } else {
+    pack_shifted(shifted, in, spares_moderate);
+    exponentiate(shifted, [](Vec<T> x) LUMAT_INLINE { return math::exp_of_nonpositive(x); });
   }
   in_groups(in.rows, [&](auto numbers) LUMAT_INLINE {
     const auto totals = row_sums(rows_of<T>({exponentials, in.rows, cols, cols}, numbers), cols);
