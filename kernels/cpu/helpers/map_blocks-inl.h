@@ -8,6 +8,7 @@
 
 #include <utility>
 
+#include "kernels/cpu/helpers/horizontal-inl.h"
 #include "kernels/cpu/helpers/writing-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -19,6 +20,41 @@ using MapBlock = void(const Out<T>&, const MapArguments&, Index row, Index col, 
 
 inline bool is_repeated_row(const Operand& input) {
   return input.row_step == 0 && input.col_step == 1;
+}
+
+// A bias and a normalization apply the same rows to every row of a matrix. Taking four rows at a
+// time shares those loads and keeps more in flight. Returns how many rows are done.
+template <class F, class T>
+HWY_INLINE Index map_rows_abreast(Out<T> out, In<T> in, auto... repeated) {
+  constexpr Index kAbreast = 4;
+  constexpr Index kN = kLanes<T>;
+  const Index last_start = out.cols - kN;
+  Index done = 0;
+  while (last_start >= 0 && out.rows - done >= kAbreast) {
+    // Rows that are a multiple of kN apart are aligned alike.
+    const Index most = (out.rows - done) / kAbreast;
+    const Index apart = most < kN ? most : most & -kN;
+    for (Index i = done; i < done + apart; ++i) {
+      const auto compute = [&](Index j) LUMAT_INLINE {
+        return array_of<kAbreast>([&](Index k) LUMAT_INLINE {
+          return F::of(load(&in.at(i + k * apart, j)), load(repeated + j)...);
+        });
+      };
+      const auto put = [&](auto values, Index j) LUMAT_INLINE {
+        LUMAT_UNROLL
+        for (Index k = 0; k < kAbreast; ++k) store(values[k], &out.at(i + k * apart, j));
+      };
+      // Both ends are computed before the vectors that they overlap are written.
+      auto first = compute(0);
+      auto last = compute(last_start);
+      const Index aligned = kN - reinterpret_cast<std::uintptr_t>(out.row(i)) / sizeof(T) % kN;
+      for (Index j = aligned; j < last_start; j += kN) put(compute(j), j);
+      put(first, 0);
+      put(last, last_start);
+    }
+    done += kAbreast * apart;
+  }
+  return done;
 }
 
 template <class T>
