@@ -57,35 +57,16 @@ HWY_INLINE void map_rows(Out<T> out, Reader<T>* readers, const double* parameter
   }
 }
 
-// A bias and a normalization apply the same rows to every row of a matrix. Taking two rows at a
-// time shares those loads and keeps more in flight: on large matrices 15 to 20% faster for a bias,
-// and 5 to 10% for normalize. Returns how many rows are done.
+// Does what it can of a block whose other inputs are repeated rows. Returns how many rows are done.
 template <class F, class T, std::size_t... kOther>
-HWY_INLINE Index map_row_pairs(Out<T> out, const MapArguments& arguments, Index row, Index col,
-                               std::index_sequence<kOther...>) {
+HWY_INLINE Index map_with_repeated_rows(Out<T> out, const MapArguments& arguments, Index row,
+                                        Index col, std::index_sequence<kOther...>) {
   const Operand& first = arguments.inputs[0];
-  if (out.rows < 2 || out.cols < kLanes<T> || first.col_step == 0 ||
-      !(is_repeated_row(arguments.inputs[kOther + 1]) && ...))
-    return 0;
+  if (first.col_step == 0 || !(is_repeated_row(arguments.inputs[kOther + 1]) && ...)) return 0;
   const In<T> in{static_cast<const T*>(first.data) + row * first.row_step + col, out.rows, out.cols,
                  first.row_step};
-  const T* const others[] = {static_cast<const T*>(arguments.inputs[kOther + 1].data) + col...};
-  const Index half = out.rows / 2;
-  const Index last_start = out.cols - kLanes<T>;
-  for (Index i = 0; i < half; ++i) {
-    const auto compute = [&](Index j) LUMAT_INLINE {
-      return std::pair(F::of(load(&in.at(i, j)), load(others[kOther] + j)...),
-                       F::of(load(&in.at(i + half, j)), load(others[kOther] + j)...));
-    };
-    const auto put = [&](auto values, Index j) LUMAT_INLINE {
-      ResultStore{false}(values.first, &out.at(i, j));
-      ResultStore{false}(values.second, &out.at(i + half, j));
-    };
-    const auto last = compute(last_start);  // before the vector that it overlaps is written
-    for (Index j = 0; j < last_start; j += kLanes<T>) put(compute(j), j);
-    put(last, last_start);
-  }
-  return 2 * half;
+  return map_rows_abreast<F>(out, in,
+                             static_cast<const T*>(arguments.inputs[kOther + 1].data) + col...);
 }
 
 template <class F, class T>
@@ -94,7 +75,8 @@ HWY_NOINLINE void map_block(const Out<T>& block, const MapArguments& arguments, 
   Index done = 0;
   if constexpr (std::is_same_v<F, formulas::plus_formula> ||
                 std::is_same_v<F, formulas::rescale_formula>) {
-    done = map_row_pairs<F>(block, arguments, row, col, std::make_index_sequence<F::kInputs - 1>());
+    done = map_with_repeated_rows<F>(block, arguments, row, col,
+                                     std::make_index_sequence<F::kInputs - 1>());
     if (done == block.rows) return;
   }
   Reader<T> readers[F::kInputs];
