@@ -3,8 +3,8 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/families/rearrange.cpp"
 #include <hwy/foreach_target.h>
 
-#include <cstring>
 #include "kernels/cpu/helpers/transpose-inl.h"
+#include "kernels/cpu/helpers/writing-inl.h"
 #include "kernels/elements.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -26,11 +26,10 @@ void transpose(Out<T> out, In<T> in) {
   });
 }
 
-// memcpy is faster for long rows, where the cost of calling it no longer matters.
 template <class T>
 HWY_INLINE void copy_row(T* to, const T* from, Index count) {
-  if (count >= 32 * kLanes<T>) return static_cast<void>(std::memcpy(to, from, count * sizeof(T)));
-  fill_row(to, count, [&](auto at) LUMAT_INLINE { return at(from); });
+  fill_row(
+      to, count, [&](auto at) LUMAT_INLINE { return at(from); }, ResultStore{false});
 }
 
 template <class T>
