@@ -1,4 +1,5 @@
 -- Shapes at which only the CPU changes its method.
+local Grid = require "spec.support.grid"
 local Problem = require "spec.support.problem"
 local cases = require "spec.support.cases"
 local ffi = require "ffi"
@@ -82,6 +83,38 @@ local function describe_product_cuts(opts)
   end
 end
 
+-- Rows of moderate values are not shifted by their maximum, and the others are.
+local function describe_mixed_softmax(opts)
+  local SPOILERS = { 49.9, -49.9, 50.1, -50.1, 90, -120, -math.huge, 0 / 0 }
+
+  local function mixed_rows(ncol)
+    math.randomseed(ncol)
+    local rows = {}
+    for i = 1, 60 do
+      local row, centre = {}, ({ 0, 0, 45, -45, 300, -300 })[i <= 20 and 1 or math.random(6)]
+      for j = 1, ncol do
+        row[j] = centre + math.random(-256, 256) / 64
+      end
+      if i > 20 and math.random(2) == 1 then
+        row[({ 1, ncol, math.random(ncol) })[math.random(3)]] = SPOILERS[math.random(#SPOILERS)]
+      end
+      rows[i] = row
+    end
+    return lumat.matrix(rows, opts)
+  end
+
+  for _, ncol in ipairs { 17, 128, 129, 601 } do
+    it(("gives moderate and other rows of %d their softmax, also alone"):format(ncol), function()
+      local x = mixed_rows(ncol)
+      check_both_ways(Problem.new(cases.named("softmax"), opts, { Grid.of(x) }))
+      local together = x:softmax()
+      for i = 1, x:nrow() do
+        suite.assert_matrix(x:row(i):softmax():totable(), together:row(i))
+      end
+    end)
+  end
+end
+
 for _, dtype in ipairs(suite.real_dtypes) do
   suite.on_cpu(("the CPU in %s #large"):format(dtype), function()
     local opts = { dtype = dtype, device = "cpu" }
@@ -106,8 +139,25 @@ for _, dtype in ipairs(suite.real_dtypes) do
       { { 53, 39 }, { 3001, 39 }, { 40, 64 }, { 11, 513 }, { 3, 4097 } }
     )
     describe_shapes("takes many long rows whole", opts, "softmax", { { 8, 131073 } })
+    describe_mixed_softmax(opts)
     describe_streaming(opts)
     describe_product_cuts(opts)
+
+    it("adds a row to four rows abreast, also in place", function()
+      for _, shape in ipairs { { 4, 16 }, { 7, 17 }, { 71, 35 } } do
+        local nrow, ncol = unpack(shape)
+        local x, expected = lumat.arange(1, nrow * ncol, opts):reshape(nrow, ncol), {}
+        for i = 1, nrow do
+          expected[i] = {}
+          for j = 1, ncol do
+            expected[i][j] = (i - 1) * ncol + 2 * j
+          end
+        end
+        local row = x:row(1):clone()
+        suite.assert_matrix(expected, x + row)
+        suite.assert_matrix(expected, x:add(x, row))
+      end
+    end)
 
     it("keeps a NaN to its own row among rows that go abreast", function()
       local x = lumat.arange(1, 8 * 40, opts):reshape(8, 40)
