@@ -15,12 +15,30 @@ end)
 
 -- stylua: ignore
 local cases = {
-  new = function() formula(x, y) end,
-  into = function() formula:into(out, x, y) end,
-  rowsum = function() formula:rowsum(x, y) end,
-  colsum = function() formula:colsum(x, y) end,
-  gradient = function() lumat.grad(function() return formula:allsum(x, y) end, { x, y }) end,
+  new = function() return formula(x, y) end,
+  into = function() return formula:into(out, x, y) end,
+  rowsum = function() return formula:rowsum(x, y) end,
+  colsum = function() return formula:colsum(x, y) end,
 }
+
+function cases.gradient()
+  local total, grads = lumat.grad(function()
+    return formula:allsum(x, y)
+  end, { x, y })
+  return total, grads[1], grads[2]
+end
+
+--- Saves the inputs, and the results of each case as "CASE.1", "CASE.2", ...
+---@param path string
+local function save(path)
+  local entries = { x = x, y = y }
+  for case, compute in pairs(cases) do
+    for k, result in ipairs { compute() } do
+      entries[case .. "." .. k] = result
+    end
+  end
+  lumat.save(path, entries)
+end
 
 io.stdout:setvbuf("line")
 print(("lumat %s, %d threads"):format(lumat._VERSION, lumat.threads()))
@@ -29,6 +47,9 @@ for request in io.lines() do
     local before = lumat.memory().in_use
     cases.rowsum()
     print(lumat.memory().peak - before)
+  elseif request:find("^check ") then
+    save(request:match(" (.*)"))
+    print("done")
   else
     local case, calls = request:match("(%a+) (%d+)")
     local seconds = {}

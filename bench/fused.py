@@ -2,18 +2,21 @@
 
 Each library runs in a process that is stopped while the other takes its turn. A process answers
 "CASE CALLS" with the seconds that each of so many calls took, and "memory" with the bytes that a
-row sum takes beyond its inputs.
+row sum takes beyond its inputs. At "check PATH", lumat saves its inputs and results there, and
+PyTorch takes over those inputs and fails unless it gets the same results.
 """
 
 import argparse
 import statistics
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 from process import Process
 
 CALLS_PER_TURN = 10
+TOLERANCE = 1e-4
 CASES = {
     "new": "new result",
     "into": "into a matrix, with PyTorch's temporaries allocated beforehand",
@@ -24,6 +27,8 @@ CASES = {
 
 
 def serve_pytorch(args: argparse.Namespace) -> None:
+    import agreement
+    import numpy as np
     import torch
 
     x, y, out, spare = (torch.randn(args.rows, args.cols, device=args.device) for _ in range(4))
@@ -31,21 +36,31 @@ def serve_pytorch(args: argparse.Namespace) -> None:
     def formula(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
         return torch.relu(x * y + 0.5) * (x - y) + x.abs() * 0.25
 
-    def into() -> None:
+    def into() -> list[torch.Tensor]:
         torch.mul(x, y, out=out).add_(0.5).relu_().mul_(torch.sub(x, y, out=spare))
-        out.add_(torch.abs(x, out=spare).mul_(0.25))
+        return [out.add_(torch.abs(x, out=spare).mul_(0.25))]
 
-    def gradient() -> None:
+    def gradient() -> list[torch.Tensor]:
         inputs = [x.detach().requires_grad_(), y.detach().requires_grad_()]
-        torch.autograd.grad(formula(*inputs).sum(), inputs)
+        total = formula(*inputs).sum()
+        return [total, *torch.autograd.grad(total, inputs)]
 
     cases = {
-        "new": lambda: formula(x, y),
+        "new": lambda: [formula(x, y)],
         "into": into,
-        "rowsum": lambda: formula(x, y).sum(1),
-        "colsum": lambda: formula(x, y).sum(0),
+        "rowsum": lambda: [formula(x, y).sum(1)],
+        "colsum": lambda: [formula(x, y).sum(0)],
         "gradient": gradient,
     }
+
+    def check(path: str) -> str:
+        ours = np.load(path)
+        x.copy_(torch.from_numpy(ours["x"]))
+        y.copy_(torch.from_numpy(ours["y"]))
+        for case, compute in cases.items():
+            for k, theirs in enumerate(compute(), 1):
+                agreement.check(CASES[case], ours[f"{case}.{k}"], theirs, TOLERANCE)
+        return "done"
 
     def seconds(case: str) -> float:
         start = time.perf_counter()
@@ -56,8 +71,9 @@ def serve_pytorch(args: argparse.Namespace) -> None:
 
     print(f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads", flush=True)
     for request in sys.stdin:
-        case, calls = request.split()
-        print(*(seconds(case) for _ in range(int(calls))), flush=True)
+        word, rest = request.rstrip("\n").split(" ", 1)
+        answer = [check(rest)] if word == "check" else [seconds(word) for _ in range(int(rest))]
+        print(*answer, flush=True)
 
 
 def median_times(contestants: list[Process], case: str, turns: int) -> list[float]:
@@ -76,6 +92,9 @@ def compare(args: argparse.Namespace) -> None:
         both.append(Process(["luajit", lua_side, str(args.rows), str(args.cols), args.device]))
         both.append(Process([sys.executable, __file__, *sys.argv[1:], "--serve"]))
         row_sum_bytes = both[0].ask("memory")
+        with tempfile.TemporaryDirectory() as folder:
+            for contestant in both:
+                contestant.ask(f"check {folder}/results.npz")
         print(
             f"| {args.rows}×{args.cols} floats | {both[0].greeting} | {both[1].greeting} | Ratio |"
         )

@@ -1,10 +1,12 @@
---- lumat's side of bench/training.py: trains for an epoch at each line of standard input.
+--- lumat's side of bench/training.py, which describes the requests that it answers.
 --- Arguments: the network, the folder of Fashion-MNIST, the device and the seed.
 package.path = arg[0]:gsub("(.-)[^/]*$", "%1?.lua;%1../examples/?.lua;", 1) .. package.path
 local fashion_data = require "fashion_data"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
 local speech = require "speech"
+
+local CHECKED_STEPS = 3 -- as in training.py
 
 local network, folder, device = arg[1], arg[2], arg[3]
 lumat.set_default { device = device }
@@ -23,19 +25,53 @@ else
 end
 local params = model:parameters()
 
-local function epoch()
+---@param inputs lumat.Matrix
+---@param labels lumat.Matrix
+---@return table<string, lumat.Matrix>
+local function gradients(inputs, labels)
+  local _, grads = lumat.grad(function()
+    return nn.cross_entropy(model(inputs), labels)
+  end, params)
+  return grads
+end
+
+local function step(inputs, labels)
+  optimizer:step(gradients(inputs, labels))
+end
+
+local requests = {}
+
+---@param path string
+function requests.check(path)
+  local inputs, labels = nn.batches(training_set, { size = batch_size, shuffle = true })()
+  local entries = { inputs = inputs, labels = labels }
+  for name, grad in pairs(gradients(inputs, labels)) do
+    entries["start." .. name], entries["grad." .. name] = params[name]:clone(), grad
+  end
+  local before = model(inputs)
+  for _ = 1, CHECKED_STEPS do
+    lumat.scope(step, inputs, labels)
+  end
+  entries.change = model(inputs) - before
+  lumat.save(path, entries)
+  return "done"
+end
+
+function requests.epoch()
   for inputs, labels in nn.batches(training_set, { size = batch_size, shuffle = true }) do
-    local _, grads = lumat.grad(function()
-      return nn.cross_entropy(model(inputs), labels)
-    end, params)
-    optimizer:step(grads)
+    lumat.scope(step, inputs, labels)
   end
   lumat.sync()
   return "done"
 end
 
+function requests.accuracy()
+  return nn.accuracy(model(test_set[1]), test_set[2])
+end
+
 io.stdout:setvbuf("line")
 print(("lumat %s, %d threads"):format(lumat._VERSION, lumat.threads()))
 for request in io.lines() do
-  print(request == "epoch" and epoch() or nn.accuracy(model(test_set[1]), test_set[2]))
+  local word, rest = request:match("(%a+) ?(.*)")
+  print(requests[word](rest))
 end

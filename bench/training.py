@@ -5,17 +5,26 @@ steps to an epoch.
 
 The two libraries take turns, each in a process. That answers the line "epoch" when it has trained
 for one, and the line "accuracy" with its share of right test labels.
+
+First comes "check PATH". lumat saves there its weights, a batch, the gradients on that batch, and
+how a few steps on it change the outputs. PyTorch takes over the weights, does the same, and fails
+unless its results agree.
 """
 
 import argparse
 import gzip
 import statistics
 import sys
+import tempfile
 import time
 from itertools import chain
 from pathlib import Path
 
 from process import Process
+
+CHECKED_STEPS = 3
+# Rounding can switch a ReLU, which changes a gradient by some thousandths.
+TOLERANCE = 1e-2
 
 
 def fashion(folder: Path, device: str) -> tuple:
@@ -54,6 +63,8 @@ NETWORKS = {"fashion": fashion, "speech": speech}
 
 
 def serve_pytorch(network: str, folder: Path, device: str, seed: int) -> None:
+    import agreement
+    import numpy as np
     import torch
     from torch import nn
 
@@ -61,12 +72,31 @@ def serve_pytorch(network: str, folder: Path, device: str, seed: int) -> None:
     model, optimizer, batch_size, training_set, test_set = NETWORKS[network](folder, device)
     (inputs, labels), (test_inputs, test_labels) = training_set, test_set
 
+    def step(inputs: torch.Tensor, labels: torch.Tensor) -> None:
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(model(inputs), labels).backward()
+        optimizer.step()
+
+    def check(path: str) -> str:
+        ours = np.load(path)
+
+        def tensor(name: str) -> torch.Tensor:
+            return torch.from_numpy(ours[name]).to(device).squeeze()
+
+        model.load_state_dict({name: tensor(f"start.{name}") for name in model.state_dict()})
+        batch = tensor("inputs"), tensor("labels") - 1
+        before = model(batch[0])
+        step(*batch)
+        for name, parameter in model.named_parameters():
+            agreement.check(f"gradient of {name}", ours[f"grad.{name}"], parameter.grad, TOLERANCE)
+        for _ in range(CHECKED_STEPS - 1):
+            step(*batch)
+        agreement.check("change of outputs", ours["change"], model(batch[0]) - before, TOLERANCE)
+        return "done"
+
     def epoch() -> str:
         for rows in torch.randperm(len(inputs), device=device).split(batch_size):
-            optimizer.zero_grad()
-            logits = model(inputs.index_select(0, rows))
-            nn.functional.cross_entropy(logits, labels[rows]).backward()
-            optimizer.step()
+            step(inputs.index_select(0, rows), labels[rows])
         if device != "cpu":
             torch.cuda.synchronize()
         return "done"
@@ -76,8 +106,10 @@ def serve_pytorch(network: str, folder: Path, device: str, seed: int) -> None:
         return (model(test_inputs).argmax(1) == test_labels).double().mean().item()
 
     print(f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads", flush=True)
+    answers = {"check": check, "epoch": epoch, "accuracy": accuracy}
     for request in sys.stdin:
-        print(epoch() if request.strip() == "epoch" else accuracy(), flush=True)
+        word, *rest = request.rstrip("\n").split(" ", 1)
+        print(answers[word](*rest), flush=True)
 
 
 class Trainer(Process):
@@ -99,6 +131,9 @@ def compare(args: argparse.Namespace) -> None:
             Trainer(["luajit", lua_side, args.network, args.data, args.device, str(args.seed)])
         )
         trainers.append(Trainer([sys.executable, __file__, *sys.argv[1:], "--serve"]))
+        with tempfile.TemporaryDirectory() as folder:
+            for trainer in trainers:
+                trainer.ask(f"check {folder}/results.npz")
         for epoch in range(args.epochs):
             for trainer in trainers if epoch % 2 == 0 else reversed(trainers):
                 trainer.time_epoch()
