@@ -113,23 +113,24 @@ def duration(seconds: float) -> str:
 
 def compare(
     contestants: list[Contestant], x: np.ndarray, operation: str, args: argparse.Namespace
-) -> float:
-    """Prints a row of the table, and returns how many times as fast as the best peer lumat is."""
+) -> tuple[float, float]:
+    """Prints a row of the table, and returns the speed-ups with results freed and dropped."""
     entries = entries_for(contestants, operation)
     check(entries, x, np.random.default_rng(2))
     is_reduction = operation.startswith(("row", "col")) or operation == "cross_entropy"
     (yardstick,) = entries_for(contestants, "read" if is_reduction else "copy")
     race([*entries, yardstick], args.rounds, args.seconds)
-    ours = entries[0].median()
-    peer = min((entry for entry in entries[1:] if entry.times), key=Entry.median)
+    ours, dropped = (entry.median() for entry in entries[:2])
+    peer = min((entry for entry in entries[2:] if entry.times), key=Entry.median)
     pytorch = min(entry.median() for entry in entries if entry.times and entry.is_pytorch())
     print(
         f"| {operation} | {x.shape[0]}×{x.shape[1]} | {duration(ours)} | {duration(peer.median())}"
         f" | {peer.contestant.name} `{peer.form}` | {peer.median() / ours:.2f}"
-        f" | {pytorch / ours:.2f} | {ours / yardstick.median():.2f} × {yardstick.form} |",
+        f" | {peer.median() / dropped:.2f} | {pytorch / ours:.2f}"
+        f" | {ours / yardstick.median():.2f} × {yardstick.form} |",
         flush=True,
     )
-    return peer.median() / ours
+    return peer.median() / ours, peer.median() / dropped
 
 
 def share_matrix(contestants: list[Contestant], shape: tuple[int, int], dtype: str) -> np.ndarray:
@@ -173,7 +174,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     args = parse_arguments()
-    speedups: dict[str, list[float]] = {operation: [] for operation in args.operations}
+    speedups: dict[str, list[tuple[float, float]]] = {name: [] for name in args.operations}
     with ExitStack() as stack:
         contestants = []
         for name in ["lumat", "PyTorch", "NumPy" if args.device == "cpu" else "CuPy", "plain"]:
@@ -184,8 +185,8 @@ def main() -> None:
         versions = ", ".join(f"{c.name} {c.version}" for c in contestants if c.version)
         print(f"{args.dtype} on {args.device}: {versions}\n")
         print("| Operation | Shape | lumat | Best peer | Its form | Speed-up ", end="")
-        print("| Over PyTorch | lumat's time |")
-        print("|---|---|--:|--:|---|--:|--:|--:|")
+        print("| Without `free` | Over PyTorch | lumat's time |")
+        print("|---|---|--:|--:|---|--:|--:|--:|--:|")
         for shape in args.shapes:
             x = share_matrix(contestants, shape, args.dtype)
             for operation in args.operations:
@@ -193,11 +194,18 @@ def main() -> None:
     print()
     groups = {"core": operations.CORE, "further": operations.FURTHER, "network": operations.NETWORK}
     for title, group in groups.items():
-        if ratios := [ratio for operation in group for ratio in speedups.get(operation, [])]:
-            mean = statistics.geometric_mean(ratios)
-            print(f"Geometric mean, {title} operations: {mean:.2f}×; lowest: {min(ratios):.2f}×")
+        if pairs := [pair for operation in group for pair in speedups.get(operation, [])]:
+            freed, dropped = (
+                f"{statistics.geometric_mean(ratios):.2f}×; lowest: {min(ratios):.2f}×"
+                for ratios in zip(*pairs, strict=True)
+            )
+            print(f"Geometric mean, {title} operations: {freed}. Without `free`: {dropped}")
     if args.chart:
-        core = {name: ratios for name, ratios in speedups.items() if name in operations.CORE}
+        core = {
+            name: [freed for freed, _ in pairs]
+            for name, pairs in speedups.items()
+            if name in operations.CORE
+        }
         title = f"lumat's speed over the best peer's, in {args.dtype} on the {args.device}"
         args.chart.write_text(chart.draw(title, args.shapes, core), encoding="utf-8")
 

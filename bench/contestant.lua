@@ -51,8 +51,9 @@ function requests.load(words)
   return {}
 end
 
+-- A result is freed at once, as Python does for the peers, or left to the collector.
 function requests.forms(words)
-  return { operations[words[1]] and words[1] }
+  return operations[words[1]] and { "freed", "dropped" } or {}
 end
 
 function requests.sample(words)
@@ -64,14 +65,18 @@ function requests.sample(words)
   return values
 end
 
--- Collecting the dropped results is part of the time, as freeing them is for the peers.
+-- Freeing or collecting the results is part of the time.
 function requests.time(words)
   local call, count = operations[words[1]], tonumber(words[3])
-  call()
+  local frees = words[2] == "freed"
+  call():free()
   collectgarbage()
   local start = seconds()
   for _ = 1, count do
-    call()
+    local result = call()
+    if frees then
+      result:free()
+    end
   end
   collectgarbage()
   return { (seconds() - start) / count }
