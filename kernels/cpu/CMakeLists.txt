@@ -23,7 +23,8 @@ if(LUMAT_NATIVE)
   target_compile_definitions(lumat_cpu PRIVATE HWY_COMPILE_ONLY_STATIC)
   # Tuning stays generic, so that the code is the portable build's for this instruction set.
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-    target_compile_options(lumat_cpu PRIVATE -march=native -mtune=generic)
+    # It also goes without prefetchw, which slows elementwise kernels on AMD's Zen.
+    target_compile_options(lumat_cpu PRIVATE -march=native -mtune=generic -mno-prfchw)
   else()
     target_compile_options(lumat_cpu PRIVATE -mcpu=native)
   endif()
