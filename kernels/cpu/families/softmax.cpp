@@ -50,7 +50,8 @@ HWY_INLINE Vec<T> exponentiate_row(Out<T> out, In<T> in, Index i, Vec<T> factor_
   return Vec<T>(1 / sum_in_blocks<T>(in.cols, block).value());
 }
 
-// Each row is watched for what it needs if it is like the one above: its magnitude or its maximum.
+// Runs of moderate rows, which watch the next row's magnitude, alternate with runs of other rows,
+// which watch its maximum.
 template <class T>
 void softmax_wide_rows(Out<T> out, In<T> in) {
   Vec<T> factor(1);

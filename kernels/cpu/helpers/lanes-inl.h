@@ -144,7 +144,8 @@ struct Lanes<reducers::SquaredDeviations<T>> {
       Vec<double> chains[kChains];
       LUMAT_UNROLL
       for (int i = 0; i < N; ++i) {
-        const Vec<double> x = deviations[i] = wide_at(i).parts[part] - pivot.parts[part];
+        const Vec<double> x = wide_at(i).parts[part] - pivot.parts[part];
+        deviations[i] = x;
         chains[i % kChains] = i < kChains ? x * x : mul_add(x, x, chains[i % kChains]);
       }
       sum.parts[part] = sum.parts[part] + sum_pairwise(deviations);

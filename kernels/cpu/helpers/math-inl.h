@@ -165,7 +165,8 @@ HWY_INLINE Vec<T> exp_in_range(Vec<T> x) {
   return mul_add(mul_add(polynomial<Constants<T>::kExpRough>(r), r, Vec<T>(1)), r * power, power);
 }
 
-// The same, and also down to -inf, with 0 in place of most subnormal results.
+// The same, and also down to -inf, with 0 in place of most subnormal results. Despite the name, it
+// serves positive arguments short of overflow too.
 template <class T>
 HWY_INLINE Vec<T> exp_of_nonpositive(Vec<T> x) {
   // At the floor, the power of two has the bits of 0. x86's maximum keeps a NaN in second place.

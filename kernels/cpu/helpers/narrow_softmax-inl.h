@@ -96,7 +96,7 @@ void softmax_tile(Out<T> out, In<T> in, Upcoming<T> next) {
       for (Index i = 0; i < 4; ++i) store(values[i], exponentials + first + i * kN);
     }
   };
-  // The shift makes a lone or an equal share exact, which shows most in the shortest rows.
+  // Only with the shift is a result such as 1 or 1/2 exact, as is common in the shortest rows.
   const bool spares_moderate = kPlain && cols > kAlwaysShifted;
   if (spares_moderate && in.gap_free() && in.size() >= 4 * kN && is_moderate(in.data, in.size())) {
     exponentiate(in.data, [](Vec<T> x) LUMAT_INLINE { return math::exp_in_range(x); });
