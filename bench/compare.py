@@ -114,23 +114,23 @@ def duration(seconds: float) -> str:
 def compare(
     contestants: list[Contestant], x: np.ndarray, operation: str, args: argparse.Namespace
 ) -> tuple[float, float]:
-    """Prints a row of the table, and returns the speed-ups with results freed and dropped."""
+    """Prints a row of the table, and returns the speed-ups with results dropped and freed."""
     entries = entries_for(contestants, operation)
     check(entries, x, np.random.default_rng(2))
     is_reduction = operation.startswith(("row", "col")) or operation == "cross_entropy"
     (yardstick,) = entries_for(contestants, "read" if is_reduction else "copy")
     race([*entries, yardstick], args.rounds, args.seconds)
-    ours, dropped = (entry.median() for entry in entries[:2])
+    ours, freed = (entry.median() for entry in entries[:2])
     peer = min((entry for entry in entries[2:] if entry.times), key=Entry.median)
     pytorch = min(entry.median() for entry in entries if entry.times and entry.is_pytorch())
     print(
         f"| {operation} | {x.shape[0]}×{x.shape[1]} | {duration(ours)} | {duration(peer.median())}"
         f" | {peer.contestant.name} `{peer.form}` | {peer.median() / ours:.2f}"
-        f" | {peer.median() / dropped:.2f} | {pytorch / ours:.2f}"
+        f" | {peer.median() / freed:.2f} | {pytorch / ours:.2f}"
         f" | {ours / yardstick.median():.2f} × {yardstick.form} |",
         flush=True,
     )
-    return peer.median() / ours, peer.median() / dropped
+    return peer.median() / ours, peer.median() / freed
 
 
 def share_matrix(contestants: list[Contestant], shape: tuple[int, int], dtype: str) -> np.ndarray:
@@ -185,7 +185,7 @@ def main() -> None:
         versions = ", ".join(f"{c.name} {c.version}" for c in contestants if c.version)
         print(f"{args.dtype} on {args.device}: {versions}\n")
         print("| Operation | Shape | lumat | Best peer | Its form | Speed-up ", end="")
-        print("| Without `free` | Over PyTorch | lumat's time |")
+        print("| With `free` | Over PyTorch | lumat's time |")
         print("|---|---|--:|--:|---|--:|--:|--:|--:|")
         for shape in args.shapes:
             x = share_matrix(contestants, shape, args.dtype)
@@ -195,14 +195,14 @@ def main() -> None:
     groups = {"core": operations.CORE, "further": operations.FURTHER, "network": operations.NETWORK}
     for title, group in groups.items():
         if pairs := [pair for operation in group for pair in speedups.get(operation, [])]:
-            freed, dropped = (
+            dropped, freed = (
                 f"{statistics.geometric_mean(ratios):.2f}×; lowest: {min(ratios):.2f}×"
                 for ratios in zip(*pairs, strict=True)
             )
-            print(f"Geometric mean, {title} operations: {freed}. Without `free`: {dropped}")
+            print(f"Geometric mean, {title} operations: {dropped}. With `free`: {freed}")
     if args.chart:
         core = {
-            name: [freed for freed, _ in pairs]
+            name: [dropped for dropped, _ in pairs]
             for name, pairs in speedups.items()
             if name in operations.CORE
         }

@@ -51,9 +51,9 @@ function requests.load(words)
   return {}
 end
 
--- A result is freed at once, as Python does for the peers, or left to the collector.
+-- A result is left to the collector, or freed at once, as Python does for the peers.
 function requests.forms(words)
-  return operations[words[1]] and { "freed", "dropped" } or {}
+  return operations[words[1]] and { "dropped", "freed" } or {}
 end
 
 function requests.sample(words)

@@ -163,7 +163,6 @@ local function copy_of(entries)
   for key, value in pairs(entries) do
     copy[key] = value
   end
-  debug.setmetatable(copy, debug.getmetatable(entries))
   return copy
 end
 
@@ -173,7 +172,9 @@ end
 local function copy_tables(list, count)
   for k = 1, count do
     if type(list[k]) == "table" then
-      list[k] = copy_of(list[k])
+      local copy = copy_of(list[k])
+      debug.setmetatable(copy, debug.getmetatable(list[k]))
+      list[k] = copy
     end
   end
 end

@@ -7,11 +7,13 @@ local native = require "lumat.native"
 
 local fingerprint = {}
 
+local ELEMENT_BYTES = { float = 4, double = 8, int = 8, half = 2, bfloat16 = 2 }
+
 local function of_matrix(matrix)
   local nrow, ncol = matrix:shape()
   local copy = matrix:detach():to { device = "cpu" }
-  local bytes = nrow * ncol * (matrix:dtype() == "float" and 4 or 8)
   copy = copy:stride() == ncol and copy or copy:clone()
+  local bytes = nrow * ncol * ELEMENT_BYTES[matrix:dtype()]
   local content = bytes > 0 and ffi.string(copy:data(), bytes) or ""
   return ("%s %s %s "):format(check.shape(matrix), matrix:dtype(), matrix:device()) .. content
 end
