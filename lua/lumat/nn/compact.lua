@@ -7,8 +7,8 @@ local FORMAT = check.kind('"half", "bfloat16" or "q8"', function(format)
   return format == "half" or format == "bfloat16" or format == "q8"
 end)
 
----@param weight lumat.Weight
----@param format lumat.CompactFormat
+---@param weight any a matrix or a quantized weight
+---@param format any
 ---@return lumat.Weight
 local function converted(weight, format)
   if weight:dtype() == format then

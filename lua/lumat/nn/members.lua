@@ -101,8 +101,8 @@ local function dotted(prefix, key)
   return (prefix == "" and "" or prefix .. ".") .. (type(key) == "number" and key - 1 or key)
 end
 
---- Calls visit(name, value, holder, key) on all that the root holds, in a fixed order, and looks into each
---- table unless `visit` returns true.
+--- Calls visit(name, value, holder, key) on all that the root holds, in a fixed order, and looks
+--- into each table unless `visit` returns true.
 ---@param root table
 ---@param visit fun(name: string, value: any, holder: table, key: any): boolean?
 function members.walk(root, visit)
