@@ -60,6 +60,16 @@ void multiply_by_columns(const Out<T>& out, const Factor<T>& a, const Factor<T>&
            });
 }
 
+// Each thread takes a run of the result's rows, as it will when an optimizer reads this gradient.
+template <class T>
+void multiply_by_rows(const Out<T>& out, const Factor<T>& a, const Factor<T>& b,
+                      const Epilogue<T>& epilogue) {
+  for_task_runs(out.rows, [&](Index first, Index end) {
+    multiply_serially(out.some_rows(first, end - first), a.block(first, 0, end - first, a.cols), b,
+                      epilogue);
+  });
+}
+
 template <class T, class Stored>
 void linear_with(const Out<T>& out, const In<T>& x, const In<Stored>& weight,
                  const Epilogue<T>& epilogue) {
@@ -102,9 +112,10 @@ void multiply(const Out<T>& out, const In<T>& a, const In<T>& b, Product product
   const auto right = Factor<T>::of(b, product.transpose_b);
   const bool is_small = a.size() <= 2 * kTaskElements * kProductsPerElement / out.cols;
   if (is_small || out.rows <= kFewRows) return multiply_by_columns(out, left, right, epilogue);
-  // Reading a transposed a where it lies would take a cache line for every six elements.
-  if (product.transpose_a || std::min({out.rows, out.cols, a.cols}) >= kLeastForBlas)
+  if (std::min({out.rows, out.cols, left.cols}) >= kLeastForBlas)
     return multiply_with_blas(out, a, b, product);
+  if (product.transpose_a && out.cols < 4 * out.rows)
+    return multiply_by_rows(out, left, right, epilogue);
   if (out.rows < out.cols) return multiply_by_columns(out, left, right, epilogue);
   multiply_packed(out, left, right, epilogue, false);
 }

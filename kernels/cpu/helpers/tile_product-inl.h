@@ -7,6 +7,7 @@
 #define LUMAT_TILE_PRODUCT_INL_H
 #endif
 
+#include <cstring>
 #include <tuple>
 
 #include "kernels/cpu/helpers/transpose-inl.h"
@@ -198,14 +199,23 @@ HWY_NOINLINE Panels<T> pack_panels(T* packed, const Factor<T>& b) {
   return {packed, kWidth, panel_size};
 }
 
-// out = a·b, finished by the epilogue. It packs b a block at a time, on the stack, and reads `a`
-// where it lies.
+// Copies the rows of a transposed factor, which would otherwise take a cache line for each column.
+template <class T>
+HWY_INLINE Factor<T> pack_tile(T* HWY_RESTRICT packed, const Factor<T>& a) {
+  if (a.rows < kTileHeight) return a;
+  for (Index k = 0; k < a.cols; ++k)
+    std::memcpy(packed + k * kTileHeight, a.data + k * a.col_step, sizeof(T) * kTileHeight);
+  return {packed, a.rows, a.cols, 1, kTileHeight};
+}
+
+// out = a·b, finished by the epilogue. It packs the factors a block at a time, on the stack.
 template <class T>
 HWY_NOINLINE void multiply_serially(const Out<T>& out, const Factor<T>& a, const Factor<T>& b,
                                     const Epilogue<T>& epilogue = {}) {
   constexpr Index kMostDepth = 128;
   constexpr Index kMostWidth = 1024 / sizeof(T);
   alignas(64) T packed[kMostDepth * kMostWidth];
+  T tile[kMostDepth * kTileHeight];
   const Index depth = even_piece(b.rows, kMostDepth, 1);
   const Index width = even_piece(b.cols, kMostWidth, kPanelWidth<T>);
   for (Index j = 0; j < out.cols; j += width) {
@@ -213,7 +223,8 @@ HWY_NOINLINE void multiply_serially(const Out<T>& out, const Factor<T>& a, const
       const Factor<T> block = b.block(k, j, depth, width);
       const Panels<T> panels = pack_panels(packed, block);
       for (Index i = 0; i < out.rows; i += kTileHeight) {
-        const Factor<T> rows = a.block(i, k, kTileHeight, depth);
+        Factor<T> rows = a.block(i, k, kTileHeight, depth);
+        if (rows.col_step != 1 && block.cols > 2 * kPanelWidth<T>) rows = pack_tile(tile, rows);
         multiply_tiles<T>({out.row(i) + j, rows.rows, block.cols, out.stride}, rows, panels,
                           epilogue.at(j, k));
       }

@@ -79,7 +79,8 @@ function Optimizer:prepared_state(call)
   for key, weights in pairs(self.params) do
     local state, opts = {}, placement(weights)
     for name, matrix in pairs(self.state[key]) do
-      state[name] = matrix:to(opts):keep()
+      local moved = matrix:to(opts)
+      state[name] = moved == matrix and matrix or moved:keep()
     end
     for _, name in ipairs(names) do
       state[name] = state[name] or lumat.zeros(weights:nrow(), weights:ncol(), opts):keep()
