@@ -2,6 +2,7 @@
 package.path = arg[0]:gsub("[^/]*$", "?.lua;", 1) .. package.path
 local lumat = require "lumat"
 local seconds = require "clock"
+local serve = require "serve"
 
 local inputs, forms = {}, {}
 
@@ -53,12 +54,4 @@ function requests.time(words)
   return { (seconds() - start) / count }
 end
 
-io.stdout:setvbuf("line")
-print(("%s (%s, %d threads)"):format(lumat._VERSION, lumat.simd(), lumat.threads()))
-for line in io.lines() do
-  local words = {}
-  for word in line:gmatch("[^\t]+") do
-    words[#words + 1] = word
-  end
-  print(table.concat(requests[table.remove(words, 1)](words), "\t"))
-end
+serve(requests)
