@@ -17,8 +17,6 @@ namespace {
 
 // A thread's part has at least this many rows or columns, which pays for packing the other factor.
 constexpr Index kLeastPart = 64;
-// Multiplications that take as long as one element of cheap work.
-constexpr Index kProductsPerElement = 8;
 
 template <class T>
 Index leading_dimension(Strided<T> matrix) {
@@ -97,8 +95,7 @@ void multiply_with_blas(Out<T> out, In<T> a, In<T> b, Product product) {
   check_blas_sizes(out);
   check_blas_sizes(a);
   check_blas_sizes(b);
-  const bool is_small = a.size() <= 2 * kTaskElements * kProductsPerElement / out.cols;
-  const BlasBuffers buffers(is_small ? 1 : thread_count());
+  const BlasBuffers buffers(thread_count());
   if (buffers.count() == 1) return call_blas(out, a, b, product);
   const Tiling cut = tiling_for(out, a, b, product, buffers.count());
   for_tasks(cut.down * cut.across, [&](Index tile) {
