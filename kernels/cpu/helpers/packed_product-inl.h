@@ -1,5 +1,5 @@
 // Products on all threads. The smaller factor is packed into panels, and the larger is read where
-// it lies, six rows at a time. So weights need no packing, and compact ones are widened just once.
+// it lies, six rows at a time. So weights need no packing; compact ones are widened on the way.
 #if defined(LUMAT_PACKED_PRODUCT_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef LUMAT_PACKED_PRODUCT_INL_H
 #undef LUMAT_PACKED_PRODUCT_INL_H
