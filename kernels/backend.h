@@ -12,8 +12,20 @@
 
 namespace lumat {
 
-struct Fused;      // in program.h
-struct Quantized;  // in quantized.h
+// Each family defines its own arguments, so that a change to them recompiles little.
+struct Attention;  // in attention.h
+struct AttentionGrad;
+struct BatchNorm;  // in batch_norm.h
+struct BatchNormGrad;
+struct Convolution;  // in convolution.h
+struct Ctc;          // in ctc.h
+struct Fused;        // in program.h
+struct Pooling;      // in pooling.h
+struct Quantized;    // in quantized.h
+struct Recurrence;   // in recurrence.h
+struct RecurrenceGrad;
+struct Rope;           // in rope.h
+struct SlidingWindow;  // in sliding_window.h
 
 template <class Signature>
 struct Kernel;
@@ -80,6 +92,24 @@ struct Kernels {
   Kernel<void(View out, const Fused&)> fused_map;  // in place
   Kernel<void(Results, const Fused&)> fused_row_sums;
   Kernel<void(Results, const Fused&)> fused_col_sums;
+  Kernel<void(View out, View in, View gain, double epsilon)> rms_norm;
+  Kernel<void(View out, View grad, View in, View gain, double epsilon)> rms_norm_grad;
+  // The header of each one's last argument describes these.
+  Kernel<void(View out, View in, const Rope&)> rope;
+  Kernel<void(View out, const Attention&)> attention;
+  Kernel<void(const AttentionGrad&, const Attention&)> attention_grad;
+  Kernel<void(View out, View in, View weight, const Convolution&)> convolve;
+  Kernel<void(View out, View grad, View weight, const Convolution&)> convolve_input_grad;
+  Kernel<void(View out, View grad, View in, const Convolution&)> convolve_weight_grad;
+  Kernel<void(View out, View in, const Pooling&)> pool;
+  Kernel<void(View out, View grad, View in, const Pooling&)> pool_grad;
+  Kernel<void(View out, View in, const BatchNorm&)> batch_norm;
+  Kernel<void(View out, View grad, View in, const BatchNormGrad&)> batch_norm_grad;
+  Kernel<void(const Recurrence&)> recur;
+  Kernel<void(const RecurrenceGrad&, const Recurrence&)> recur_grad;
+  Kernel<void(View losses, const Ctc&)> ctc_loss;
+  Kernel<void(View out, View in, const SlidingWindow&)> sliding_normalize;
+  Kernel<void(View out, View grad, View in, const SlidingWindow&)> sliding_normalize_grad;
 
   // For float.
   Kernel<void(const Quantized& out, View in)> quantize;

@@ -15,13 +15,41 @@ void install_cross_entropy(KernelTable& table);
 void install_layer_norm(KernelTable& table);
 void install_updates(KernelTable& table);
 void install_fused(KernelTable& table);
+void install_rms_norm(KernelTable& table);
+void install_rope(KernelTable& table);
+void install_attention(KernelTable& table);
+void install_convolution(KernelTable& table);
+void install_pooling(KernelTable& table);
+void install_batch_norm(KernelTable& table);
+void install_recurrence(KernelTable& table);
+void install_ctc(KernelTable& table);
+void install_sliding_normalize(KernelTable& table);
 
 inline void install_all(KernelTable& table) {
-  for (const auto install :
-       {install_map, install_convert, install_rearrange, install_random, install_row_reductions,
-        install_column_reductions, install_softmax, install_cumsum, install_sort, install_product,
-        install_quantized, install_cross_entropy, install_layer_norm, install_updates,
-        install_fused}) {
+  for (const auto install : {install_map,
+                             install_convert,
+                             install_rearrange,
+                             install_random,
+                             install_row_reductions,
+                             install_column_reductions,
+                             install_softmax,
+                             install_cumsum,
+                             install_sort,
+                             install_product,
+                             install_quantized,
+                             install_cross_entropy,
+                             install_layer_norm,
+                             install_updates,
+                             install_fused,
+                             install_rms_norm,
+                             install_rope,
+                             install_attention,
+                             install_convolution,
+                             install_pooling,
+                             install_batch_norm,
+                             install_recurrence,
+                             install_ctc,
+                             install_sliding_normalize}) {
     install(table);
   }
 }

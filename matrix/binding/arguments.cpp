@@ -93,6 +93,18 @@ std::vector<Matrix> Argument::matrix_list() const {
   return matrices;
 }
 
+ops::Lengths Argument::lengths() const {
+  if (!given()) return {};
+  std::vector<Index> lengths(list_length());
+  const std::string name = join("each entry of ", name_);
+  for (std::size_t i = 0; i < lengths.size(); ++i) {
+    lua_rawgeti(lua_, position_, static_cast<int>(i + 1));
+    lengths[i] = Argument(lua_, session_, lua_gettop(lua_), name.c_str()).size();
+    lua_pop(lua_, 1);
+  }
+  return lengths;
+}
+
 double Argument::number() const {
   if (type() != LUA_TNUMBER) reject("a number");
   return lua_tonumber(lua_, position_);

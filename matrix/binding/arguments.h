@@ -6,6 +6,7 @@
 
 #include "matrix/binding/session.h"
 #include "matrix/ops/elementwise.h"
+#include "matrix/ops/sequences.h"
 
 namespace lumat::binding {
 
@@ -34,12 +35,15 @@ class Argument {
   // A matrix as it is, or a Lua list as a row of doubles.
   Matrix indices() const;
   std::vector<Matrix> matrix_list() const;
+  // A list of whole numbers from 0, or nil.
+  ops::Lengths lengths() const;
 
   double number() const;
   double number_or(double fallback) const { return given() ? number() : fallback; }
   Index whole(Index least, Index most) const;
   Index size() const { return whole(0, kMaxSize); }
   bool boolean() const;
+  bool boolean_or(bool fallback) const { return given() ? boolean() : fallback; }
   std::string_view text() const;
   // The position of the string among `names`.
   int choice(std::span<const std::string_view> names) const;

@@ -40,7 +40,7 @@ struct Operation {
   std::function<int(const Operands&)> body;  // returns how many results it pushed
 };
 
-// Every operation, as operations.cpp declares it.
+// Every operation: see catalogue.h.
 const std::vector<Operation>& catalogue();
 
 // A call's arguments, whichever form it has.

@@ -1,7 +1,6 @@
-// The catalogue: one declaration of each operation. Its Lua forms, lumat.fn, the editor's types and
-// the specs' random calls all follow from it.
+// Declares the general operations, and gathers the catalogue.
 #include "kernels/formula_table.h"
-#include "matrix/binding/forms.h"
+#include "matrix/binding/catalogue.h"
 #include "matrix/binding/quantized.h"
 #include "matrix/ops/along_rows.h"
 #include "matrix/ops/cumsum.h"
@@ -10,22 +9,12 @@
 #include "matrix/ops/product.h"
 #include "matrix/ops/rearrange.h"
 #include "matrix/ops/reduce.h"
-#include "matrix/ops/training.h"
 
 namespace lumat::binding {
 namespace {
 
 using ops::Axis;
 using ops::Statistic;
-using Operations = std::vector<Operation>;
-
-// For the usual operation, whose one result is the matrix that compute(operands) returns.
-template <class Compute>
-Operation returning(std::string name, std::string_view inputs, std::string_view parameters,
-                    Compute compute, Kind kind = Kind::plain) {
-  return {std::move(name), inputs, parameters,
-          "result",        kind,   [compute](const Operands& x) { return x.result(compute(x)); }};
-}
 
 Operation reduction(std::string name, Axis axis, Statistic statistic) {
   const bool has_ddof = statistic == Statistic::var || statistic == Statistic::std;
@@ -135,11 +124,6 @@ Matrix rowsample(const Operands& x) {
   return ops::rowsample(x.out(), x.matrix(), x.call().session().random);
 }
 
-Matrix layer_norm(const Operands& x) {
-  return ops::layer_norm(x.out(), x.matrix(0), x.matrix(1), x.matrix(2),
-                         x.parameter(0).number_or(ops::kLayerNormEpsilon));
-}
-
 Matrix mul(const Operands& x) {
   static constexpr std::array<std::string_view, 2> kTransposes{"N", "T"};
   const auto transposed = [](const Argument& flag) {
@@ -166,7 +150,7 @@ int push_sorted(const Operands& x, ops::Sorted sorted) {
 
 int rowsort(const Operands& x) {
   const Argument descending = Options(x.parameter(0), {"descending"})["descending"];
-  const bool reverses = descending.given() && descending.boolean();
+  const bool reverses = descending.boolean_or(false);
   return push_sorted(x, ops::rowsort(x.matrix(), reverses ? Order::descending : Order::ascending));
 }
 
@@ -174,36 +158,17 @@ int rowtopk(const Operands& x) {
   return push_sorted(x, ops::rowtopk(x.matrix(), x.parameter(0).size()));
 }
 
-int normalize(const Operands& x) {
-  static constexpr std::array<std::string_view, 3> kModes{"mean", "meanvar", "minmax"};
-  const Options options(x.parameter(0), {"mode", "ddof", "stats"});
-  const NormalizeMode mode = options["mode"].given()
-                                 ? static_cast<NormalizeMode>(options["mode"].choice(kModes))
-                                 : NormalizeMode::meanvar;
-  const double ddof = options["ddof"].number_or(1);
-  const Argument given = options["stats"];
-  ops::Stats stats = given.given() ? given.stats() : ops::Stats(x.matrix());
-  x.result(ops::normalize(x.out(), x.matrix(), stats, mode, ddof));
-  return 1 + (given.given() ? x.call().push(given) : x.call().push(std::move(stats)));
-}
-
-int colstats(const Operands& x) { return x.call().push(ops::Stats(x.matrix())); }
-
 Operations all_operations() {
   Operations all{
       returning("softmax", "a", "", softmax<SoftmaxForm::plain>),
       returning("logsoftmax", "a", "", softmax<SoftmaxForm::logarithm>),
       returning("softmax_grad", "grad, output", "", of_two<ops::softmax_grad>),
-      returning("cross_entropy", "logits", "labels: Indices", with_indices<ops::cross_entropy>),
-      returning("layer_norm", "a, gain, bias", "eps?", layer_norm),
       returning("rowcumsum", "a", "", of_one<ops::rowcumsum>),
       returning("colcumsum", "a", "", of_one<ops::colcumsum>),
       returning("rowsample", "probabilities", "", rowsample),
       {"rowsort", "a", "opts?: SortOptions", "values, indices", Kind::without_out, rowsort},
       {"rowtopk", "a", "k: integer", "values, indices", Kind::without_out, rowtopk},
       returning("searchsorted", "sorted_row, a", "", of_two<ops::searchsorted>),
-      {"normalize", "x", "opts?: NormalizeOptions", "result, stats: Stats", Kind::plain, normalize},
-      {"colstats", "x", "", "stats: Stats", Kind::without_out, colstats},
       returning("mul", "a, b", "alpha?, beta?, ta?: Transpose, tb?: Transpose", mul),
       returning("linear", "x, weight: Weight", "bias?: Matrix", linear),
       returning("trans", "a", "", of_one<ops::trans>),
@@ -214,7 +179,9 @@ Operations all_operations() {
       returning("expand_frm", "a", "context: integer", with_size<ops::expand_frm>),
       returning("rearrange_frm", "a", "step: integer", with_size<ops::rearrange_frm>),
   };
-  for (const Operations& family : {reductions(), elementwise()}) {
+  for (const Operations& family :
+       {reductions(), elementwise(), normalize_operations(), training_operations(),
+        attention_operations(), convolution_operations(), sequence_operations()}) {
     all.insert(all.end(), family.begin(), family.end());
   }
   return all;

@@ -1,10 +1,20 @@
-// The native steps that only the gradient rules, the layers and the optimizers take.
+// cross_entropy and layer_norm, and the native steps that only the gradient rules, the layers and
+// the optimizers take.
 #include "matrix/ops/training.h"
 
-#include "matrix/binding/call.h"
+#include "matrix/binding/catalogue.h"
 
 namespace lumat::binding {
 namespace {
+
+Matrix cross_entropy(const Operands& x) {
+  return ops::cross_entropy(x.out(), x.matrix(), x.parameter(0).indices());
+}
+
+Matrix layer_norm(const Operands& x) {
+  return ops::layer_norm(x.out(), x.matrix(0), x.matrix(1), x.matrix(2),
+                         x.parameter(0).number_or(ops::kLayerNormEpsilon));
+}
 
 int cross_entropy_grad(Call& call) {
   const Matrix labels = call.argument(3, "labels").indices();
@@ -58,6 +68,13 @@ constexpr Function kInternal[] = {
 };
 
 }  // namespace
+
+Operations training_operations() {
+  return {
+      returning("cross_entropy", "logits", "labels: Indices", cross_entropy),
+      returning("layer_norm", "a, gain, bias", "eps?", layer_norm),
+  };
+}
 
 void enter_training(lua_State* lua) { enter_functions(lua, Table::internal, kInternal); }
 

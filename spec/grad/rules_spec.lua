@@ -130,6 +130,10 @@ for name, parameters in pairs(views) do
 end
 -- stylua: ignore end
 
+for _, family in ipairs { "attention", "convolution", "sequences" } do
+  require("spec.support.gradient_examples." .. family)(example)
+end
+
 local names = {}
 for name in pairs(examples) do
   names[#names + 1] = name

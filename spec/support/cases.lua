@@ -20,6 +20,9 @@ for _, family in ipairs({
   "product",
   "rearranging",
   "training",
+  "attention",
+  "convolution",
+  "sequences",
 }) do
   for _, case in ipairs(require("spec.support.cases." .. family)) do
     case.title = case.variant and ("%s (%s)"):format(case.name, case.variant) or case.name

@@ -6,16 +6,12 @@
 ---@field softmax fun(a: lumat.Matrix): lumat.Matrix
 ---@field logsoftmax fun(a: lumat.Matrix): lumat.Matrix
 ---@field softmax_grad fun(grad: lumat.Matrix, output: lumat.Matrix): lumat.Matrix
----@field cross_entropy fun(logits: lumat.Matrix, labels: lumat.Indices): lumat.Matrix
----@field layer_norm fun(a: lumat.Matrix, gain: lumat.Matrix, bias: lumat.Matrix, eps?: number): lumat.Matrix
 ---@field rowcumsum fun(a: lumat.Matrix): lumat.Matrix
 ---@field colcumsum fun(a: lumat.Matrix): lumat.Matrix
 ---@field rowsample fun(probabilities: lumat.Matrix): lumat.Matrix
 ---@field rowsort fun(a: lumat.Matrix, opts?: lumat.SortOptions): (values: lumat.Matrix, indices: lumat.Matrix)
 ---@field rowtopk fun(a: lumat.Matrix, k: integer): (values: lumat.Matrix, indices: lumat.Matrix)
 ---@field searchsorted fun(sorted_row: lumat.Matrix, a: lumat.Matrix): lumat.Matrix
----@field normalize fun(x: lumat.Matrix, opts?: lumat.NormalizeOptions): (result: lumat.Matrix, stats: lumat.Stats)
----@field colstats fun(x: lumat.Matrix): lumat.Stats
 ---@field mul fun(a: lumat.Matrix, b: lumat.Matrix, alpha?: number, beta?: number, ta?: lumat.Transpose, tb?: lumat.Transpose): lumat.Matrix
 ---@field linear fun(x: lumat.Matrix, weight: lumat.Weight, bias?: lumat.Matrix): lumat.Matrix
 ---@field trans fun(a: lumat.Matrix): lumat.Matrix
@@ -88,6 +84,10 @@
 ---@field gelu_tanh_grad fun(grad: lumat.Input, input: lumat.Input): lumat.Matrix
 ---@field silu_grad fun(grad: lumat.Input, input: lumat.Input): lumat.Matrix
 ---@field log_grad fun(grad: lumat.Input, input: lumat.Input): lumat.Matrix
+---@field normalize fun(x: lumat.Matrix, opts?: lumat.NormalizeOptions): (result: lumat.Matrix, stats: lumat.Stats)
+---@field colstats fun(x: lumat.Matrix): lumat.Stats
+---@field cross_entropy fun(logits: lumat.Matrix, labels: lumat.Indices): lumat.Matrix
+---@field layer_norm fun(a: lumat.Matrix, gain: lumat.Matrix, bias: lumat.Matrix, eps?: number): lumat.Matrix
 
 --- A method that is given all its inputs overwrites its receiver.
 ---@class lumat.Matrix
@@ -96,9 +96,6 @@
 ---@field logsoftmax fun(a: lumat.Matrix): lumat.Matrix
 ---@field logsoftmax fun(out: lumat.Matrix, a: lumat.Matrix): lumat.Matrix
 ---@field softmax_grad fun(out: lumat.Matrix, grad: lumat.Matrix, output: lumat.Matrix): lumat.Matrix
----@field cross_entropy fun(logits: lumat.Matrix, labels: lumat.Indices): lumat.Matrix
----@field cross_entropy fun(out: lumat.Matrix, logits: lumat.Matrix, labels: lumat.Indices): lumat.Matrix
----@field layer_norm fun(out: lumat.Matrix, a: lumat.Matrix, gain: lumat.Matrix, bias: lumat.Matrix, eps?: number): lumat.Matrix
 ---@field rowcumsum fun(a: lumat.Matrix): lumat.Matrix
 ---@field rowcumsum fun(out: lumat.Matrix, a: lumat.Matrix): lumat.Matrix
 ---@field colcumsum fun(a: lumat.Matrix): lumat.Matrix
@@ -108,9 +105,6 @@
 ---@field rowsort fun(a: lumat.Matrix, opts?: lumat.SortOptions): (values: lumat.Matrix, indices: lumat.Matrix)
 ---@field rowtopk fun(a: lumat.Matrix, k: integer): (values: lumat.Matrix, indices: lumat.Matrix)
 ---@field searchsorted fun(out: lumat.Matrix, sorted_row: lumat.Matrix, a: lumat.Matrix): lumat.Matrix
----@field normalize fun(x: lumat.Matrix, opts?: lumat.NormalizeOptions): (result: lumat.Matrix, stats: lumat.Stats)
----@field normalize fun(out: lumat.Matrix, x: lumat.Matrix, opts?: lumat.NormalizeOptions): (result: lumat.Matrix, stats: lumat.Stats)
----@field colstats fun(x: lumat.Matrix): lumat.Stats
 ---@field mul fun(out: lumat.Matrix, a: lumat.Matrix, b: lumat.Matrix, alpha?: number, beta?: number, ta?: lumat.Transpose, tb?: lumat.Transpose): lumat.Matrix
 ---@field linear fun(out: lumat.Matrix, x: lumat.Matrix, weight: lumat.Weight, bias?: lumat.Matrix): lumat.Matrix
 ---@field trans fun(a: lumat.Matrix): lumat.Matrix
@@ -228,6 +222,12 @@
 ---@field gelu_tanh_grad fun(out: lumat.Matrix, grad: lumat.Matrix, input: lumat.Matrix): lumat.Matrix
 ---@field silu_grad fun(out: lumat.Matrix, grad: lumat.Matrix, input: lumat.Matrix): lumat.Matrix
 ---@field log_grad fun(out: lumat.Matrix, grad: lumat.Matrix, input: lumat.Matrix): lumat.Matrix
+---@field normalize fun(x: lumat.Matrix, opts?: lumat.NormalizeOptions): (result: lumat.Matrix, stats: lumat.Stats)
+---@field normalize fun(out: lumat.Matrix, x: lumat.Matrix, opts?: lumat.NormalizeOptions): (result: lumat.Matrix, stats: lumat.Stats)
+---@field colstats fun(x: lumat.Matrix): lumat.Stats
+---@field cross_entropy fun(logits: lumat.Matrix, labels: lumat.Indices): lumat.Matrix
+---@field cross_entropy fun(out: lumat.Matrix, logits: lumat.Matrix, labels: lumat.Indices): lumat.Matrix
+---@field layer_norm fun(out: lumat.Matrix, a: lumat.Matrix, gain: lumat.Matrix, bias: lumat.Matrix, eps?: number): lumat.Matrix
 
 ---@class lumat.Fn
 ---@field add fun(a: lumat.Element, b: lumat.Element, alpha?: lumat.Element, beta?: lumat.Element): lumat.Traced

@@ -3,34 +3,37 @@
 
 #include <zip.h>
 
+#include "matrix/io/optional_library.h"
+
 namespace lumat::io {
 
-#define LUMAT_LIBZIP_FUNCTIONS(X) \
-  X(zip_close)                    \
-  X(zip_discard)                  \
-  X(zip_error_fini)               \
-  X(zip_error_strerror)           \
-  X(zip_fclose)                   \
-  X(zip_file_add)                 \
-  X(zip_file_get_error)           \
-  X(zip_fopen_index)              \
-  X(zip_fread)                    \
-  X(zip_get_error)                \
-  X(zip_get_num_entries)          \
-  X(zip_open_from_source)         \
-  X(zip_set_file_compression)     \
-  X(zip_source_buffer_fragment)   \
-  X(zip_source_free)              \
-  X(zip_source_function_create)   \
-  X(zip_stat_index)
-
 struct Libzip {
-#define LUMAT_POINTER(name) decltype(&::name) name;
-  LUMAT_LIBZIP_FUNCTIONS(LUMAT_POINTER)
-#undef LUMAT_POINTER
+  // The same interface has the number 4 in Debian 12 and Ubuntu 24.04, and 5 elsewhere.
+  OptionalLibrary library{{"libzip.so.5", "libzip.so.4"},
+                          ".npz files need libzip; install the package libzip-dev"};
+  LUMAT_IMPORT(zip_close);
+  LUMAT_IMPORT(zip_discard);
+  LUMAT_IMPORT(zip_error_fini);
+  LUMAT_IMPORT(zip_error_strerror);
+  LUMAT_IMPORT(zip_fclose);
+  LUMAT_IMPORT(zip_file_add);
+  LUMAT_IMPORT(zip_file_get_error);
+  LUMAT_IMPORT(zip_fopen_index);
+  LUMAT_IMPORT(zip_fread);
+  LUMAT_IMPORT(zip_get_error);
+  LUMAT_IMPORT(zip_get_num_entries);
+  LUMAT_IMPORT(zip_open_from_source);
+  LUMAT_IMPORT(zip_set_file_compression);
+  LUMAT_IMPORT(zip_source_buffer_fragment);
+  LUMAT_IMPORT(zip_source_free);
+  LUMAT_IMPORT(zip_source_function_create);
+  LUMAT_IMPORT(zip_stat_index);
 };
 
 // Fails with the name of the package if the library is missing.
-const Libzip& libzip();
+inline const Libzip& libzip() {
+  static const Libzip kFunctions;
+  return kFunctions;
+}
 
 }  // namespace lumat::io

@@ -6,6 +6,7 @@
 --- reduced. It may change or free any returned matrix but `grad` that has no other handle or view.
 local core = require "lumat.native"
 local gradient_placement = require "lumat.grad.placement"
+local mask_at = require "lumat.grad.rules.mask_at"
 local placement = require "lumat.placement"
 
 local lumat, internal, methods = core.module, core.internal, core.matrix_methods
@@ -131,14 +132,6 @@ end)
 
 -- Reductions
 
---- 1 where `positions`, a column or a row, points into `a`, and otherwise 0.
-local function mask_at(a, positions, axis)
-  local count = axis == "row" and a:ncol() or a:nrow()
-  local numbers = lumat.arange(1, count, placement(a, "int"))
-  local flags = lumat.empty(a:nrow(), a:ncol(), placement(a, "float"))
-  return flags:eq(positions, axis == "row" and numbers or numbers:trans())
-end
-
 --- grad / y for a step whose output y is a square root. At 0 its derivative counts as 0.
 local function over_root(step, grad) return where(step.output, grad / step.output, 0) end
 
@@ -183,14 +176,6 @@ define("softmax_grad", function(step, grad, g, y)
   return step.needs[1] and lumat.softmax_grad(grad, y),
     step.needs[2] and times(grad, g - times(g, y):rowsum()) - times(g, times(grad, y):rowsum())
 end)
-define("cross_entropy", function(_, grad, logits, labels)
-  return internal.cross_entropy_grad(grad, logits, labels)
-end, { constant_argument = 2 })
-define("layer_norm", function(step, grad, a, gain, _, eps)
-  return step.needs[1] and internal.layer_norm_grad(grad, a, gain, eps),
-    step.needs[2] and lumat.layer_norm(a, grad, lumat.zeros(1, a:ncol(), placement(a)), eps),
-    grad
-end)
 define("rowsort rowtopk", function(step, grad, a)
   local nrow, ncol = a:shape()
   local row_starts = lumat.arange(0, nrow - 1, placement(a, "double")):trans() * ncol
@@ -199,33 +184,6 @@ define("rowsort rowtopk", function(step, grad, a)
   local flat = grad:clone():reshape(count, 1)
   return lumat.sum_rows_by(flat, places:reshape(count, 1), nrow * ncol):reshape(nrow, ncol)
 end, { save = function(columns) return { columns = columns } end })
-
--- Along columns
-
-local function measures_input(_, opts) return not (opts and opts.stats) end
-
---- The settings of a call of normalize, and the gain that it multiplied each centred column by.
-local function scaling_of(stats, x, opts)
-  local mode, ddof = opts and opts.mode or "meanvar", opts and opts.ddof or 1
-  local mean, least, most = stats:mean(), stats:min(), stats:max()
-  local spread = mode == "mean" and 1
-    or mode == "minmax" and lumat.maximum(most - mean, mean - least)
-    or stats:var(ddof):sqrt()
-  local gain = where(lumat.eq(least, most), 1, 1 / spread):to(placement(x))
-  return { mode = mode, ddof = ddof, gain = gain }
-end
-
-define("normalize", function(step, grad, x, opts)
-  local y, scaling = step.output, step.saved --[[@as table]]
-  if not measures_input(x, opts) then return times(grad, scaling.gain) end
-  local along_y = times(y, times(grad, y):colsum())
-  if scaling.mode == "meanvar" then
-    grad = grad - along_y / (y:nrow() - scaling.ddof)
-  elseif scaling.mode == "minmax" then
-    grad = grad - where(mask_at(y, y:abs():colargmax(), "col"), along_y, 0)
-  end
-  return times(grad - grad:colmean(), scaling.gain)
-end, { save = scaling_of, measures = measures_input })
 
 -- Rearranging
 
@@ -271,5 +229,11 @@ define("kernel kernel:rowsum kernel:colsum kernel:allsum", function(step, grad, 
 end)
 
 -- stylua: ignore end
+
+for _, family in ipairs { "attention", "convolution", "normalize", "sequences", "training" } do
+  for name, rule in pairs(require("lumat.grad.rules." .. family)) do
+    rules[name] = rule
+  end
+end
 
 return rules

@@ -1,0 +1,8 @@
+// The steps of LSTM and GRU layers, and their gradient.
+#include "kernels/backend.h"
+
+namespace lumat::cpu {
+
+void install_recurrence(KernelTable&) {}
+
+}  // namespace lumat::cpu

@@ -1,0 +1,2 @@
+-- Examples of attention, rope and rms_norm for spec/grad/rules_spec.lua.
+return function(_example) end

@@ -1,0 +1,2 @@
+-- Examples of convolution, pooling and batch normalization for spec/grad/rules_spec.lua.
+return function(_example) end
