@@ -54,6 +54,13 @@ function check.shape(matrix)
   return ("%dx%d"):format(matrix:shape())
 end
 
+--- Such as "2x3 float on cpu".
+---@param matrix lumat.Matrix
+---@return string
+function check.layout(matrix)
+  return ("%s %s on %s"):format(check.shape(matrix), matrix:dtype(), matrix:device())
+end
+
 --- The value as errors show it.
 ---@param value any
 ---@return string
@@ -100,6 +107,9 @@ end
 
 check.SIZE = finite_number("a whole number from 1", function(x)
   return x >= 1 and x % 1 == 0
+end)
+check.COUNT = finite_number("a whole number from 0", function(x)
+  return x >= 0 and x % 1 == 0
 end)
 check.POSITIVE = finite_number("a number above 0", function(x)
   return x > 0
