@@ -1,4 +1,5 @@
 local gradients = require "spec.support.gradients"
+local lfs = require "lfs"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
 local suite = require "spec.support.suite"
@@ -39,6 +40,13 @@ local examples = {
   Softmax = { nn.Softmax },
   Tanh = { nn.Tanh },
 }
+
+for file in lfs.dir("spec/support/layer_examples") do
+  local family = file:match("^(.*)%.lua$")
+  for name, example in pairs(family and require("spec.support.layer_examples." .. family) or {}) do
+    examples[name] = example
+  end
+end
 
 gradients.in_double("the layer", function()
   for _, name in ipairs(names_of(examples)) do

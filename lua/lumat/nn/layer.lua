@@ -1,4 +1,5 @@
 --- The base of every layer, and nn.class.
+local KVCache = require "lumat.nn.kv_cache"
 local check = require "lumat.check"
 local checkpoint = require "lumat.nn.checkpoint"
 local internal = require("lumat.native").internal
@@ -71,7 +72,9 @@ local failed = setmetatable({}, { __mode = "v" })
 ---@return any ...
 local function traced(layer, input, succeeded, ...)
   local problem = ...
-  if succeeded or type(problem) ~= "string" then
+  if succeeded and layer.takes_geometry and select("#", ...) == 2 and select(2, ...) == nil then
+    return (...) -- a trailing nil would be one argument too many in nn.mse(target, layer(x))
+  elseif succeeded or type(problem) ~= "string" then
     return check.relay(succeeded, ...)
   end
   local place = ""
@@ -85,9 +88,16 @@ local function traced(layer, input, succeeded, ...)
   error(failed.problem, 0)
 end
 
+--- Calls `forward`. A cache among the options is checked first, and put back after an error.
 ---@param layer nn.Class
 ---@return any ...
 local function run(layer, ...)
+  local opts = select(-1, nil, ...)
+  local cache = type(opts) == "table" and rawget(opts, "cache")
+  if KVCache.KIND.accepts(cache) then
+    cache:check_owner(layer.class_name, layer)
+    return traced(layer, (...), cache:protected_forward(layer, ...))
+  end
   return traced(layer, (...), pcall(layer.forward, layer, ...))
 end
 

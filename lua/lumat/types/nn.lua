@@ -43,7 +43,7 @@
 
 ---@class nn.Sequential: nn.Layer
 ---@field [integer] nn.Class
----@overload fun(x: lumat.Indices): lumat.Matrix
+---@overload fun(x: lumat.Indices, geometry?: integer[], opts?: table): (y: lumat.Matrix, geometry: integer[]?)
 
 --- A class from nn.class, or one of its layers. Its fields are the script's to choose.
 ---@class nn.Class: nn.Layer
@@ -101,7 +101,7 @@
 ---@field GELU fun(opts?: { approximate?: "none"|"tanh" }): nn.Layer
 ---@field GRUCell fun(input_size: integer, hidden_size: integer): nn.GRUCell
 ---@field LSTMCell fun(input_size: integer, hidden_size: integer): nn.LSTMCell
----@field LayerNorm fun(size: integer, opts?: { eps?: number }): nn.WeightedLayer
+---@field LayerNorm fun(size: integer, opts?: { eps?: number, bias?: boolean }): nn.WeightedLayer
 ---@field Linear fun(input_size: integer, output_size: integer, opts?: { bias?: boolean }): nn.WeightedLayer
 ---@field LogSoftmax fun(): nn.Layer
 ---@field Normalize fun(stats: lumat.Stats, opts?: { mode?: "mean"|"meanvar"|"minmax", ddof?: number }): nn.Layer

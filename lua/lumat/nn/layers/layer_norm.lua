@@ -3,17 +3,21 @@ local Layer = require "lumat.nn.layer"
 local check = require "lumat.check"
 local lumat = require "lumat"
 local members = require "lumat.nn.members"
+local placement = require "lumat.placement"
 local weights = require "lumat.nn.weights"
 
 local LayerNorm = Layer.class("LayerNorm")
 
+local OPTIONS = { eps = { check.NOT_NEGATIVE, 1e-5 }, bias = { check.BOOLEAN, true } }
+
 ---@param size integer
----@param ... { eps: number? }? the options
+---@param ... { eps: number?, bias: boolean? }? the options
 function LayerNorm:init(size, ...)
   self.size = check.argument("LayerNorm", "the size", size, check.SIZE)
-  self.eps = check.options("LayerNorm", { eps = { check.NOT_NEGATIVE, 1e-5 } }, ...).eps
+  local opts = check.options("LayerNorm", OPTIONS, ...)
+  self.eps = opts.eps
   self.weight = members.parameter(lumat.ones(1, size), { dims = 1 })
-  self.bias = members.parameter(lumat.zeros(1, size), { dims = 1 })
+  self.bias = opts.bias and members.parameter(lumat.zeros(1, size), { dims = 1 }) or nil
 end
 
 ---@return string
@@ -25,7 +29,8 @@ end
 ---@return lumat.Matrix
 function LayerNorm:forward(x)
   weights.check_input(self, x, self.weight)
-  return lumat.layer_norm(x, self.weight, self.bias, self.eps)
+  local bias = self.bias or lumat.zeros(1, self.size, placement(self.weight))
+  return lumat.layer_norm(x, self.weight, bias, self.eps)
 end
 
 return LayerNorm

@@ -21,13 +21,37 @@ function Sequential:init(layers, ...)
   end
 end
 
----@param x any
----@return any
-function Sequential:forward(x)
-  for _, layer in ipairs(self) do
-    x = layer(x)
+--- A Sequential takes geometry if one of its layers does.
+---@param layer any
+---@return boolean
+local function takes_geometry(layer)
+  if type(layer) ~= "table" then
+    return false
   end
-  return x
+  for _, inner in ipairs(layer.forward == Sequential.forward and layer or {}) do
+    if takes_geometry(inner) then
+      return true
+    end
+  end
+  return layer.takes_geometry == true
+end
+
+---@param x any
+---@param geometry? integer[] the lengths of the sequences, or the size of the images
+---@param opts? table for the layers that take geometry
+---@return any y
+---@return integer[]? geometry as the last of those layers left it
+function Sequential:forward(x, geometry, opts)
+  local new_geometry -- `unpack` below leaves out a nil, which would count as a value
+  for _, layer in ipairs(self) do
+    if takes_geometry(layer) then
+      x, new_geometry = layer(x, geometry, unpack { opts })
+      geometry = new_geometry
+    else
+      x = layer(x)
+    end
+  end
+  return x, unpack { new_geometry }
 end
 
 return Sequential

@@ -1,0 +1,166 @@
+--- nn.KVCache: the keys and values that a model's attention layers have computed for one sequence.
+local check = require "lumat.check"
+local lumat = require "lumat"
+local members = require "lumat.nn.members"
+local placement = require "lumat.placement"
+
+--- One layer's buffers, of which the first `length` rows are in use.
+---@alias nn.CacheEntry { keys: lumat.Matrix, values: lumat.Matrix, length: integer }
+
+---@class nn.KVCacheBase
+---@field model_name string
+---@field is_own table<table, boolean> the model and all tables within it
+---@field entries table<nn.Class, nn.CacheEntry> replaced at each change, so a change can be undone
+local KVCache = {}
+KVCache.__index = KVCache
+
+local LEAST_CAPACITY = 16
+
+KVCache.KIND = check.kind("a cache from nn.KVCache", function(value)
+  return getmetatable(value) == KVCache
+end)
+
+---@param model nn.Class
+---@return nn.KVCacheBase
+function KVCache.new(model, ...)
+  check.argument("nn.KVCache", "the model", model, require("lumat.nn.layer").KIND)
+  check.no_more("nn.KVCache", ...)
+  local is_own = { [model] = true }
+  members.walk(model, function(_, value)
+    if type(value) == "table" then
+      is_own[value] = true
+    end
+  end)
+  return setmetatable({ model_name = model.class_name, is_own = is_own, entries = {} }, KVCache)
+end
+
+---@param call string
+---@param layer nn.Class
+function KVCache:check_owner(call, layer)
+  if not self.is_own[layer] then
+    local name = type(layer) == "table" and layer.class_name or check.describe(layer)
+    local format =
+      "the cache belongs to another model: this %s is no part of the %s it was made for"
+    check.fail(call, format, name, self.model_name)
+  end
+end
+
+--- The number of positions that the layer holds, or the most that any layer holds.
+---@param layer? nn.Class
+---@return integer
+function KVCache:length(layer, ...)
+  check.no_more("cache:length", ...)
+  if layer ~= nil then
+    self:check_owner("cache:length", layer)
+    return self.entries[layer] and self.entries[layer].length or 0
+  end
+  local most = 0
+  for _, entry in pairs(self.entries) do
+    most = math.max(most, entry.length)
+  end
+  return most
+end
+
+--- A buffer with the first `length` rows of the old one, followed by the new rows.
+---@param name string
+---@param buffer? lumat.Matrix
+---@param length integer
+---@param rows lumat.Matrix
+---@return lumat.Matrix
+local function extended(name, buffer, length, rows)
+  local needed = length + rows:nrow()
+  local fits = buffer
+    and buffer:ncol() == rows:ncol()
+    and buffer:dtype() == rows:dtype()
+    and buffer:device() == rows:device()
+  if buffer and length > 0 and not fits then
+    local format = "the new %s are %s, but the cache holds %s"
+    check.fail(
+      "cache:append",
+      format,
+      name,
+      check.layout(rows),
+      check.layout(buffer:rows(1, length))
+    )
+  elseif not (buffer and fits) or needed > buffer:nrow() then
+    local capacity = math.max(needed, 2 * length, LEAST_CAPACITY)
+    local larger = lumat.empty(capacity, rows:ncol(), placement(rows)):keep()
+    if buffer and length > 0 then
+      larger:rows(1, length):copy(buffer:rows(1, length))
+    end
+    buffer = larger
+  end
+  buffer:rows(length + 1, needed):copy(rows)
+  return buffer
+end
+
+--- Adds a layer's rows for new positions, and returns views of its rows for all positions.
+---@param layer nn.Class
+---@param keys lumat.Matrix
+---@param values lumat.Matrix
+---@return lumat.Matrix keys
+---@return lumat.Matrix values
+function KVCache:append(layer, keys, values, ...)
+  local call = "cache:append"
+  self:check_owner(call, layer)
+  check.argument(call, "keys", keys, check.REAL_MATRIX)
+  check.argument(call, "values", values, check.REAL_MATRIX)
+  check.no_more(call, ...)
+  if keys:nrow() ~= values:nrow() then
+    local format = "the keys are %s and the values %s, but both need a row for each position"
+    check.fail(call, format, check.shape(keys), check.shape(values))
+  end
+  local old = self.entries[layer] or { length = 0 }
+  local new = {
+    keys = check.relay(pcall(extended, "keys", old.keys, old.length, keys)),
+    values = check.relay(pcall(extended, "values", old.values, old.length, values)),
+    length = old.length + keys:nrow(),
+  }
+  local entries = { [layer] = new }
+  for other, entry in pairs(self.entries) do
+    entries[other] = entries[other] or entry
+  end
+  self.entries = entries
+  return new.keys:rows(1, new.length), new.values:rows(1, new.length)
+end
+
+--- Forgets all but the first positions. The memory stays, for the next ones.
+---@param length integer
+---@return nn.KVCacheBase self
+function KVCache:truncate(length, ...)
+  check.argument("cache:truncate", "the length", length, check.COUNT)
+  check.no_more("cache:truncate", ...)
+  if length > self:length() then
+    check.fail("cache:truncate", "the length is %s, but the cache holds %d", length, self:length())
+  end
+  local entries = {}
+  for layer, old in pairs(self.entries) do
+    entries[layer] = { keys = old.keys, values = old.values, length = math.min(old.length, length) }
+  end
+  self.entries = entries
+  return self
+end
+
+---@param cache nn.KVCacheBase
+---@param entries table<nn.Class, nn.CacheEntry>
+---@param succeeded boolean
+---@return boolean succeeded, any ...
+local function restored_on_failure(cache, entries, succeeded, ...)
+  if not succeeded then
+    cache.entries = entries
+  end
+  return succeeded, ...
+end
+
+--- Calls the layer's forward as pcall would. If that fails, the cache stays as it was.
+---@param layer nn.Class
+---@return boolean succeeded, any ...
+function KVCache:protected_forward(layer, ...)
+  return restored_on_failure(self, self.entries, pcall(layer.forward, layer, ...))
+end
+
+for _, name in ipairs { "append", "length", "truncate" } do
+  KVCache[name] = check.method("cache:" .. name, KVCache.KIND, KVCache[name])
+end
+
+return KVCache
