@@ -153,6 +153,7 @@ words.eps_options = options { eps = "fraction" }
 words.dims_options = options { dims = "bit" }
 words.linear_options = options { bias = "boolean" }
 words.gelu_options = options { approximate = "approximation" }
+words.transformer_options = options { dim_feedforward = "k", norm_first = "boolean" }
 words.optimizer_options = options { lr = "fraction", weight_decay = "fraction" }
 words.batch_options = options { size = "i", shuffle = "boolean", distributed = "boolean" }
 

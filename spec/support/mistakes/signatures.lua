@@ -147,6 +147,14 @@ define("nn", {
   gradcheck = "loss few_parameters",
 })
 
+define("nn", {
+  SiLU = "",
+  RMSNorm = "n eps_options?",
+  MultiheadAttention = "n j linear_options?",
+  TransformerEncoderLayer = "n j transformer_options",
+  KVCache = "layer",
+})
+
 define("layer", {
   ["parameters train eval"] = "layer",
   to = "layer placement",
