@@ -4,6 +4,7 @@
 #include "matrix/binding/csv_loading.h"
 #include "matrix/binding/file_arguments.h"
 #include "matrix/io/idx.h"
+#include "matrix/io/image/image.h"
 #include "matrix/io/kaldi/archive.h"
 #include "matrix/io/numpy/npy.h"
 #include "matrix/io/stats_file.h"
@@ -53,6 +54,13 @@ int load_archive(const Call& call, const Request& request) {
   return push_entries(call, entries);
 }
 
+int load_image(const Call& call, const Request& request) {
+  const io::Image image = io::load_image(request.path, request.dtype);
+  call.push(request.placed(image.pixels));
+  push_list(call, std::vector{image.height, image.width});
+  return 2;
+}
+
 int load(Call& call) {
   const std::string path = path_of(call.argument(1, "path"));
   const Options options(call.argument(2, "opts"),
@@ -70,6 +78,8 @@ int load(Call& call) {
       case Format::npz: return load_tensors(call, request);
       case Format::ark:
       case Format::scp: return load_archive(call, request);
+      case Format::png:
+      case Format::jpeg: return load_image(call, request);
       case Format::csv:
       case Format::tsv:
       case Format::txt: return load_table(call, path, csv, request.dtype, request.device);

@@ -137,6 +137,8 @@ int save(Call& call) {
       case Format::scp: fail("an .scp holds no data; save an .ark, with this path as opts.scp");
       case Format::sharded: fail("shards can only be loaded; save one .safetensors file instead");
       case Format::idx: fail("IDX files can only be loaded; save an .npy instead");
+      case Format::png:
+      case Format::jpeg: fail("pictures can only be loaded; save an .npy instead");
     }
   });
   return 0;

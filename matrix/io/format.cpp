@@ -43,6 +43,9 @@ std::span<const ForeignFormat> foreign_formats() {
        "R's files",
        R"(load it in R, then write.csv(x, "out.csv", row.names = FALSE))"},
       {{".xlsx", ".xls", ".ods"}, "spreadsheets", "save the sheet as CSV"},
+      {{".webp", ".heic", ".avif", ".gif", ".bmp", ".tif", ".tiff"},
+       "this kind of picture",
+       "save it as PNG or JPEG"},
       {{".zip", ".tar", ".tgz", ".7z", ".bz2", ".xz", ".zst"},
        "this kind of packed file",
        "unpack it; the files in it may be gzipped"},
@@ -96,6 +99,8 @@ std::span<const FormatTraits> formats() {
       {"idx", {".idx"}, true, {}, {}},
       {"npz", {".npz"}, false, {}, {"names", "shapes", "compress"}},
       {"sharded", {"index.json"}, false, {}, {}},
+      {"png", {".png"}, false, {}, {}},
+      {"jpeg", {".jpg", ".jpeg", ".jfif"}, false, {}, {}},
   };
   return kFormats;
 }

@@ -6,7 +6,20 @@
 namespace lumat::io {
 
 // In the order of the table.
-enum class Format : std::uint8_t { npy, safetensors, csv, tsv, txt, ark, scp, idx, npz, sharded };
+enum class Format : std::uint8_t {
+  npy,
+  safetensors,
+  csv,
+  tsv,
+  txt,
+  ark,
+  scp,
+  idx,
+  npz,
+  sharded,
+  png,
+  jpeg
+};
 
 struct FormatTraits {
   using Words = std::vector<std::string_view>;

@@ -1,9 +1,8 @@
 -- Exchanges files with NumPy, safetensors and kaldiio, in the Python that LUMAT_TEST_PYTHON names.
 local Folder = require "spec.support.folder"
 local lumat = require "lumat"
+local python = require "spec.io.python"
 local suite = require "spec.support.suite"
-
-local PYTHON = os.getenv("LUMAT_TEST_PYTHON") or ""
 
 local function pattern(nrow, ncol)
   local rows = {}
@@ -17,26 +16,14 @@ local function pattern(nrow, ncol)
 end
 
 suite.on_cpu("NumPy, safetensors and kaldiio", function()
-  if PYTHON == "" then
-    pending("need LUMAT_TEST_PYTHON")
-    return
-  end
   local folder = Folder.new()
-
-  local function run_peers(task)
-    local command = 'env -u LD_PRELOAD "%s" spec/io/peers.py %s %s 2>&1; echo "exit $?"'
-    local pipe = assert(io.popen(command:format(PYTHON, task, folder.root)))
-    local output = pipe:read("*a")
-    pipe:close()
-    assert(output:find("exit 0\n$"), output)
-  end
 
   local function load(name)
     return lumat.load(folder:path(name))
   end
 
-  it("write what lumat loads", function()
-    run_peers("write")
+  python.it("write what lumat loads", function()
+    python.run("spec/io/peers.py write", folder.root)
     local tensors, codes, metadata = load("all.safetensors")
     assert.same({ 12, { by = "python" } }, { #codes, metadata })
     local plain, compressed = load("plain.npz"), load("compressed.npz")
@@ -83,7 +70,7 @@ suite.on_cpu("NumPy, safetensors and kaldiio", function()
     end
   end)
 
-  it("load what lumat writes", function()
+  python.it("load what lumat writes", function()
     local function save(name, value, opts)
       lumat.save(folder:path(name), value, opts)
     end
@@ -110,6 +97,6 @@ suite.on_cpu("NumPy, safetensors and kaldiio", function()
     save("text.ark", { x = sevenths }, { text = true })
     save("vectors.ark", { x = all.bias }, { vectors = true })
     sevenths:colstats():save(folder:path("stats.safetensors"))
-    run_peers("check")
+    python.run("spec/io/peers.py check", folder.root)
   end)
 end)

@@ -2,7 +2,7 @@
 -- luacheck: no max comment line length
 --- Loading and saving.
 
----@alias lumat.Format "npy"|"safetensors"|"csv"|"tsv"|"txt"|"ark"|"scp"|"idx"|"npz"|"sharded"
+---@alias lumat.Format "npy"|"safetensors"|"csv"|"tsv"|"txt"|"ark"|"scp"|"idx"|"npz"|"sharded"|"png"|"jpeg"
 ---@alias lumat.Entries table<string, lumat.Matrix>
 ---@alias lumat.EntryIterator fun(): string?, lumat.Matrix?
 ---@alias lumat.SavedStats lumat.Stats|table<string, lumat.Stats>
@@ -41,9 +41,9 @@
 ---@field metadata fun(self: lumat.File): table<string, string>
 ---@field close fun(self: lumat.File)
 
---- The format decides whether the first result of `load` is a lumat.Matrix or lumat.Entries.
+--- The format decides what `load` returns: a lumat.Matrix or lumat.Entries, then names or a size.
 ---@class lumat
----@field load fun(path: string, opts?: lumat.LoadOptions): (value: any, names: string[]?, metadata: table?)
+---@field load fun(path: string, opts?: lumat.LoadOptions): (value: any, details: any, metadata: table?)
 ---@field save fun(path: string, value: lumat.Savable, opts?: lumat.SaveOptions)
 ---@field open fun(path: string, opts?: { format?: lumat.Format }): lumat.File
 ---@field each fun(path: string, opts?: lumat.EachOptions): fun(): string, lumat.Matrix
