@@ -1,7 +1,7 @@
 -- Exchanges files with NumPy, safetensors and kaldiio, in the Python that LUMAT_TEST_PYTHON names.
 local Folder = require "spec.support.folder"
 local lumat = require "lumat"
-local python = require "spec.io.python"
+local python = require "spec.support.python"
 local suite = require "spec.support.suite"
 
 local function pattern(nrow, ncol)

@@ -2,7 +2,7 @@ local Folder = require "spec.support.folder"
 local bytes = require "spec.support.bytes"
 local lumat = require "lumat"
 local picture_bytes = require "spec.io.picture_bytes"
-local python = require "spec.io.python"
+local python = require "spec.support.python"
 local suite = require "spec.support.suite"
 
 local png, jpeg = picture_bytes.png, picture_bytes.jpeg
