@@ -1,0 +1,58 @@
+--- JSON, for the files of pretrained models. It is no part of the public interface.
+local check = require "lumat.check"
+local native = require "lumat.tokenizer.native"
+
+local json = {}
+
+--- null becomes nil.
+---@type fun(text: string): any
+json.decode = native.decode_json
+
+--- Reads a file. An error starts with its path.
+---@param path string
+---@param decode? fun(text: string): any json.decode unless given
+---@return any
+function json.read(path, decode)
+  local file, problem = io.open(path, "rb")
+  if not file then
+    error(problem, 0)
+  end
+  local text, reason = file:read("*a")
+  file:close()
+  if text then
+    local is_valid, result = pcall(decode or json.decode, text)
+    if is_valid then
+      return result
+    end
+    reason = result
+  end
+  error(("%s: %s"):format(path, reason), 0)
+end
+
+--- A table with an entry at 1 is a list, and any other an object, whose keys are sorted.
+---@param value table|string|number|boolean|nil
+---@return string
+function json.encode(value)
+  local kind, parts = type(value), {}
+  if kind == "nil" or kind == "boolean" then
+    return kind == "nil" and "null" or tostring(value)
+  elseif kind == "string" then
+    return native.quote_json(value)
+  elseif kind == "number" and math.abs(value) < math.huge then
+    local short = ("%.14g"):format(value)
+    return tonumber(short) == value and short or ("%.17g"):format(value)
+  elseif kind ~= "table" then
+    error("JSON cannot hold " .. check.describe(value), 0)
+  elseif value[1] ~= nil then
+    for k, item in ipairs(value) do
+      parts[k] = json.encode(item)
+    end
+    return "[" .. table.concat(parts, ",") .. "]"
+  end
+  for k, key in ipairs(check.sorted_keys(value)) do
+    parts[k] = native.quote_json(key) .. ":" .. json.encode(value[key])
+  end
+  return "{" .. table.concat(parts, ",") .. "}"
+end
+
+return json

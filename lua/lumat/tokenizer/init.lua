@@ -1,0 +1,200 @@
+--- lumat.tokenizer: between text and the ids of a pretrained model, which count from 1.
+local check = require "lumat.check"
+local fill_template = require "lumat.tokenizer.template"
+local json = require "lumat.json"
+local native = require "lumat.tokenizer.native"
+
+local MOST_BYTES = 2 ^ 26
+
+---@class lumat.Tokenizer
+---@field package native any
+---@field package templates lumat.Template[] for one text, and for a pair
+---@field package id_kind lumat.Kind
+local Tokenizer = {}
+Tokenizer.__index = Tokenizer
+
+local TOKENIZER = check.kind("a tokenizer", function(value)
+  return getmetatable(value) == Tokenizer
+end)
+local TEXTS = check.kind("a string or a list of two", function(value)
+  return type(value) == "string"
+    or type(value) == "table"
+      and #value == 2
+      and type(value[1]) == "string"
+      and type(value[2]) == "string"
+end)
+local ENCODING = {
+  special = { check.BOOLEAN, false },
+  marks = { check.BOOLEAN, true },
+  max_length = { check.SIZE },
+}
+local DECODING = { special = { check.BOOLEAN, false } }
+
+---@param self lumat.Tokenizer
+---@param call string
+---@param text string
+---@param special boolean
+---@return integer[]
+local function encode_text(self, call, text, special)
+  if #text > MOST_BYTES then
+    check.fail(call, "a text may have %d MB, but this has %d bytes", MOST_BYTES / 2 ^ 20, #text)
+  end
+  return self.native:encode(text, special)
+end
+
+--- The ids of a text, with the model's marks. A pair of texts also gives each token's type.
+---@param text string|[string, string]
+---@param opts? { special: boolean?, marks: boolean?, max_length: integer? }
+---@return integer[] ids, integer[]? types
+function Tokenizer:encode(text, opts, ...)
+  local call = "tokenizer:encode"
+  check.argument(call, "text", text, TEXTS)
+  local chosen, texts = check.options(call, ENCODING, opts, ...), {}
+  for k, one in ipairs(type(text) == "table" and text or { text }) do
+    texts[k] = encode_text(self, call, one, chosen.special)
+  end
+  local ids, types = fill_template(self.templates[#texts], texts, chosen.marks, chosen.max_length)
+  if #texts == 1 then
+    return ids
+  end
+  return ids, types
+end
+
+--- The ids of a prompt, without marks. Ids pass through, and the strings between them are joined
+--- and encoded as plain text.
+---@param parts (string|integer)[]
+---@return integer[]
+function Tokenizer:encode_parts(parts, ...)
+  local call = "tokenizer:encode_parts"
+  check.no_more(call, ...)
+  local ids, strings = {}, {}
+  local function encode_strings()
+    for _, id in ipairs(encode_text(self, call, table.concat(strings), false)) do
+      ids[#ids + 1] = id
+    end
+    strings = {}
+  end
+  for k = 1, table.maxn(check.argument(call, "parts", parts, check.TABLE)) do
+    if type(parts[k]) == "string" then
+      strings[#strings + 1] = parts[k]
+    else
+      encode_strings()
+      ids[#ids + 1] =
+        check.argument(call, ("parts[%d], if no string,"):format(k), parts[k], self.id_kind)
+    end
+  end
+  encode_strings()
+  return ids
+end
+
+--- A function that gives the bytes which each further id adds to a text.
+---@param self lumat.Tokenizer
+---@param call string
+---@param opts? table
+---@return fun(id: integer): string
+local function new_decoder(self, call, opts, ...)
+  local shows_special, is_first = check.options(call, DECODING, opts, ...).special, true
+  return function(id)
+    check.argument(call, "an id", id, self.id_kind)
+    if not shows_special and self.native:is_special(id) then
+      return ""
+    end
+    local bytes = self.native:decode(id, is_first)
+    is_first = false
+    return bytes
+  end
+end
+
+--- The text of the ids, as valid UTF-8. Special tokens are left out unless `special` is true.
+---@param ids integer[]
+---@param opts? { special: boolean? }
+---@return string
+function Tokenizer:decode(ids, opts, ...)
+  local bytes_of, pieces = new_decoder(self, "tokenizer:decode", opts, ...), {}
+  for k = 1, table.maxn(check.argument("tokenizer:decode", "ids", ids, check.TABLE)) do
+    pieces[k] = bytes_of(ids[k])
+  end
+  return native.repair_utf8(table.concat(pieces))
+end
+
+--- Decodes one id at a time. The function holds back the start of a character until the rest has
+--- come, or until it is called without an id.
+---@param opts? { special: boolean? }
+---@return fun(id?: integer): string
+function Tokenizer:stream(opts, ...)
+  local bytes_of, held = new_decoder(self, "tokenizer:stream", opts, ...), ""
+  return function(id)
+    local bytes = id == nil and held or held .. bytes_of(id)
+    local unfinished = bytes:match("[\xC2-\xDF]$")
+      or bytes:match("[\xE0-\xEF][\x80-\xBF]?$")
+      or bytes:match("[\xF0-\xF4][\x80-\xBF]?[\x80-\xBF]?$")
+    held = id and unfinished or ""
+    return native.repair_utf8(bytes:sub(1, #bytes - #held))
+  end
+end
+
+--- The bytes that a token adds within a text, which may be part of a character.
+---@param id integer
+---@return string
+function Tokenizer:bytes(id)
+  return self.native:decode(check.argument("tokenizer:bytes", "id", id, self.id_kind), false)
+end
+
+---@param token string as the file spells it
+---@return integer?
+function Tokenizer:id(token)
+  return self.native:id(check.argument("tokenizer:id", "token", token, check.STRING))
+end
+
+---@param id integer
+---@return string token as the file spells it
+function Tokenizer:token(id)
+  return self.native:token(check.argument("tokenizer:token", "id", id, self.id_kind))
+end
+
+---@param id integer
+---@return boolean
+function Tokenizer:is_special(id)
+  return self.native:is_special(check.argument("tokenizer:is_special", "id", id, self.id_kind))
+end
+
+--- The number of tokens, which is also the highest id.
+---@return integer
+function Tokenizer:size()
+  return self.native:size()
+end
+
+for name, method in pairs(Tokenizer) do
+  if type(method) == "function" then
+    Tokenizer[name] = check.method("tokenizer:" .. name, TOKENIZER, method)
+  end
+end
+
+---@class lumat.TokenizerModule
+local tokenizer = {}
+
+---@param path string a tokenizer.json, or the folder that has it
+---@return lumat.Tokenizer
+function tokenizer.load(path, ...)
+  check.argument("tokenizer.load", "path", path, check.STRING)
+  check.no_more("tokenizer.load", ...)
+  local folder = path ~= "" and io.open(path .. "/")
+  if folder then
+    folder:close()
+    path = path:gsub("/*$", "/tokenizer.json", 1)
+  end
+  local is_read, result = pcall(json.read, path, native.read_tokenizer)
+  if not is_read then
+    check.fail("tokenizer.load", "%s", result)
+  end
+  local size = result:size()
+  local id_kind = check.kind(("a whole number from 1 to %d"):format(size), function(value)
+    return check.SIZE.accepts(value) and value <= size
+  end)
+  return setmetatable(
+    { native = result, templates = { result:templates() }, id_kind = id_kind },
+    Tokenizer
+  )
+end
+
+return tokenizer

@@ -1,0 +1,46 @@
+--- Puts a model's marks around the ids of one text or a pair, within a limit on their number.
+local check = require "lumat.check"
+
+--- The id of a mark, or the number of a text; and the type of its tokens.
+---@alias lumat.Template { mark: integer?, text: integer?, type: integer }[]
+
+--- How many tokens each text keeps. The longer gives way first, down to half of the room.
+---@param first integer
+---@param second integer
+---@param room number
+---@return integer[]
+local function lengths_within(first, second, room)
+  if first + second <= room then
+    return { first, second }
+  end
+  local shorter = math.min(first, second, math.floor(room / 2))
+  return first > second and { room - shorter, shorter } or { shorter, room - shorter }
+end
+
+---@param template lumat.Template
+---@param texts integer[][]
+---@param has_marks boolean
+---@param max_length? integer
+---@return integer[] ids, integer[] types
+return function(template, texts, has_marks, max_length)
+  local mark_count = has_marks and #template - #texts or 0
+  local room = (max_length or math.huge) - mark_count
+  if room < 0 then
+    check.fail(
+      "tokenizer:encode",
+      "max_length is %d, but the marks take %d",
+      max_length,
+      mark_count
+    )
+  end
+  local lengths = lengths_within(#texts[1], #(texts[2] or {}), room)
+  local ids, types, count = {}, {}, 0
+  for _, item in ipairs(template) do
+    local source = texts[item.text] or { item.mark }
+    for k = 1, lengths[item.text] or has_marks and 1 or 0 do
+      count = count + 1
+      ids[count], types[count] = source[k], item.type
+    end
+  end
+  return ids, types
+end

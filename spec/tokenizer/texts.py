@@ -1,0 +1,70 @@
+"""Texts to tokenize: real ones in many scripts, and seeded random Unicode."""
+
+import random
+import struct
+from pathlib import Path
+
+LANGUAGES = "ar bg de el fr he hi ja ko pl ru ta th tr uk vi zh_CN zh_TW".split()
+
+# The planes beyond these hold only unassigned and private characters.
+CHARACTERS = [
+    *range(0xD800),
+    *range(0xE000, 0x34000),
+    *range(0xE0000, 0xE0200),
+    *(0xF0000, 0x10FFFF),
+]
+FRAGMENTS = [
+    *" \t\n\r\0\x0b\x85\xa0\u180e\u200b\u2028\u3000\ufeff\ufffd'.,!#-aAsſİΣß²½7٣",
+    *"\u0301\u0323\u0345\u1100\u1161\u11a7\u11a8가\U00011935\U00011930",
+    *("  ", "\r\n", " \n ", "'s", "'LL", "n't", " do not", "12345", " the", "unaffable", "x" * 99),
+    *("[CLS]", "[MASK]", "[mask]", "<|endoftext|>", "<|im_start|>", "<|en|>", "<|0.02|>", "<|"),
+    *("<mask>", "<left>", "<right>", "<tool>", "<tool>s", "Café", "CAFE\u0301"),
+]
+
+
+def messages_in(catalogue):
+    """The originals and translations in a .mo file."""
+    data = catalogue.read_bytes()
+    count, originals, translations = struct.unpack_from("<3I", data, 8)
+    for k in range(1, count):
+        for table in (originals, translations) if k % 8 == 0 else (translations,):
+            length, start = struct.unpack_from("<2I", data, table + 8 * k)
+            yield data[start : start + length].decode(errors="ignore")
+
+
+def translated_messages(size):
+    """About `size` bytes of the system's messages, a text for each language."""
+    texts = []
+    for language in LANGUAGES:
+        catalogues = sorted(Path("/usr/share/locale", language).glob("LC_MESSAGES/*.mo"))
+        messages, remaining = [], size / len(LANGUAGES)
+        for message in (message for path in catalogues for message in messages_in(path)):
+            if remaining <= 0:
+                break
+            messages.append(message)
+            remaining -= len(message.encode()) + 1
+        texts.append("\n".join(messages))
+    return [text for text in texts if text]
+
+
+def random_unicode(size, seed=1):
+    """About `size` bytes in short texts, of any characters and of those that rules single out."""
+    dice = random.Random(seed)
+    pools = [CHARACTERS, range(0x80), range(0x3000), range(0x10000, 0x12000)]
+
+    def fragment():
+        if dice.random() < 0.5:
+            return dice.choice(FRAGMENTS)
+        return chr(dice.choice(dice.choice(pools)))
+
+    texts = [""]
+    while size > 0:
+        texts.append("".join(fragment() for _ in range(dice.randrange(1, 40))))
+        size -= len(texts[-1].encode())
+    return texts
+
+
+def each_character(step):
+    """Every so-manieth character, where its class and its order among marks would show."""
+    contexts = [f"a{chr(c)}1{chr(c)}.\u0345{chr(c)}\n" for c in CHARACTERS[::step]]
+    return ["".join(contexts[k : k + 200]) for k in range(0, len(contexts), 200)]

@@ -1,0 +1,185 @@
+// require "lumat.text": tokenizers and JSON, for lua/lumat/tokenizer/ and lua/lumat/json.lua,
+// which check the arguments. Ids and types count from 1 in Lua, and from 0 in the file and in C++.
+#include <malloc.h>
+
+#include <lua.hpp>
+
+#include "tokenizer/tokenizer.h"
+
+namespace lumat::tokenizer {
+namespace {
+
+constexpr const char* kMetatable = "lumat.text.Tokenizer";
+
+using Handle = std::unique_ptr<const Tokenizer>;
+
+std::string_view text_at(lua_State* lua, int position) {
+  std::size_t length = 0;
+  const char* text = luaL_checklstring(lua, position, &length);
+  return {text, length};
+}
+
+int push_text(lua_State* lua, std::string_view text) {
+  lua_pushlstring(lua, text.data(), text.size());
+  return 1;
+}
+
+Handle& handle_of(lua_State* lua) {
+  return *static_cast<Handle*>(luaL_checkudata(lua, 1, kMetatable));
+}
+
+const Tokenizer& self(lua_State* lua) {
+  if (!handle_of(lua)) fail("the tokenizer has been freed");
+  return *handle_of(lua);
+}
+
+Id id_argument(lua_State* lua) {
+  const lua_Integer id = luaL_checkinteger(lua, 2);
+  if (id < 1 || id > self(lua).size()) fail("no token has the id ", id);
+  return static_cast<Id>(id - 1);
+}
+
+int read_tokenizer(lua_State* lua) {
+  const std::string_view text = text_at(lua, 1);
+  auto* handle = new (lua_newuserdata(lua, sizeof(Handle))) Handle;
+  luaL_setmetatable(lua, kMetatable);
+  *handle = std::make_unique<Tokenizer>(JsonDocument(text).root());
+  malloc_trim(0);  // the document was larger than the tokenizer, and lay below it in the heap
+  return 1;
+}
+
+int free_tokenizer(lua_State* lua) {
+  handle_of(lua).reset();
+  return 0;
+}
+
+int encode(lua_State* lua) {
+  const std::vector<Id> ids = self(lua).encode(text_at(lua, 2), lua_toboolean(lua, 3));
+  lua_createtable(lua, static_cast<int>(ids.size()), 0);
+  for (int count = 0; const Id id : ids) {
+    lua_pushinteger(lua, id + 1);
+    lua_rawseti(lua, -2, ++count);
+  }
+  return 1;
+}
+
+int decode(lua_State* lua) {
+  return push_text(lua, self(lua).decode(id_argument(lua), lua_toboolean(lua, 3)));
+}
+
+// A list of {mark = id, type = t} and {text = 1 or 2, type = t}.
+void push_template(lua_State* lua, const Template& items) {
+  lua_newtable(lua);
+  for (int count = 0; const auto& [kind, type, id] : items) {
+    lua_newtable(lua);
+    lua_pushinteger(lua, type + 1);
+    lua_setfield(lua, -2, "type");
+    lua_pushinteger(lua, kind == TemplateItem::mark ? id + 1 : kind + 1);
+    lua_setfield(lua, -2, kind == TemplateItem::mark ? "mark" : "text");
+    lua_rawseti(lua, -2, ++count);
+  }
+}
+
+int templates(lua_State* lua) {
+  push_template(lua, self(lua).templates().single);
+  push_template(lua, self(lua).templates().pair);
+  return 2;
+}
+
+int size(lua_State* lua) {
+  lua_pushinteger(lua, self(lua).size());
+  return 1;
+}
+
+int id(lua_State* lua) {
+  const std::optional<Id> found = self(lua).find(text_at(lua, 2));
+  found ? lua_pushinteger(lua, *found + 1) : lua_pushnil(lua);
+  return 1;
+}
+
+int token(lua_State* lua) { return push_text(lua, self(lua).token(id_argument(lua))); }
+
+int is_special(lua_State* lua) {
+  lua_pushboolean(lua, self(lua).is_special(id_argument(lua)));
+  return 1;
+}
+
+int repair_utf8(lua_State* lua) { return push_text(lua, valid_utf8(text_at(lua, 1))); }
+
+void push_json(lua_State* lua, const Json& json, int depth = 0) {
+  constexpr int kDeepestNesting = 100;
+  if (depth > kDeepestNesting) fail("the JSON is nested more than ", kDeepestNesting, " deep");
+  luaL_checkstack(lua, 3, nullptr);
+  switch (json.kind()) {
+    case Json::Kind::null: lua_pushnil(lua); break;
+    case Json::Kind::boolean: lua_pushboolean(lua, json.boolean()); break;
+    case Json::Kind::number: lua_pushnumber(lua, json.number()); break;
+    case Json::Kind::string: push_text(lua, json.string()); break;
+    case Json::Kind::list:
+      lua_newtable(lua);
+      for (int count = 0; const Json& item : json.list()) {
+        push_json(lua, item, depth + 1);
+        lua_rawseti(lua, -2, ++count);
+      }
+      break;
+    case Json::Kind::object:
+      lua_newtable(lua);
+      for (const Json& member : json.members()) {
+        push_text(lua, member.key());
+        push_json(lua, member, depth + 1);
+        lua_rawset(lua, -3);
+      }
+      break;
+  }
+}
+
+int decode_json(lua_State* lua) {
+  push_json(lua, JsonDocument(text_at(lua, 1)).root());
+  return 1;
+}
+
+int quote_json(lua_State* lua) { return push_text(lua, json_string(text_at(lua, 1))); }
+
+// Turns an exception into a Lua error. Lua's own errors are no std::exception, and pass through.
+template <lua_CFunction kFunction>
+int guarded(lua_State* lua) {
+  std::string message;
+  try {
+    return kFunction(lua);
+  } catch (const std::bad_alloc&) {
+    message = "out of memory";
+  } catch (const std::exception& error) {
+    message = error.what();
+  }
+  push_text(lua, message);
+  return lua_error(lua);
+}
+
+constexpr luaL_Reg kMethods[] = {{"__gc", free_tokenizer},
+                                 {"encode", guarded<encode>},
+                                 {"decode", guarded<decode>},
+                                 {"templates", guarded<templates>},
+                                 {"size", guarded<size>},
+                                 {"id", guarded<id>},
+                                 {"token", guarded<token>},
+                                 {"is_special", guarded<is_special>},
+                                 {}};
+
+constexpr luaL_Reg kFunctions[] = {{"read_tokenizer", guarded<read_tokenizer>},
+                                   {"repair_utf8", guarded<repair_utf8>},
+                                   {"decode_json", guarded<decode_json>},
+                                   {"quote_json", guarded<quote_json>},
+                                   {}};
+
+}  // namespace
+}  // namespace lumat::tokenizer
+
+extern "C" __attribute__((visibility("default"))) int luaopen_lumat_text(lua_State* lua) {
+  luaL_newmetatable(lua, lumat::tokenizer::kMetatable);
+  luaL_setfuncs(lua, lumat::tokenizer::kMethods, 0);
+  lua_pushvalue(lua, -1);
+  lua_setfield(lua, -2, "__index");
+  lua_newtable(lua);
+  luaL_setfuncs(lua, lumat::tokenizer::kFunctions, 0);
+  return 1;
+}

@@ -1,0 +1,85 @@
+// The file's "post_processor": the marks around one text or a pair, and each token's type.
+#pragma once
+
+#include "tokenizer/steps.h"
+#include "tokenizer/vocabulary.h"
+
+namespace lumat::tokenizer {
+
+struct TemplateItem {
+  enum Kind { first_text, second_text, mark };
+
+  Kind kind;
+  int type = 0;
+  Id id = 0;  // of a mark
+};
+
+using Template = std::vector<TemplateItem>;
+
+struct Templates {
+  Template single{{TemplateItem::first_text}};
+  Template pair{{TemplateItem::first_text}, {TemplateItem::second_text, 1}};
+};
+
+inline TemplateItem read_mark(const Json& id, int type, Id token_count) {
+  if (id.whole_number() >= token_count) fail("no token has the template's id ", id.whole_number());
+  return {TemplateItem::mark, type, id.whole_number()};
+}
+
+// `texts` is the letters of the texts that it must have.
+inline Template read_template(const Json& items, const Json& marks, std::string_view texts,
+                              Id token_count) {
+  Template result;
+  std::string found;
+  for (const Json& item : items.list()) {
+    if (const Json text = item["Sequence"]; !text.is_null()) {
+      const std::string_view letter = text["id"].string();
+      found += letter.size() == 1 ? letter : "?";
+      result.push_back({letter == "A" ? TemplateItem::first_text : TemplateItem::second_text,
+                        text["type_id"].whole_number()});
+      continue;
+    }
+    const Json mark = item["SpecialToken"];
+    for (const Json& id : marks[mark["id"].string()]["ids"].list()) {
+      result.push_back(read_mark(id, mark["type_id"].whole_number(), token_count));
+    }
+  }
+  if (found != texts) fail_unsupported(join(items.key(), " template with the texts"), found);
+  return result;
+}
+
+// BertProcessing and RobertaProcessing, which give their marks as [token, id].
+inline Templates read_fixed_templates(const Json& json, bool is_roberta, Id token_count) {
+  const auto mark = [&](const char* key, int type) {
+    const std::vector<Json> entry = json[key].list();
+    if (entry.size() != 2) fail("expected a token and its id under ", excerpt(key));
+    return read_mark(entry[1], type, token_count);
+  };
+  const int second_type = is_roberta ? 0 : 1;
+  const Template single{mark("cls", 0), {TemplateItem::first_text}, mark("sep", 0)};
+  Template pair = single;
+  if (is_roberta) pair.push_back(mark("sep", 0));
+  pair.push_back({TemplateItem::second_text, second_type});
+  pair.push_back(mark("sep", second_type));
+  return {single, pair};
+}
+
+inline Templates read_templates(const Json& json, Id token_count) {
+  std::optional<Templates> templates;
+  for (const Json& step : steps_of(json, "processors")) {
+    const std::string_view type = step["type"].string();
+    if (type == "ByteLevel") continue;  // it changes only the offsets of tokens
+    if (templates) fail_unsupported("second post-processor", type);
+    if (type == "TemplateProcessing") {
+      templates = {read_template(step["single"], step["special_tokens"], "A", token_count),
+                   read_template(step["pair"], step["special_tokens"], "AB", token_count)};
+    } else if (type == "BertProcessing" || type == "RobertaProcessing") {
+      templates = read_fixed_templates(step, type == "RobertaProcessing", token_count);
+    } else {
+      fail_unsupported("post-processor", type);
+    }
+  }
+  return templates.value_or(Templates{});
+}
+
+}  // namespace lumat::tokenizer

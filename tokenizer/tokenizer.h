@@ -1,0 +1,45 @@
+// A tokenizer.json. Text passes through its added tokens, normalizer, pre-tokenizer and model.
+#pragma once
+
+#include <map>
+
+#include "tokenizer/added_tokens.h"
+#include "tokenizer/normalizer.h"
+#include "tokenizer/pre_tokenizer.h"
+#include "tokenizer/template.h"
+
+namespace lumat::tokenizer {
+
+class Tokenizer {
+ public:
+  explicit Tokenizer(const Json& file);
+
+  // Without the template's marks. Special tokens are plain text unless `finds_special`.
+  std::vector<Id> encode(std::string_view bytes, bool finds_special) const;
+
+  // What the token adds to a decoded text, which may be part of a character.
+  std::string decode(Id id, bool is_first) const;
+
+  const Templates& templates() const { return templates_; }
+  Id size() const { return size_; }
+  std::optional<Id> find(std::string_view token) const;
+  const std::string& token(Id id) const;
+  bool is_special(Id id) const { return added_.contains(id) && added_.at(id).is_special; }
+
+ private:
+  void read_model(const Json& model, const Json& decoders);
+  void read_added_tokens(const Json& json);
+
+  Vocabulary vocabulary_;
+  Id size_;
+  Normalizer normalizer_;
+  PreTokenizer pre_tokenizer_;
+  std::unique_ptr<Model> model_;
+  std::map<Id, AddedToken> added_;
+  std::map<std::string, Id, std::less<>> added_ids_;
+  AddedTokenFinder in_raw_text_;
+  AddedTokenFinder in_normalized_text_;
+  Templates templates_;
+};
+
+}  // namespace lumat::tokenizer
