@@ -36,6 +36,24 @@ int seed(Call& call) {
   return 0;
 }
 
+int random_state(Call& call) {
+  const RandomKey random = call.session().random;
+  lua_newtable(call.lua());
+  call.push(static_cast<Index>(random.seed));
+  lua_setfield(call.lua(), -2, "seed");
+  call.push(random.draw);
+  lua_setfield(call.lua(), -2, "draws");
+  return 1;
+}
+
+int set_random_state(Call& call) {
+  const Options state(call.argument(1, "the state"), {"seed", "draws"});
+  call.session().random = {
+      static_cast<std::uint64_t>(state["seed"].whole(-kLargestSeed, kLargestSeed)),
+      static_cast<std::uint64_t>(state["draws"].whole(0, kLargestSeed))};
+  return 0;
+}
+
 int set_threads(Call& call) {
   cpu::set_thread_count(static_cast<int>(call.argument(1, "n").whole(1, kMostThreads)));
   return 0;
@@ -86,6 +104,8 @@ constexpr Function kRuntime[] = {
     {"devices", 0, devices},
     {"set_default", 1, set_default},
     {"seed", 1, seed},
+    {"random_state", 0, random_state},
+    {"set_random_state", 1, set_random_state},
     {"set_threads", 1, set_threads},
     {"threads", 0, [](Call& call) { return call.push(cpu::thread_count()); }},
     {"simd", 0, simd},

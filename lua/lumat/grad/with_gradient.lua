@@ -9,12 +9,6 @@ local function pack(...)
   return { n = select("#", ...), ... }
 end
 
----@param matrix lumat.Matrix
----@return string
-local function summary(matrix)
-  return ("%s %s on %s"):format(check.shape(matrix), matrix:dtype(), matrix:device())
-end
-
 --- A gradient has its argument's shape, or is larger where that was broadcast.
 ---@param k integer
 ---@param gradient any
@@ -26,7 +20,7 @@ local function check_gradient(k, gradient, argument)
     and (gradient:ncol() == ncol or ncol == 1 and gradient:ncol() > 1)
   if not fits or gradient:dtype() ~= argument:dtype() or gradient:device() ~= argument:device() then
     local message = "result %d of backward is %s, but that argument is %s"
-    check.fail(CALL, message, k, summary(gradient), summary(argument))
+    check.fail(CALL, message, k, check.layout(gradient), check.layout(argument))
   end
 end
 

@@ -1,4 +1,4 @@
---- The losses. Each is a mean, as a 1×1 matrix, and none broadcasts.
+--- The simple losses, and what they share with nn.cross_entropy. Each is a mean, as a 1×1 matrix, and none broadcasts.
 local check = require "lumat.check"
 local lumat = require "lumat"
 
@@ -9,7 +9,7 @@ local LARGEST = { float = (2 - 2 ^ -23) * 2 ^ 127, double = (2 - 2 ^ -52) * 2 ^ 
 ---@param call string
 ---@param a lumat.Matrix
 ---@param b lumat.Matrix
-local function check_pair(call, a, b, ...)
+function losses.check_pair(call, a, b, ...)
   check.argument(call, "the first argument", a, check.MATRIX)
   check.argument(call, "the second argument", b, check.MATRIX)
   check.no_more(call, ...)
@@ -33,30 +33,9 @@ end
 ---@param probabilities lumat.Matrix
 ---@param costs lumat.Matrix
 ---@return lumat.Matrix
-local function expected(probabilities, costs)
+function losses.expected(probabilities, costs)
   local finite = costs:clamp(-math.huge, LARGEST[costs:dtype()])
   return lumat.mul_elem(probabilities, lumat.where(probabilities, costs, finite))
-end
-
----@param logits lumat.Matrix
----@param probabilities lumat.Matrix
----@return lumat.Matrix
-local function soft_cross_entropy(logits, probabilities)
-  return expected(probabilities, 0 - logits:logsoftmax()):rowsum()
-end
-
----@param logits lumat.Matrix m×n
----@param labels lumat.Indices m class numbers from 1, or an m×n matrix of probabilities
----@return lumat.Matrix
-function losses.cross_entropy(logits, labels, ...)
-  check.argument("nn.cross_entropy", "logits", logits, check.REAL_MATRIX)
-  check.no_more("nn.cross_entropy", ...)
-  local of_rows = lumat.cross_entropy
-  if losses.are_probabilities(logits, labels) then
-    check_pair("nn.cross_entropy", logits, labels --[[@as lumat.Matrix]])
-    of_rows = soft_cross_entropy
-  end
-  return check.relay(pcall(of_rows, logits, labels)):allmean()
 end
 
 --- The mean squared difference.
@@ -64,7 +43,7 @@ end
 ---@param b lumat.Matrix
 ---@return lumat.Matrix
 function losses.mse(a, b, ...)
-  check_pair("nn.mse", a, b, ...)
+  losses.check_pair("nn.mse", a, b, ...)
   return check.relay(pcall(function()
     return ((a - b) ^ 2):allmean()
   end))
@@ -75,10 +54,10 @@ end
 ---@param targets lumat.Matrix
 ---@return lumat.Matrix
 function losses.bce_with_logits(logits, targets, ...)
-  check_pair("nn.bce_with_logits", logits, targets, ...)
+  losses.check_pair("nn.bce_with_logits", logits, targets, ...)
   return check.relay(pcall(function()
     local if_true, if_false = (-logits):softplus(), logits:softplus()
-    return (expected(targets, if_true) + expected(1 - targets, if_false)):allmean()
+    return (losses.expected(targets, if_true) + losses.expected(1 - targets, if_false)):allmean()
   end))
 end
 

@@ -56,25 +56,49 @@
 ---@field dims? 0|1|2
 ---@field optional? boolean
 
----@class nn.SGDOptions
+---@class nn.CrossEntropyOptions
+---@field ignore? integer the label of rows that do not count
+---@field weight? number[]|lumat.Matrix for each class
+---@field label_smoothing? number
+
+--- The factor of the learning rate at a step, which counts from 1.
+---@alias nn.Schedule fun(step: integer): number
+
+---@class nn.ScheduleOptions
+---@field warmup? integer the steps of a linear rise
+---@field cosine? integer the step after which half a cosine has fallen to `floor`
+---@field floor? number
+---@field steps? integer|integer[] after every so many steps, or after each of these, times `gamma`
+---@field gamma? number
+
+--- Parameters, a Lua pattern for their keys, or a test.
+---@alias nn.Selection lumat.Matrices|string|fun(key: any, matrix: lumat.Matrix): any
+
+--- Any of the optimizer's settings, for the parameters under `keys`.
+---@alias nn.Group { keys: (string|number)[], [string]: any }
+
+---@class nn.OptimizerOptions
 ---@field lr? number
+---@field weight_decay? number
+---@field groups? { params: nn.Selection, [string]: any }[]
+---@field schedule? nn.Schedule
+
+---@class nn.SGDOptions: nn.OptimizerOptions
 ---@field momentum? number
 ---@field nesterov? boolean
----@field weight_decay? number
 
----@class nn.AdamOptions
----@field lr? number
+---@class nn.AdamOptions: nn.OptimizerOptions
 ---@field betas? number[]
 ---@field eps? number
----@field weight_decay? number
 
 --- The settings may be changed between steps.
 ---@class nn.Optimizer
 ---@field lr number
 ---@field weight_decay number
+---@field groups nn.Group[]
 ---@field steps integer how many have been taken
 ---@field step fun(self: nn.Optimizer, grads: lumat.Matrices)
----@field save fun(self: nn.Optimizer, path: string)
+---@field save fun(self: nn.Optimizer, path: string, opts?: { random_state?: boolean })
 ---@field load fun(self: nn.Optimizer, path: string): nn.Optimizer
 
 ---@class nn.SGD: nn.Optimizer
@@ -111,11 +135,13 @@
 ---@field Softmax fun(): nn.Layer
 ---@field Tanh fun(): nn.Layer
 ---@field bce_with_logits fun(logits: lumat.Matrix, targets: lumat.Matrix): lumat.Matrix
----@field cross_entropy fun(logits: lumat.Matrix, labels: lumat.Indices): lumat.Matrix
+---@field cross_entropy fun(logits: lumat.Matrix, labels: lumat.Indices, opts?: nn.CrossEntropyOptions): lumat.Matrix
 ---@field mse fun(a: lumat.Matrix, b: lumat.Matrix): lumat.Matrix
 ---@field SGD fun(params: lumat.Matrices, opts?: nn.SGDOptions): nn.SGD
 ---@field Adam fun(params: lumat.Matrices, opts?: nn.AdamOptions): nn.Adam
 ---@field AdamW fun(params: lumat.Matrices, opts?: nn.AdamOptions): nn.Adam
+---@field schedule fun(opts?: nn.ScheduleOptions): nn.Schedule
+---@field accumulate_grads fun(total: lumat.Matrices, grads: lumat.Matrices, scale?: number): (total: lumat.Matrices)
 ---@field accuracy fun(logits: lumat.Matrix, labels: lumat.Indices): number
 ---@field batches fun(data: lumat.Matrix[], opts?: nn.BatchOptions): (fun(): lumat.Matrix, ...: lumat.Matrix)
 ---@field clip_grad_norm fun(grads: lumat.Matrices, max: number): (norm: lumat.Matrix)

@@ -65,7 +65,9 @@ end
 ---@return lumat.Matrix y, integer[]? lengths
 function MultiheadAttention:forward(x, lengths, ...)
   local opts = check.options(NAME, CALL_OPTIONS, ...)
-  if opts.memory_lengths and not opts.memory then
+  if type(lengths) == "table" and (lengths.cache or lengths.memory) then
+    check.fail(NAME, "lengths must be a list, and options come third: layer(x, nil, opts)")
+  elseif opts.memory_lengths and not opts.memory then
     check.fail(NAME, "memory_lengths is given, but no memory")
   end
   local q, k, v = self:project(x, opts.memory)

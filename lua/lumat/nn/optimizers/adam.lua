@@ -32,17 +32,19 @@ local function define(name, default_decay, shrinks)
     return { "exp_avg", "exp_avg_sq" }
   end
 
-  ---@param optimizer nn.OptimizerBase
-  function Adam.updater(optimizer)
-    local beta1, beta2 = unpack(optimizer.betas)
+  ---@param settings table
+  ---@param rate number
+  ---@param steps integer with this one
+  function Adam.updater(settings, rate, steps)
+    local beta1, beta2 = unpack(settings.betas)
     local step = {
-      rate = optimizer.lr / (1 - beta1 ^ optimizer.steps),
+      rate = rate / (1 - beta1 ^ steps),
       beta1 = beta1,
       beta2 = beta2,
-      epsilon = optimizer.eps,
-      root_correction = 1 / math.sqrt(1 - beta2 ^ optimizer.steps),
-      weight_decay = shrinks and 0 or optimizer.weight_decay,
-      shrinkage = shrinks and 1 - optimizer.lr * optimizer.weight_decay or 1,
+      epsilon = settings.eps,
+      root_correction = 1 / math.sqrt(1 - beta2 ^ steps),
+      weight_decay = shrinks and 0 or settings.weight_decay,
+      shrinkage = shrinks and 1 - rate * settings.weight_decay or 1,
     }
     return function(weights, grad, state)
       internal.adam_update(weights, grad, state.exp_avg, state.exp_avg_sq, step)

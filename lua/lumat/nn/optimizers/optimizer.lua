@@ -2,6 +2,7 @@
 local Region = require "lumat.grad.region"
 local RegionIndex = require "lumat.grad.region_index"
 local check = require "lumat.check"
+local groups = require "lumat.nn.optimizers.groups"
 local internal = require("lumat.native").internal
 local lumat = require "lumat"
 local placement = require "lumat.placement"
@@ -14,9 +15,11 @@ local state_file = require "lumat.nn.optimizers.state_file"
 ---@field name string
 ---@field options lumat.OptionList
 ---@field state_names fun(settings: table): string[]
----@field updater fun(self: nn.OptimizerBase): nn.Update
+---@field updater fun(settings: table, rate: number, steps: integer): nn.Update
 ---@field params table<string|number, lumat.Matrix>
 ---@field keys (string|number)[]
+---@field groups nn.Group[]
+---@field schedule? nn.Schedule
 ---@field state nn.OptimizerState
 ---@field steps integer
 ---@field [string] any the settings
@@ -53,47 +56,43 @@ end
 function Optimizer.define(class)
   local metatable = { __index = setmetatable(class, { __index = Optimizer }) }
   metatables[metatable] = true
+  local known = { groups = { check.TABLE, {} }, schedule = { check.FUNCTION } }
+  for name, option in pairs(class.options) do
+    known[name] = option
+  end
   return function(params, ...)
     local keys = check.matrices(class.name, "params", params)
     if #keys == 0 then
       check.fail(class.name, "params is empty; mark a layer's matrices with nn.parameter")
     end
-    local self = check.options(class.name, class.options, ...)
+    local self = setmetatable(check.options(class.name, known, ...), metatable)
     self.params, self.keys, self.state, self.steps = {}, keys, {}, 0
     check_disjoint(class.name, params, keys)
     for _, key in ipairs(keys) do
       self.params[key], self.state[key] = params[key], {}
     end
-    return setmetatable(self, metatable)
+    self.groups = groups.new(self, self.groups)
+    return self
   end
 end
 
---- Checks the settings, and returns each parameter's state in the place where the parameter is now.
----@param call string
+--- Each parameter's state, in the place where the parameter is now.
+---@param settings table<string|number, table> by key
 ---@return nn.OptimizerState
-function Optimizer:prepared_state(call)
-  for name, option in pairs(self.options) do
-    check.argument(call, name, self[name], option[1])
-  end
-  local names, prepared = self:state_names(), {}
+function Optimizer:prepared_state(settings)
+  local prepared = {}
   for key, weights in pairs(self.params) do
     local state, opts = {}, placement(weights)
     for name, matrix in pairs(self.state[key]) do
       local moved = matrix:to(opts)
       state[name] = moved == matrix and matrix or moved:keep()
     end
-    for _, name in ipairs(names) do
+    for _, name in ipairs(self.state_names(settings[key])) do
       state[name] = state[name] or lumat.zeros(weights:nrow(), weights:ncol(), opts):keep()
     end
     prepared[key] = state
   end
   return prepared
-end
-
----@param matrix lumat.Matrix
----@return string
-local function layout(matrix)
-  return ("%s %s on %s"):format(check.shape(matrix), matrix:dtype(), matrix:device())
 end
 
 ---@param call string
@@ -104,10 +103,23 @@ local function check_gradient(call, key, weights, grad)
   if not check.is_live_matrix(grad) then
     local format = "the gradient of %s must be a matrix, got %s"
     check.fail(call, format, check.describe(key), check.describe(grad))
-  elseif layout(grad) ~= layout(weights) then
+  elseif check.layout(grad) ~= check.layout(weights) then
     local format = "%s is %s, but its gradient is %s"
-    check.fail(call, format, check.describe(key), layout(weights), layout(grad))
+    check.fail(call, format, check.describe(key), check.layout(weights), check.layout(grad))
   end
+end
+
+--- What the schedule multiplies the rates by in the next step.
+---@param optimizer nn.OptimizerBase
+---@param call string
+---@return number
+local function scheduled_factor(optimizer, call)
+  if optimizer.schedule == nil then
+    return 1
+  end
+  local schedule = check.argument(call, "schedule", optimizer.schedule, check.FUNCTION)
+  local factor = schedule(optimizer.steps + 1)
+  return check.argument(call, "the result of the schedule", factor, check.NOT_NEGATIVE)
 end
 
 --- Changes every parameter, or none if a gradient does not fit. Other keys are ignored.
@@ -122,11 +134,14 @@ function Optimizer:step(grads, ...)
   for _, key in ipairs(self.keys) do
     check_gradient(call, key, self.params[key], grads[key])
   end
-  self.state = self:prepared_state(call)
+  local settings, factor = groups.settings_by_key(self, call), scheduled_factor(self, call)
+  self.state = self:prepared_state(settings)
   self.steps = self.steps + 1
-  local update = self:updater()
+  local updates = {} -- one for each group
   for _, key in ipairs(self.keys) do
-    update(self.params[key], grads[key], self.state[key])
+    local own = settings[key]
+    updates[own] = updates[own] or self.updater(own, own.lr * factor, self.steps)
+    updates[own](self.params[key], grads[key], self.state[key])
   end
 end
 

@@ -19,14 +19,15 @@ function SGD.state_names(settings)
   return settings.momentum ~= 0 and { "momentum_buffer" } or {}
 end
 
----@param optimizer nn.OptimizerBase
+---@param settings table
+---@param rate number
 ---@return nn.Update
-function SGD.updater(optimizer)
+function SGD.updater(settings, rate)
   local step = {
-    rate = optimizer.lr,
-    momentum = optimizer.momentum,
-    weight_decay = optimizer.weight_decay,
-    nesterov = optimizer.nesterov,
+    rate = rate,
+    momentum = settings.momentum,
+    weight_decay = settings.weight_decay,
+    nesterov = settings.nesterov,
   }
   return function(weights, grad, state)
     internal.sgd_update(weights, grad, step.momentum ~= 0 and state.momentum_buffer or nil, step)

@@ -1,16 +1,14 @@
 --- An optimizer as a file: its state as tensors, and its settings and step count as metadata.
 local check = require "lumat.check"
 local fit = require "lumat.nn.fit"
+local groups = require "lumat.nn.optimizers.groups"
+local lumat = require "lumat"
 local placement = require "lumat.placement"
 local tensor_file = require "lumat.nn.tensor_file"
 
 local state_file = {}
 
 local KIND = "optimizer"
-
-local STEPS = check.kind("a whole number from 0", function(value)
-  return value == 0 or check.SIZE.accepts(value)
-end)
 
 ---@param value number|boolean|number[]
 ---@return string
@@ -40,59 +38,141 @@ local function entry_name(key, name)
   return key .. "." .. name
 end
 
+---@param number integer
+---@param name string
+---@return string
+local function group_setting_name(number, name)
+  return ("groups.%d.%s"):format(number, name)
+end
+
+--- Adds the optimizer's settings and groups to the metadata.
+---@param metadata table<string, string>
 ---@param optimizer nn.OptimizerBase
----@param path string
-function state_file.save(optimizer, path, ...)
-  local call = optimizer.name .. ":save"
-  check.no_more(call, ...)
-  local states = optimizer:prepared_state(call)
-  local matrices, metadata = {}, { class = optimizer.name, steps = encode(optimizer.steps) }
+local function write_settings(metadata, optimizer)
   for name in pairs(optimizer.options) do
     metadata[name] = encode(optimizer[name])
+    for k, group in ipairs(optimizer.groups) do
+      metadata[group_setting_name(k, name)] = group[name] ~= nil and encode(group[name]) or nil
+    end
   end
-  for key, state in pairs(states) do
-    for _, name in ipairs(optimizer:state_names()) do
+  metadata.groups = optimizer.groups[1] and encode(#optimizer.groups)
+  for k, group in ipairs(optimizer.groups) do
+    for _, key in ipairs(group.keys) do
+      metadata[entry_name(key, "group")] = encode(k)
+    end
+  end
+end
+
+---@param optimizer nn.OptimizerBase
+---@param path string
+---@param ... { random_state: boolean? }? the options
+function state_file.save(optimizer, path, ...)
+  local call = optimizer.name .. ":save"
+  local opts = check.options(call, { random_state = { check.BOOLEAN, false } }, ...)
+  local settings = groups.settings_by_key(optimizer, call)
+  local matrices, metadata = {}, { class = optimizer.name, steps = encode(optimizer.steps) }
+  write_settings(metadata, optimizer)
+  if opts.random_state then
+    local random = lumat.random_state()
+    metadata.seed, metadata.draws = encode(random.seed), encode(random.draws)
+  end
+  for key, state in pairs(optimizer:prepared_state(settings)) do
+    for _, name in ipairs(optimizer.state_names(settings[key])) do
       matrices[entry_name(key, name)] = state[name]
     end
   end
   tensor_file.save(path, KIND, matrices, { metadata = metadata })
 end
 
---- The optimizer's fields as the file has them: the settings, `steps` and `state`.
+--- Checks an entry of the metadata, and returns its value. An optional one may be nil.
+---@alias nn.ReadEntry fun(name: string, kind: lumat.Kind, is_optional?: boolean): any
+
 ---@param optimizer nn.OptimizerBase
+---@param read nn.ReadEntry
+---@return nn.Group[]
+local function read_groups(optimizer, read)
+  local function up_to(most)
+    return check.kind("a whole number from 1 to " .. most, function(value)
+      return check.SIZE.accepts(value) and value <= most
+    end)
+  end
+  local found = {}
+  for k = 1, read("groups", up_to(#optimizer.keys), true) or 0 do
+    found[k] = { keys = {} }
+    for name, option in pairs(optimizer.options) do
+      found[k][name] = read(group_setting_name(k, name), option[1], true)
+    end
+  end
+  for _, key in ipairs(optimizer.keys) do
+    local number = read(entry_name(key, "group"), up_to(#found), true)
+    if number then
+      table.insert(found[number].keys, key)
+    end
+  end
+  return found
+end
+
+--- The optimizer as the file has it: a table with the settings, `groups` and `steps`, which takes
+--- all other fields from the optimizer.
+---@param optimizer nn.OptimizerBase
+---@param read nn.ReadEntry
+---@return nn.OptimizerBase
+local function read_settings(optimizer, read)
+  local saved = { steps = read("steps", check.COUNT) }
+  for name, option in pairs(optimizer.options) do
+    saved[name] = read(name, option[1])
+  end
+  saved.groups = read_groups(optimizer, read)
+  return setmetatable(saved, { __index = optimizer })
+end
+
+---@param saved nn.OptimizerBase
 ---@param call string
 ---@param path string
 ---@param file lumat.File
----@return table<string, any>
-local function read_fields(optimizer, call, path, file)
-  local metadata = file:metadata()
-  if metadata.class ~= optimizer.name then
-    check.fail(call, "%s holds the state of %s", path, metadata.class or "no optimizer")
-  end
-  local fields = {}
-  local function read(name, kind)
-    fields[name] = check.argument(call, name .. " in " .. path, decode(metadata[name]), kind)
-  end
-  read("steps", STEPS)
-  for name, option in pairs(optimizer.options) do
-    read(name, option[1])
-  end
-
-  local names, wanted = optimizer.state_names(fields), {}
-  for key, weights in pairs(optimizer.params) do
-    for _, name in ipairs(names) do
+---@return nn.OptimizerState
+local function read_state(saved, call, path, file)
+  local settings, wanted = groups.settings_by_key(saved, call), {}
+  for key, weights in pairs(saved.params) do
+    for _, name in ipairs(saved.state_names(settings[key])) do
       wanted[entry_name(key, name)] = { weights:shape() }
     end
   end
   fit.require(call, path, fit.compare(file, wanted))
-  fields.state = {}
-  for key, weights in pairs(optimizer.params) do
-    fields.state[key] = {}
-    for _, name in ipairs(names) do
-      fields.state[key][name] = file:read(entry_name(key, name), placement(weights)):keep()
+  local state = {}
+  for key, weights in pairs(saved.params) do
+    state[key] = {}
+    for _, name in ipairs(saved.state_names(settings[key])) do
+      state[key][name] = file:read(entry_name(key, name), placement(weights)):keep()
     end
   end
-  return fields
+  return state
+end
+
+---@param optimizer nn.OptimizerBase
+---@param call string
+---@param path string
+---@param file lumat.File
+local function restore(optimizer, call, path, file)
+  local metadata = file:metadata()
+  if metadata.class ~= optimizer.name then
+    check.fail(call, "%s holds the state of %s", path, metadata.class or "no optimizer")
+  end
+  local function read(name, kind, is_optional)
+    if metadata[name] or not is_optional then
+      return check.argument(call, name .. " in " .. path, decode(metadata[name]), kind)
+    end
+  end
+  local saved = read_settings(optimizer, read)
+  saved.state = read_state(saved, call, path, file)
+  if metadata.seed then
+    lumat.set_random_state { seed = decode(metadata.seed), draws = decode(metadata.draws) }
+  end
+  -- A file without groups leaves the optimizer's, so that a script may add some to an old run.
+  saved.groups = saved.groups[1] and saved.groups or optimizer.groups
+  for name, value in pairs(saved) do
+    optimizer[name] = value
+  end
 end
 
 --- Replaces the state, the settings and the step count, or fails and changes nothing.
@@ -103,9 +183,7 @@ function state_file.load(optimizer, path, ...)
   local call = optimizer.name .. ":load"
   check.no_more(call, ...)
   tensor_file.with_open(call, path, KIND, function(file)
-    for name, value in pairs(read_fields(optimizer, call, path, file)) do
-      optimizer[name] = value
-    end
+    restore(optimizer, call, path, file)
   end)
   return optimizer
 end
