@@ -31,13 +31,15 @@ local nn = {
   TransformerEncoderLayer = require "lumat.nn.layers.transformer_encoder_layer",
 
   bce_with_logits = losses.bce_with_logits,
-  cross_entropy = losses.cross_entropy,
+  cross_entropy = require "lumat.nn.cross_entropy",
   mse = losses.mse,
 
   SGD = require "lumat.nn.optimizers.sgd",
   Adam = adam.Adam,
   AdamW = adam.AdamW,
+  schedule = require "lumat.nn.optimizers.schedule",
 
+  accumulate_grads = require "lumat.nn.accumulate_grads",
   accuracy = require "lumat.nn.accuracy",
   batches = require "lumat.nn.batches",
   clip_grad_norm = require "lumat.nn.clip_grad_norm",

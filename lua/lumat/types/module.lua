@@ -48,6 +48,8 @@
 ---@field devices fun(): string[]
 ---@field set_default fun(opts: lumat.Placement)
 ---@field seed fun(seed: integer)
+---@field random_state fun(): { seed: integer, draws: integer }
+---@field set_random_state fun(state: { seed: integer, draws: integer })
 ---@field set_threads fun(n: integer)
 ---@field threads fun(): integer
 ---@field simd fun(): string, ...: string

@@ -154,7 +154,9 @@ words.dims_options = options { dims = "bit" }
 words.linear_options = options { bias = "boolean" }
 words.gelu_options = options { approximate = "approximation" }
 words.transformer_options = options { dim_feedforward = "k", norm_first = "boolean" }
-words.optimizer_options = options { lr = "fraction", weight_decay = "fraction" }
+words.optimizer_options = options { lr = "fraction", weight_decay = "fraction", groups = "groups" }
+words.schedule_options = options { warmup = "bit", cosine = "k", steps = "j" }
+words.loss_options = options { ignore = "j", weight = "1n", label_smoothing = "fraction" }
 words.batch_options = options { size = "i", shuffle = "boolean", distributed = "boolean" }
 
 function words.i(scene)
@@ -307,6 +309,14 @@ function words.layer_file(scene)
   return saved(words.path(), function(path)
     scene.layer:save(path)
   end)
+end
+
+function words.groups()
+  return { { params = "b", lr = words.fraction() } }
+end
+
+function words.random_state()
+  return lumat.random_state()
 end
 
 function words.optimizer(scene)

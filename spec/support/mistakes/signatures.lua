@@ -73,6 +73,8 @@ define("lumat", {
   onehot = "labels n placement?",
   ["is_matrix quantize"] = "mn",
   set_default = "placement",
+  random_state = "",
+  set_random_state = "random_state",
   set_tf32 = "boolean",
   memory = "device?",
   load = { "matrix_file placement?", "archive_file placement?" },
@@ -135,7 +137,8 @@ define("nn", {
   ["SGD Adam AdamW"] = "parameters optimizer_options?",
   ["parameter buffer"] = "1n dims_options?",
   ["mse bce_with_logits"] = "mn mn",
-  ["cross_entropy accuracy"] = { "mn labels", "mn mn" },
+  accuracy = { "mn labels", "mn mn" },
+  cross_entropy = { "mn labels loss_options?", "mn mn loss_options?" },
   Linear = "n k linear_options?",
   Dropout = "fraction?",
   GELU = "gelu_options?",
@@ -153,6 +156,8 @@ define("nn", {
   MultiheadAttention = "n j linear_options?",
   TransformerEncoderLayer = "n j transformer_options",
   KVCache = "layer",
+  schedule = "schedule_options?",
+  accumulate_grads = "named named fraction?",
 })
 
 define("layer", {
