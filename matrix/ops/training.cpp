@@ -1,25 +1,10 @@
 #include "matrix/ops/training.h"
 
+#include "matrix/ops/companion.h"
 #include "matrix/ops/indices.h"
 
 namespace lumat::ops {
 namespace {
-
-void check_companion(const char* name, const Matrix& companion, const Matrix& of, Shape shape) {
-  check_same_placement(of, companion);
-  if (companion.shape() != shape) fail(name, " must be ", shape, ", got ", companion.shape());
-}
-
-// A view shaped as `a`, in which a single row repeats.
-View for_each_row(const char* name, const Matrix& factor, const Matrix& a) {
-  check_same_placement(a, factor);
-  if (factor.shape() == a.shape()) return factor.view();
-  if (factor.shape() != Shape{1, a.cols()}) {
-    fail("the input is ", a.shape(), ", so ", name, " must be that or 1x", a.cols(), ", got ",
-         factor.shape());
-  }
-  return {factor.data(), a.rows(), a.cols(), 0, a.dtype()};
-}
 
 // The gradient, in memory that the update does not write.
 Matrix checked_gradient(const Matrix& weights, const Matrix& grad) {
