@@ -123,7 +123,10 @@ int run_recorded(Call& call, int (*run)(Call&)) {
   if (!changes_self && entry_type == LUA_TTABLE) {
     const int results = run(call);
     record_call(call, tape, results);
-    return results;
+    lua_getfield(lua, tape + 2, "hides_second_result");
+    const int hidden = lua_toboolean(lua, -1);
+    lua_pop(lua, 1 + hidden);
+    return results - hidden;
   }
   if (changes_self || entry_type == LUA_TNIL) {
     push_method(call, tape, "objection");

@@ -15,6 +15,7 @@ local times, where = lumat.mul_elem, lumat.where
 ---@class lumat.Rule
 ---@field backward? fun(step: lumat.Step, grad: any, ...: any): ...: any
 ---@field save? fun(second_result: any, ...: any): table what to keep of the forward pass
+---@field hides_second_result? boolean while recording, the call has one that is only for `save`
 ---@field constant_argument? integer the position of one that gets no gradient, such as indices
 ---@field of_list? boolean the call takes a list of inputs, and `backward` returns a list
 ---@field view? function in place of `backward`: takes the same view of the input's gradient
