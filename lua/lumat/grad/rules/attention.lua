@@ -1,4 +1,47 @@
 --- The gradient rules of attention, rope and rms_norm.
+local core = require "lumat.native"
+
+local lumat, internal = core.module, core.internal
+
+--- A copy of options and of their lists, which the script may change after the call.
+---@param value any
+---@return any
+local function snapshot(value)
+  if type(value) ~= "table" then
+    return value
+  end
+  local copy = {}
+  for key, entry in next, value do
+    copy[key] = snapshot(entry)
+  end
+  return copy
+end
 
 ---@type table<string, lumat.Rule>
-return {}
+return {
+  attention = {
+    hides_second_result = true,
+    save = function(normalizers, _, _, _, opts)
+      return { normalizers = normalizers, opts = snapshot(opts) }
+    end,
+    backward = function(step, grad, q, k, v)
+      local saved = step.saved --[[@as table]]
+      return internal.attention_grad(grad, step.output, saved.normalizers, q, k, v, saved.opts)
+    end,
+  },
+  rope = {
+    reads_only_shapes = true,
+    save = function(_, _, opts)
+      return { opts = snapshot(opts) }
+    end,
+    backward = function(step, grad)
+      return internal.rope_grad(grad, step.saved.opts)
+    end,
+  },
+  rms_norm = {
+    backward = function(step, grad, a, gain, eps)
+      return step.needs[1] and internal.rms_norm_grad(grad, a, gain, eps),
+        step.needs[2] and lumat.rms_norm(a, grad, eps)
+    end,
+  },
+}
