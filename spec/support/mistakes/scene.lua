@@ -148,6 +148,8 @@ words.cuda_name = choices("idle")
 words.placement = options { dtype = "dtype", device = "device" }
 words.sort_options = options { descending = "boolean" }
 words.normalize_options = options { mode = "mode", ddof = "fraction", stats = "stats" }
+words.attention_options = options { heads = "j", causal = "boolean", scale = "number" }
+words.rope_options = options { first = "i", base = "fraction", interleaved = "boolean" }
 words.save_options = options { text = "boolean" }
 words.eps_options = options { eps = "fraction" }
 words.dims_options = options { dims = "bit" }

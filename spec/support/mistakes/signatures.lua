@@ -15,10 +15,12 @@ end
 -- The signatures of operations follow from the catalogue. An input is m×n, and a parameter's word
 -- depends on its type, but for these operations, whose arguments have to fit each other.
 local FITTING = {
+  attention = "mn kn kn attention_options?",
   clamp = "mn fraction n",
   layer_norm = "mn 1n 1n fraction?",
   linear = "mk weight 1n?",
   mul = "mk kn number? beta? transpose? transpose?",
+  rms_norm = "mn 1n fraction?",
   searchsorted = "1k mn",
   take_rows = "nk labels",
   sum_rows_by = "mk labels n",
@@ -27,6 +29,7 @@ local WORD_OF_TYPE = {
   Matrix = "mn",
   Indices = "labels",
   NormalizeOptions = "normalize_options",
+  RopeOptions = "rope_options",
   SortOptions = "sort_options",
   integer = "j",
   number = "number",
