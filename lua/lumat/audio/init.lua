@@ -1,0 +1,16 @@
+--- lumat.audio: sound files, and the features of speech that Kaldi computes from them.
+local features = require "lumat.audio.features"
+local sound = require "lumat.audio.sound"
+
+---@class audio
+local audio = {}
+
+audio.load = sound.load
+audio.each = sound.each
+audio.resample = sound.resample
+
+audio.fbank = features.fbank
+audio.mfcc = features.mfcc
+audio.deltas = require "lumat.audio.deltas"
+
+return audio

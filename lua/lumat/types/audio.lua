@@ -1,0 +1,29 @@
+---@meta
+
+---@alias audio.Quality "best"|"medium"|"fastest"
+
+---@class audio.LoadOptions
+---@field rate? number resample to this many samples a second
+---@field quality? audio.Quality of the resampling
+---@field channel? integer read this one alone, counting from 1
+---@field dtype? "float"|"double"
+---@field device? lumat.Device
+
+---@class audio.FbankOptions
+---@field rate? number of the samples, in hertz
+---@field bins? integer
+---@field frame_length? number in milliseconds
+---@field frame_shift? number in milliseconds
+---@field snip_edges? boolean
+---@field remove_dc_offset? boolean
+---@field preemphasis? number
+---@field window? "povey"|"hanning"|"hamming"|"blackman"|"sine"|"rectangular"
+---@field round_to_power_of_two? boolean
+---@field low_freq? number
+---@field high_freq? number counted from half the rate, unless it is above 0
+---@field use_energy? boolean
+---@field energy_floor? number
+
+---@class audio.MfccOptions: audio.FbankOptions
+---@field ceps? integer
+---@field cepstral_lifter? number

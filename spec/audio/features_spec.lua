@@ -1,0 +1,116 @@
+-- fbank, mfcc and deltas.
+local Folder = require "spec.support.folder"
+local audio = require "lumat.audio"
+local gradients = require "spec.support.gradients"
+local json = require "lumat.json"
+local lumat = require "lumat"
+local python = require "spec.support.python"
+local sounds = require "spec.audio.sounds"
+local suite = require "spec.support.suite"
+
+-- Each is tried on the start of a recording, whatever rate it claims.
+local VARIANTS = {
+  { "fbank", {} },
+  { "mfcc", {} },
+  { "fbank", { bins = 80, snip_edges = false, high_freq = -400 } },
+  { "fbank", { snip_edges = false }, count = 90 },
+  { "fbank", { rate = 8000, use_energy = true, window = "hamming", low_freq = 100 } },
+  { "fbank", { rate = 22050, window = "blackman", high_freq = 7000, preemphasis = 0 } },
+  { "fbank", { frame_length = 4, frame_shift = 12.5, bins = 8, window = "rectangular" } },
+  { "mfcc", { bins = 40, ceps = 40, use_energy = false, window = "hanning", cepstral_lifter = 0 } },
+  { "mfcc", { round_to_power_of_two = false, window = "sine", remove_dc_offset = false } },
+  { "mfcc", { energy_floor = 1e6 } },
+}
+
+suite.on_each_device("features", function(device)
+  local folder = Folder.new()
+  local with_peer = sounds.recordings[1] and python.it or pending
+
+  with_peer("are within 5e-3 of kaldi-native-fbank's on real speech", function()
+    local cases = {}
+    local function add(kind, opts, path, count)
+      cases[#cases + 1] = { kind = kind, opts = opts, path = path, count = count }
+    end
+    for _, variant in ipairs(VARIANTS) do
+      add(variant[1], variant[2], sounds.recordings[1], variant.count or 1700)
+    end
+    for _, path in ipairs(device == "cpu" and sounds.recordings or {}) do
+      add("fbank", {}, path, 1e6)
+      add("mfcc", {}, path, 1e6)
+    end
+    local list = folder:write("cases.json", json.encode(cases))
+    python.run("spec/audio/kaldi_features.py", list, folder:path("features.npz"))
+    for _, dtype in ipairs(suite.real_dtypes) do
+      local placement = { dtype = dtype, device = device }
+      local expected = lumat.load(folder:path("features.npz"), placement)
+      for k, case in ipairs(cases) do
+        local samples, wanted = audio.load(case.path, placement), expected[tostring(k)]
+        local got =
+          audio[case.kind](samples:cols(1, math.min(case.count, samples:ncol())), case.opts)
+        assert.same({ wanted:shape() }, { got:shape() })
+        local difference = (got - wanted):abs():max()
+        assert(difference <= 5e-3, ("%g for %s"):format(difference, json.encode(case)))
+      end
+    end
+  end)
+end)
+
+suite.on_each_placement("features", function(opts)
+  it("of silence are at Kaldi's floor, also with an offset", function()
+    local features = audio.fbank(lumat.full(1, 560, 0.25, opts), { use_energy = true })
+    assert.same({ 2, 24 }, { features:shape() })
+    suite.assert_matrix(math.log(2 ^ -23), features, 1e-6)
+  end)
+
+  it("have no rows for less than a frame", function()
+    assert.same({ 0, 23 }, { audio.fbank(lumat.ones(1, 399, opts)):shape() })
+    local none = audio.mfcc(lumat.ones(1, 0, opts), { snip_edges = false })
+    assert.same({ 0, 39 }, { audio.deltas(none):shape() })
+  end)
+
+  it("can be computed again after the scope of the first call has ended", function()
+    local samples = lumat.matrix(sounds.chord(4000), opts)
+    local first = lumat.scope(audio.mfcc, samples, { rate = 4000 })
+    suite.assert_matrix(first:totable(), audio.mfcc(samples, { rate = 4000 }))
+  end)
+
+  it("get deltas by Kaldi's filters, with the first and the last frame repeated", function()
+    -- The filters are (-2 -1 0 1 2) / 10 and (4 4 1 -4 -10 -4 1 4 4) / 100.
+    local x = lumat.matrix({ { 100 }, { 0 }, { 0 }, { 0 }, { 200 } }, opts)
+    local expected =
+      { { 100, -30, 3 }, { 0, -30, 21 }, { 0, 20, 27 }, { 0, 60, 18 }, { 200, 60, -6 } }
+    suite.assert_matrix(expected, audio.deltas(x), 1e-6)
+    local simple = audio.deltas(x:rows(4), { order = 1, window = 1 })
+    suite.assert_matrix({ { 0, 100 }, { 200, 100 } }, simple)
+  end)
+end)
+
+gradients.in_double("features", function()
+  it("have gradients", function()
+    local samples = lumat.randn(1, 20)
+    local opts = { rate = 400, bins = 3, ceps = 2, snip_edges = false }
+    gradients.assert_right(function()
+      return audio.deltas(audio.mfcc(samples, opts))
+    end, { samples })
+  end)
+end)
+
+suite.on_cpu("features", function()
+  it("name the mistake in their arguments", function()
+    local row = lumat.ones(1, 500)
+    for cause, arguments in pairs {
+      ["samples must be one row of floats or doubles, got a 500x1 matrix"] = { row:trans() },
+      ['unknown option "dither"'] = { row, { dither = 1 } },
+      ["window must be one of blackman, hamming"] = { row, { window = "hann" } },
+      ["frame_shift in milliseconds"] = { row, { frame_length = 0.025 } },
+      ["may have 2 to 4096"] = { row, { rate = 1e9 } },
+      ["only 256 frequencies"] = { row, { bins = 1e12 } },
+      ["20 to 9000 Hz"] = { row, { high_freq = 9000 } },
+      ["ceps is 40, but there are only 23 bins"] = { row, { ceps = 40 } },
+    } do
+      suite.assert_fails(function()
+        audio.mfcc(unpack(arguments))
+      end, "features_spec.lua:", "audio.mfcc: ", cause)
+    end
+  end)
+end)
