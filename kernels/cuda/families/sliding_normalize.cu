@@ -1,8 +1,72 @@
-// Normalization over a sliding window of rows, and its gradient.
-#include "kernels/backend.h"
+// Normalization over a sliding window of rows, and its gradient. A thread takes a tile of one
+// column, and neighbouring threads take neighbouring columns.
+#include "kernels/cuda/helpers/float_reducers.cuh"
+#include "kernels/cuda/helpers/launch.cuh"
+#include "kernels/sliding_normalize.h"
 
 namespace lumat::cuda {
+namespace {
 
-void install_sliding_normalize(KernelTable&) {}
+constexpr int kThreads = 64;
+
+// Like sliding::PivotedMoments, with a double's precision and range but none of its arithmetic.
+struct FloatMoments : FloatDeviations::State {
+  __device__ static FloatMoments of(float x) {
+    const Unit unit(x);
+    return {{1, unit, {x * unit.reciprocal(), 0}, {}}};
+  }
+  __device__ static FloatMoments merge(FloatMoments a, FloatMoments b) {
+    return {FloatDeviations::merge(a, b)};
+  }
+  __device__ float centred(float x) const {
+    return (x * unit.reciprocal() - mean.sum - mean.lost) * unit.size();
+  }
+  __device__ float gain(float degrees) const {
+    return squares.value() == 0 ? 1 : std::sqrt(degrees / squares.value()) * unit.reciprocal();
+  }
+};
+
+template <class Step>
+__global__ void __launch_bounds__(kThreads) step_kernel(Index count, Index cols, Step step) {
+  const Index position = Index{blockIdx.x} * kThreads + threadIdx.x;
+  if (position >= count * cols) return;
+  step(position / cols, position % cols,
+       shared_array<typename Step::State>() + threadIdx.x * Step::kRoom);
+}
+
+template <class T>
+struct SlidingDevice {
+  using Element = T;
+  using Number = T;
+  using Strip = T;
+  using Moments = std::conditional_t<std::is_same_v<T, float>, FloatMoments,
+                                     sliding::PivotedMoments<SlidingDevice>>;
+  static constexpr Index kStripCols = 1;
+  static constexpr int kTileRows = 15;  // odd, to spread threads over shared memory's banks
+
+  static Allocator& pool() { return scratch_pool(); }
+
+  template <class Step>
+  static void for_each(Index count, Index cols, const Step& step) {
+    constexpr Index kSharedBytes = sizeof(typename Step::State) * kThreads * Step::kRoom;
+    launch(step_kernel<Step>, {ceil_div(count * cols, kThreads), kThreads, 1, kSharedBytes}, count,
+           cols, step);
+  }
+
+  __device__ static T load(In<T> in, Index row, Index col) { return in.at(row, col); }
+  __device__ static void store(Out<T> out, Index row, Index col, T x) { out.at(row, col) = x; }
+  __device__ static T gain(T squares, T degrees) {
+    return squares == 0 ? 1 : std::sqrt(degrees / squares);
+  }
+};
+
+}  // namespace
+
+void install_sliding_normalize(KernelTable& table) {
+  table.for_reals([]<class T>(Kernels& kernels) {
+    bind<sliding::normalize<SlidingDevice<T>>>(kernels.sliding_normalize);
+    bind<sliding::normalize_grad<SlidingDevice<T>>>(kernels.sliding_normalize_grad);
+  });
+}
 
 }  // namespace lumat::cuda

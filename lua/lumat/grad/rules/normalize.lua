@@ -1,16 +1,20 @@
 --- The gradient rule of normalize.
-local lumat = require("lumat.native").module
+local core = require "lumat.native"
 local mask_at = require "lumat.grad.rules.mask_at"
 local placement = require "lumat.placement"
 
+local lumat = core.module
 local times, where = lumat.mul_elem, lumat.where
 
 local function measures_input(_, opts)
-  return not (opts and opts.stats)
+  return not (opts and (opts.stats or opts.window))
 end
 
 --- The settings of a call of normalize, and the gain that it multiplied each centred column by.
 local function scaling_of(stats, x, opts)
+  if opts and opts.window then
+    return {}
+  end
   local mode, ddof = opts and opts.mode or "meanvar", opts and opts.ddof or 1
   local mean, least, most = stats:mean(), stats:min(), stats:max()
   local spread = mode == "mean" and 1
@@ -22,7 +26,9 @@ end
 
 local function backward(step, grad, x, opts)
   local y, scaling = step.output, step.saved --[[@as table]]
-  if not measures_input(x, opts) then
+  if opts and opts.window then
+    return core.internal.sliding_normalize_grad(grad, x, opts)
+  elseif not measures_input(x, opts) then
     return times(grad, scaling.gain)
   end
   local along_y = times(y, times(grad, y):colsum())
