@@ -10,6 +10,9 @@
 ---@field mode? "mean"|"meanvar"|"minmax"
 ---@field ddof? number
 ---@field stats? lumat.Stats
+---@field window? integer measure each row by the rows near it; there are then no statistics
+---@field center? boolean
+---@field min_window? integer
 
 ---@class lumat.SortOptions
 ---@field descending? boolean
