@@ -46,7 +46,7 @@ function Guard:protect_new_steps()
   for position = self.steps_seen + 1, #self.steps do
     local step = self.steps[position]
     self:protect(step.output, true)
-    for k = 1, step.n do
+    for k = step.rule.first_input or 1, step.n do
       self:protect(step[k], not step.rule.reads_only_shapes)
     end
     self:protect(step.saved, true)

@@ -17,6 +17,7 @@ local times, where = lumat.mul_elem, lumat.where
 ---@field save? fun(second_result: any, ...: any): table what to keep of the forward pass
 ---@field hides_second_result? boolean while recording, the call has one that is only for `save`
 ---@field constant_argument? integer the position of one that gets no gradient, such as indices
+---@field first_input? integer 1 unless given; arguments before it hold no matrix and never change
 ---@field of_list? boolean the call takes a list of inputs, and `backward` returns a list
 ---@field view? function in place of `backward`: takes the same view of the input's gradient
 ---@field reads_only_shapes? boolean so the inputs may be overwritten afterwards
@@ -227,7 +228,7 @@ define("kernel kernel:rowsum kernel:colsum kernel:allsum", function(step, grad, 
     gradients[k] = step.needs[k] and require "lumat.kernel.gradient"(k - 1, grad, ...)
   end
   return unpack(gradients, 1, step.n)
-end)
+end, { first_input = 2 })
 
 -- stylua: ignore end
 

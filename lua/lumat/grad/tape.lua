@@ -168,9 +168,10 @@ end
 
 --- Replaces the tables in a list by copies, since the script may change them after the call.
 ---@param list table
----@param count integer
-local function copy_tables(list, count)
-  for k = 1, count do
+---@param first integer
+---@param last integer
+local function copy_tables(list, first, last)
+  for k = first, last do
     if type(list[k]) == "table" then
       local copy = copy_of(list[k])
       debug.setmetatable(copy, debug.getmetatable(list[k]))
@@ -184,9 +185,9 @@ end
 ---@param nrow integer
 ---@param ncol integer
 function Tape:append(step, output, nrow, ncol)
-  copy_tables(step, step.n)
+  copy_tables(step, step.rule.first_input or 1, step.n)
   if step.saved then
-    copy_tables(step.saved, step.saved.n or 0)
+    copy_tables(step.saved, 1, step.saved.n or 0)
   end
   self.slots[output], self.steps[#self.steps + 1] = Slot.init(step, output, nrow, ncol), step
 end
