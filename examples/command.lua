@@ -51,6 +51,16 @@ function command.add_positive(parser, flag, description, default)
   end)
 end
 
+---@param parser table
+---@param flag string
+---@param description string
+---@param default number
+function command.add_fraction(parser, flag, description, default)
+  add_number(parser, flag, description, default, "a number from 0 and below 1", function(value)
+    return value >= 0 and value < 1
+  end)
+end
+
 ---@param path string
 ---@return string
 function command.read_file(path)
