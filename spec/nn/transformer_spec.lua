@@ -37,7 +37,7 @@ local LAYERS = {
 }
 
 local function assert_alike(path, actual)
-  local expected = lumat.load(path)
+  local expected = lumat.load(path, { format = "safetensors" })
   for name in pairs(actual) do
     assert(expected[name], name .. " is not among PyTorch's results")
   end
