@@ -1,5 +1,6 @@
 --- An LSTM that learns to predict the next character of a text, and then writes some of its own.
 package.path = arg[0]:gsub("[^/]*$", "?.lua;", 1) .. package.path
+local Corpus = require "corpus"
 local command = require "command"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
@@ -8,9 +9,6 @@ local progress = require "progress"
 local EMBEDDING_SIZE = 32
 local MOST_GRADIENT_NORM = 5
 local REPORTS = 10
--- A byte and the continuation bytes after it: a character of UTF-8, and harmless for other text.
-local CHARACTER = ".[\128-\191]?[\128-\191]?[\128-\191]?"
-local ON_CPU = { dtype = "int", device = "cpu" }
 
 local parser = command.parser("char_lstm.lua", "Trains an LSTM on a text, and samples from it.")
 parser:argument("text", "The file to learn from.")
@@ -41,46 +39,12 @@ function CharModel:forward(codes, h, c)
   return self.output(h), h, c
 end
 
----@class Corpus
----@field codes lumat.Matrix a column with the number of each character of the text
----@field alphabet string[]
----@field code_of table<string, integer>
-
----@param path string
----@return Corpus
-local function read_corpus(path)
-  local codes, alphabet, code_of = {}, {}, {}
-  for character in command.read_file(path):gmatch(CHARACTER) do
-    if not code_of[character] then
-      table.insert(alphabet, character)
-      code_of[character] = #alphabet
-    end
-    table.insert(codes, code_of[character])
-  end
-  if #codes <= args.window then
-    error(("%s has %d characters, but --window %d needs more"):format(path, #codes, args.window), 0)
-  end
-  return { codes = lumat.matrix(codes, ON_CPU):trans(), alphabet = alphabet, code_of = code_of }
-end
-
----@param corpus Corpus
----@return integer[]
-local function prompt_codes(corpus)
-  local codes = {}
-  for character in (args.prompt or ""):gmatch(CHARACTER) do
-    codes[#codes + 1] = corpus.code_of[character]
-      or error(("--prompt has %q, which the text does not"):format(character), 0)
-  end
-  return #codes > 0 and codes or { corpus.codes:get(1, 1) }
-end
-
 --- The mean loss over a batch of excerpts from random places.
 ---@param model nn.Layer
----@param codes lumat.Matrix
+---@param corpus Corpus
 ---@return lumat.Matrix
-local function excerpt_loss(model, codes)
-  local fractions = lumat.rand(args.batch, 1, { dtype = "double", device = "cpu" })
-  local starts = (fractions * (codes:nrow() - args.window)):to(ON_CPU)
+local function excerpt_loss(model, corpus)
+  local codes, starts = corpus.codes, corpus:random_offsets(args.batch)
   local losses, h, c = {}, nil, nil
   for t = 1, args.window do
     local logits
@@ -91,13 +55,13 @@ local function excerpt_loss(model, codes)
 end
 
 ---@param model nn.Layer
----@param codes lumat.Matrix
-local function train(model, codes)
+---@param corpus Corpus
+local function train(model, corpus)
   local params = model:parameters()
   local optimizer = nn.Adam(params, { lr = args.rate })
   local function step(total)
     local loss, grads = lumat.grad(function()
-      return excerpt_loss(model, codes)
+      return excerpt_loss(model, corpus)
     end, params)
     nn.clip_grad_norm(grads, MOST_GRADIENT_NORM)
     optimizer:step(grads)
@@ -133,12 +97,12 @@ end
 local function main()
   lumat.set_default { device = args.device }
   lumat.seed(args.seed)
-  local corpus = read_corpus(args.text)
-  local prompt = prompt_codes(corpus)
+  local corpus = Corpus.read(args.text, args.window)
+  local prompt = corpus:prompt_codes(args.prompt)
   local model = CharModel(#corpus.alphabet)
   print("device: " .. model.output.weight:device())
   print(("%d characters, %d different"):format(corpus.codes:nrow(), #corpus.alphabet))
-  train(model, corpus.codes)
+  train(model, corpus)
   print("\n" .. sample(model, corpus.alphabet, prompt))
 end
 
