@@ -65,11 +65,11 @@ Json Json::operator[](std::string_view key) const {
 }
 
 JsonDocument::JsonDocument(std::string_view text) {
+  if (text.find('\0') != text.npos) fail("there are zero bytes; JSON must be saved as UTF-8");
   try {
     root_ = std::make_unique<nlohmann::json>(nlohmann::json::parse(text));
   } catch (const nlohmann::json::parse_error& error) {
     if (error.byte > text.size()) fail("the JSON ends too early");
-    if (text.find('\0') != text.npos) fail("there are zero bytes; JSON must be saved as UTF-8");
     const auto line = 1 + std::count(text.begin(), text.begin() + error.byte - 1, '\n');
     fail("not valid JSON in UTF-8, at line ", line, " (byte ", error.byte, ")");
   } catch (const nlohmann::json::out_of_range&) {

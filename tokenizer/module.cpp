@@ -118,7 +118,7 @@ void push_json(lua_State* lua, const Json& json, int depth = 0) {
     case Json::Kind::list:
       lua_newtable(lua);
       for (int count = 0; const Json& item : json.list()) {
-        push_json(lua, item, depth + 1);
+        item.is_null() ? lua_pushboolean(lua, false) : push_json(lua, item, depth + 1);
         lua_rawseti(lua, -2, ++count);
       }
       break;

@@ -4,7 +4,7 @@ local native = require "lumat.tokenizer.native"
 
 local json = {}
 
---- null becomes nil.
+--- null becomes nil, or false in a list, which so keeps its length.
 ---@type fun(text: string): any
 json.decode = native.decode_json
 

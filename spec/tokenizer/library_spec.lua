@@ -6,17 +6,13 @@ local Folder = require "spec.support.folder"
 local json = require "lumat.json"
 local lfs = require "lfs"
 local load_tokenizer = require("lumat.tokenizer").load
+local python = require "spec.support.python"
 local suite = require "spec.support.suite"
 
-local PYTHON = os.getenv("LUMAT_TEST_PYTHON") or ""
 local MEGABYTES = os.getenv("LUMAT_TOKENIZER_MEGABYTES") or 0.02
 local SMALL = { "roberta", "gpt2-pattern", "llama3", "qwen2", "digits", "bert-steps", "cased" }
 local MODELS =
   { "all-MiniLM-L6-v2", "ms-marco-MiniLM-L6-v2", "gpt2", "SmolLM2-135M-Instruct", "whisper-tiny" }
-
-local function python(arguments)
-  return os.execute(('env -u LD_PRELOAD "%s" -B %s'):format(PYTHON, arguments)) == 0
-end
 
 local function from_1(ids)
   local shifted = {}
@@ -58,7 +54,6 @@ end
 
 suite.on_cpu("the tokenizers library", function()
   local folder = Folder.new()
-  local has_library = PYTHON ~= "" and python "-c 'import tokenizers' 2>/dev/null"
   local names, paths = { unpack(SMALL) }, {}
   for _, name in ipairs(MODELS) do
     local path = ("%s/%s"):format(os.getenv("LUMAT_MODELS") or ".", name)
@@ -69,10 +64,8 @@ suite.on_cpu("the tokenizers library", function()
     end
   end
 
-  local it = has_library and it or pending
-  it("agrees on " .. table.concat(names, ", "), function()
-    local arguments = { "spec/tokenizer/library.py", folder.root, MEGABYTES, unpack(paths) }
-    assert(python(table.concat(arguments, " ")))
+  python.it("agrees on " .. table.concat(names, ", "), function()
+    python.run("spec/tokenizer/library.py", folder.root, MEGABYTES, unpack(paths))
     local texts = json.read(folder:path("texts.json"))
     assert(#texts.real >= 5, "/usr/share/locale has too few translations")
     for _, name in ipairs(names) do

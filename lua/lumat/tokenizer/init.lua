@@ -197,4 +197,12 @@ function tokenizer.load(path, ...)
   )
 end
 
+--- The text as `encode` takes it, with U+FFFD for what is not UTF-8.
+---@param text string
+---@return string
+function tokenizer.valid_utf8(text, ...)
+  check.no_more("tokenizer.valid_utf8", ...)
+  return native.repair_utf8(check.argument("tokenizer.valid_utf8", "text", text, check.STRING))
+end
+
 return tokenizer

@@ -1,0 +1,291 @@
+local Folder = require "spec.support.folder"
+local json = require "lumat.json"
+local lfs = require "lfs"
+local mutate = require "spec.support.mutator"
+local suite = require "spec.support.suite"
+local tokenizer = require "lumat.tokenizer"
+
+local REPLACEMENT = "\u{FFFD}"
+
+local function words(text)
+  local list = {}
+  for word in text:gmatch("%S+") do
+    list[#list + 1] = word
+  end
+  return list
+end
+
+local function vocabulary(text)
+  local ids = {}
+  for k, token in ipairs(words(text)) do
+    ids[token] = k - 1
+  end
+  return ids
+end
+
+local function special(id, content)
+  local token = { id = id, content = content, special = true, normalized = false }
+  token.lstrip, token.rstrip, token.single_word = false, false, false
+  return token
+end
+
+-- Ġ is a space, â Ĥ ¬ are the bytes of €, and ï ¿ ½ those of U+FFFD.
+local function bpe()
+  return {
+    added_tokens = { special(24, "<|end|>") },
+    pre_tokenizer = { type = "ByteLevel", add_prefix_space = false },
+    decoder = { type = "ByteLevel" },
+    model = {
+      type = "BPE",
+      vocab = vocabulary "w e ' l Ġ < | n d > â Ĥ ¬ ï ¿ ½ we ll 'll we'll Ġwe âĤ ee eeee",
+      merges = { "w e", "l l", { "'", "ll" }, "we 'll", "Ġ we", "â Ĥ", "e e", "ee ee" },
+    },
+  }
+end
+
+local function wordpiece()
+  return {
+    added_tokens = { special(0, "[UNK]"), special(1, "[CLS]"), special(2, "[SEP]") },
+    normalizer = {
+      type = "BertNormalizer",
+      clean_text = true,
+      handle_chinese_chars = true,
+      lowercase = true,
+    },
+    pre_tokenizer = { type = "BertPreTokenizer" },
+    post_processor = { type = "BertProcessing", cls = { "[CLS]", 1 }, sep = { "[SEP]", 2 } },
+    decoder = { type = "WordPiece", prefix = "##", cleanup = true },
+    model = {
+      type = "WordPiece",
+      unk_token = "[UNK]",
+      continuing_subword_prefix = "##",
+      max_input_chars_per_word = 100,
+      vocab = vocabulary "[UNK] [CLS] [SEP] a b c cafe ##s ! [ ] sep",
+    },
+  }
+end
+
+suite.on_cpu("a tokenizer", function()
+  local folder = Folder.new()
+
+  local function load(file)
+    return tokenizer.load(folder:write("tokenizer.json", json.encode(file)))
+  end
+
+  local function tokens_of(subject, ids)
+    local tokens = {}
+    for k, id in ipairs(ids) do
+      tokens[k] = subject:token(id)
+    end
+    return table.concat(tokens, " ")
+  end
+
+  it("splits we'll into we and 'll, with ids from 1", function()
+    assert.are.same({ 17, 19 }, load(bpe()):encode("we'll"))
+    local path = (os.getenv("LUMAT_MODELS") or ".") .. "/gpt2"
+    if lfs.attributes(path) then
+      assert.are.same({ 733, 1184 }, tokenizer.load(path):encode("we'll"))
+    end
+  end)
+
+  it("cuts words into pieces, and joins them again", function()
+    local bert = load(wordpiece())
+    local ids = bert:encode("CAFÉS! ab")
+    assert.equal("[CLS] cafe ##s ! [UNK] [SEP]", tokens_of(bert, ids))
+    assert.equal("cafes!", bert:decode(ids))
+    assert.equal("[CLS] cafes! [UNK] [SEP]", bert:decode(ids, { special = true }))
+    assert.equal(1, select("#", bert:encode("a")))
+  end)
+
+  it("keeps text that spells a special token as text", function()
+    local gpt = load(bpe())
+    assert.equal("< | e n d | >", tokens_of(gpt, gpt:encode("<|end|>")))
+    assert.are.same({ 17, 25 }, gpt:encode("we<|end|>", { special = true }))
+    local ids = gpt:encode_parts { gpt:id("<|end|>"), "w", "e<|", "end|>", 25 }
+    assert.equal("<|end|> we < | e n d | > <|end|>", tokens_of(gpt, ids))
+  end)
+
+  it("gives a pair its types, and shortens the longer text first", function()
+    local bert = load(wordpiece())
+    local function pair(opts)
+      local ids, types = bert:encode({ "a a a a a", "b b" }, opts)
+      return tokens_of(bert, ids) .. " " .. table.concat(types)
+    end
+    assert.equal("[CLS] a a a [SEP] b b [SEP] 11111222", pair { max_length = 8 })
+    assert.equal("[CLS] a a [SEP] b [SEP] 111122", pair { max_length = 6 })
+    assert.equal("a a a a b b 111122", pair { max_length = 6, marks = false })
+  end)
+
+  it("looks tokens up", function()
+    local gpt = load(bpe())
+    assert.are.same({ 25, 21, " we" }, { gpt:size(), gpt:id("Ġwe"), gpt:bytes(21) })
+    assert.are.same({ true, false }, { gpt:is_special(25), gpt:is_special(24) })
+    assert.is_nil(gpt:id("absent"))
+  end)
+
+  it("replaces each maximal subpart of invalid UTF-8", function()
+    local counts = {
+      ["\xFF"] = 1,
+      ["\xE2\x82"] = 1,
+      ["\xF0\x9F\x98"] = 1,
+      ["\xC0\xAF"] = 2,
+      ["\xE0\x9F\x80"] = 3,
+      ["\xED\xA0\x80"] = 3,
+      ["\xF0\x8F\x80\x80"] = 4,
+      ["\xF4\x90\x80\x80"] = 4,
+    }
+    local gpt = load(bpe())
+    for bytes, count in pairs(counts) do
+      assert.equal(REPLACEMENT:rep(count), tokenizer.valid_utf8(bytes))
+      assert.equal(REPLACEMENT:rep(count) .. "we", gpt:decode(gpt:encode(bytes .. "we")))
+    end
+  end)
+
+  it("streams whole characters", function()
+    local feed, pieces = load(bpe()):stream(), {}
+    for k, id in ipairs { 17, 11, 12, 25, 13, 22, 17, 22 } do
+      pieces[k] = feed(id)
+    end
+    assert.are.same({ "we", "", "", "", "€", "", REPLACEMENT .. "we", "" }, pieces)
+    assert.are.same({ REPLACEMENT, "" }, { feed(), feed() })
+  end)
+
+  -- In quadratic time, each would take hours.
+  it("takes a megabyte without spaces, or of nothing else #large", function()
+    local gpt, bert = load(bpe()), load(wordpiece())
+    assert.equal(2 ^ 18, #gpt:encode(("e"):rep(2 ^ 20)))
+    assert.equal(2 ^ 20, #gpt:encode((" "):rep(2 ^ 20 - 1) .. "e"))
+    assert.are.same({ 2, 1, 3 }, bert:encode(("a"):rep(2 ^ 20)))
+    assert.are.same({ 2, 4, 3 }, bert:encode("a" .. ("\u{301}\u{323}"):rep(2 ^ 18)))
+  end)
+
+  it("names a wrong argument", function()
+    local bert = load(wordpiece())
+    for _, mistake in ipairs {
+      { "text must be a string or a list of two, got 7", "encode", 7 },
+      { "a list of two", "encode", { "a", "b", "c" } },
+      { 'unknown option "truncate"', "encode", "a", { truncate = 5 } },
+      { "max_length is 2, but the marks take 3", "encode", { "a", "b" }, { max_length = 2 } },
+      { "a text may have 64 MB", "encode", ("a"):rep(2 ^ 26 + 1) },
+      { "parts[2], if no string, must be", "encode_parts", { "a", nil, "b" } },
+      { "an id must be a whole number from 1 to 12, got 0", "decode", { 4, 0 } },
+      { "ids must be a table", "decode", 4 },
+      { "got 13", "token", 13 },
+      { "got 1.5", "bytes", 1.5 },
+    } do
+      suite.assert_fails(function()
+        bert[mistake[2]](bert, unpack(mistake, 3))
+      end, "tokenizer:" .. mistake[2] .. ": ", mistake[1])
+    end
+    suite.assert_fails(function()
+      bert.encode("a")
+    end, "tokenizer_spec.lua", "call methods with a colon")
+  end)
+
+  it("loads from a folder, and a file with a byte order mark", function()
+    folder:write("tokenizer.json", "\xEF\xBB\xBF" .. json.encode(bpe()) .. "\r\n")
+    assert.equal(25, tokenizer.load(folder.root):size())
+    assert.equal(25, tokenizer.load(folder.root .. "/"):size())
+    suite.assert_fails(function()
+      tokenizer.load(folder:path("absent"))
+    end, "tokenizer.load: " .. folder:path("absent") .. ": ")
+  end)
+
+  it("refuses by name what it would get wrong", function()
+    local function split(pattern, behavior)
+      return { type = "Split", pattern = pattern, behavior = behavior or "Isolated" }
+    end
+    local function template(single)
+      return { type = "TemplateProcessing", single = single }
+    end
+    local twice =
+      { type = "Sequence", pretokenizers = { bpe().pre_tokenizer, { type = "Digits" } } }
+    local text = { Sequence = { id = "A", type_id = 0 } }
+    for _, case in ipairs {
+      { "model.type", "Unigram", 'the model "Unigram" is not supported' },
+      { "model", { vocab = { a = 0 } }, 'the model "WordLevel"' },
+      { "model", nil, "not a tokenizer.json" },
+      { "model.dropout", 0.1, '"dropout"' },
+      { "model.end_of_word_suffix", "</w>", '"end_of_word_suffix"' },
+      { "model.byte_fallback", true, '"byte_fallback"' },
+      { "model.unk_token", "w", '"unk_token"' },
+      { "model.merges", { "w l" }, 'the vocabulary lacks "wl"' },
+      { "model.merges", { "we" }, "each merge must have two tokens" },
+      { "model.vocab.we", 0, "must use each id from 0 to 23 once" },
+      { "model.vocab.we", "16", 'expected a whole number from 0 to 2^31 - 2 under "we"' },
+      { "version", "2.0", 'the version "2.0"' },
+      { "normalizer", { type = "Precompiled" }, 'the normalizer "Precompiled"' },
+      { "pre_tokenizer", { type = "Metaspace" }, 'the pre-tokenizer "Metaspace"' },
+      { "pre_tokenizer", nil, "BPE without the pre-tokenizer ByteLevel" },
+      { "pre_tokenizer", twice, 'ByteLevel, then the pre-tokenizer "Digits"' },
+      { "pre_tokenizer", split { Regex = "(a+)+b" }, 'the splitting pattern "(a+)+b"' },
+      { "pre_tokenizer", split { String = "-" }, 'Split at the string "-"' },
+      { "pre_tokenizer", split({ String = "-" }, "Removed"), 'behavior "Removed"' },
+      { "post_processor", { type = "Other" }, 'the post-processor "Other"' },
+      { "post_processor", template { text, text }, 'single template with the texts "AA"' },
+      { "decoder", { type = "Fuse" }, 'the decoder "Fuse"' },
+      { "added_tokens.1.single_word", true, '"single_word"' },
+      { "added_tokens.1.id", 30, '"<|end|>" has the id 30, not 24' },
+    } do
+      local file, keys = bpe(), words((case[1]:gsub("%.", " ")))
+      local holder = file
+      for k = 1, #keys - 1 do
+        holder = holder[tonumber(keys[k]) or keys[k]]
+      end
+      holder[keys[#keys]] = case[2]
+      suite.assert_fails(function()
+        load(file)
+      end, "tokenizer.load: " .. folder:path("tokenizer.json") .. ": ", case[3])
+    end
+  end)
+
+  it("works or is refused after any damage to its file", function()
+    local templated = bpe()
+    local function text(id)
+      return { Sequence = { id = id, type_id = 1 } }
+    end
+    templated.normalizer = { type = "Sequence", normalizers = { { type = "NFKC" } } }
+    templated.post_processor = {
+      type = "TemplateProcessing",
+      single = { text("A"), { SpecialToken = { id = "end", type_id = 0 } } },
+      pair = { text("A"), text("B") },
+      special_tokens = { ["end"] = { ids = { 24 } } },
+    }
+    local inputs = { json.encode(bpe()), json.encode(wordpiece()), json.encode(templated) }
+    local values =
+      words [[null true false 0 3 24 25 -1 2147483646 "" "w" "##" "B" "Sequence" [] {}]]
+    -- Most damage breaks the JSON, so half of the rounds only swap one value for another.
+    local function with_other_value(file)
+      local first, last =
+        file:find(math.random(2) == 1 and '[:[]"[^"]*"' or ":%w+", math.random(#file))
+      return first and file:sub(1, first) .. values[math.random(#values)] .. file:sub(last + 1)
+        or file
+    end
+    math.randomseed(1)
+    local loaded = 0
+    for round = 1, 2000 do
+      local file = round % 2 == 0 and mutate(inputs, values)
+        or with_other_value(inputs[round % 3 + 1])
+      local is_loaded, result = pcall(tokenizer.load, folder:write("damaged.json", file))
+      if is_loaded then
+        loaded = loaded + 1
+        result:decode(result:encode("we'll <|end|> € Cafés[SEP]\xFF", { special = true }))
+        result:decode((result:encode { "a", " eeeee" }))
+      else
+        suite.assert_contains(result, "tokenizer.load: " .. folder:path("damaged.json") .. ": ")
+        assert(not result:find("json.exception", 1, true), result)
+      end
+    end
+    assert(loaded > 100 and loaded < 1000, loaded)
+  end)
+
+  it("is not loaded with lumat, and says what it needs", function()
+    local output = suite.output_of [[
+      require "lumat.nn"
+      print(package.loaded["lumat.text"], io.open("/proc/self/maps"):read("*a"):find("utf8proc"))
+      package.cpath = ""
+      print(pcall(require, "lumat.tokenizer"))
+    ]]
+    suite.assert_contains(output, "nil\tnil\n", "libpcre2-8-0 libutf8proc2")
+  end)
+end)
