@@ -20,7 +20,6 @@ Operation returning(std::string name, std::string_view inputs, std::string_view 
 Operations attention_operations();
 Operations convolution_operations();
 Operations normalize_operations();
-Operations sequence_operations();
 Operations training_operations();
 
 }  // namespace lumat::binding

@@ -181,7 +181,7 @@ Operations all_operations() {
   };
   for (const Operations& family :
        {reductions(), elementwise(), normalize_operations(), training_operations(),
-        attention_operations(), convolution_operations(), sequence_operations()}) {
+        attention_operations(), convolution_operations()}) {
     all.insert(all.end(), family.begin(), family.end());
   }
   return all;

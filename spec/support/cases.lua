@@ -22,7 +22,6 @@ for _, family in ipairs({
   "training",
   "attention",
   "convolution",
-  "sequences",
 }) do
   for _, case in ipairs(require("spec.support.cases." .. family)) do
     case.title = case.variant and ("%s (%s)"):format(case.name, case.variant) or case.name

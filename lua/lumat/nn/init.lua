@@ -1,6 +1,7 @@
 --- lumat.nn: layers, losses, optimizers and the helpers of a training loop.
 local Layer = require "lumat.nn.layer"
 local adam = require "lumat.nn.optimizers.adam"
+local ctc = require "lumat.nn.ctc"
 local losses = require "lumat.nn.losses"
 local members = require "lumat.nn.members"
 
@@ -13,8 +14,10 @@ local nn = {
   Dropout = require "lumat.nn.layers.dropout",
   Embedding = require "lumat.nn.layers.embedding",
   GELU = require "lumat.nn.layers.gelu",
+  GRU = require "lumat.nn.layers.gru",
   GRUCell = require "lumat.nn.layers.gru_cell",
   KVCache = require("lumat.nn.kv_cache").new,
+  LSTM = require "lumat.nn.layers.lstm",
   LSTMCell = require "lumat.nn.layers.lstm_cell",
   LayerNorm = require "lumat.nn.layers.layer_norm",
   Linear = require "lumat.nn.layers.linear",
@@ -32,6 +35,8 @@ local nn = {
 
   bce_with_logits = losses.bce_with_logits,
   cross_entropy = require "lumat.nn.cross_entropy",
+  ctc_decode = ctc.decode,
+  ctc_loss = ctc.loss,
   mse = losses.mse,
 
   SGD = require "lumat.nn.optimizers.sgd",

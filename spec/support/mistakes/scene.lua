@@ -295,6 +295,29 @@ function words.cell(scene)
   return one_of(nn.GRUCell, nn.LSTMCell)(scene.n, scene.k)
 end
 
+words.recurrent_options = options { num_layers = "j", bidirectional = "boolean", bias = "boolean" }
+
+function words.recurrent(scene)
+  return one_of(nn.GRU, nn.LSTM)(scene.n, scene.k)
+end
+
+function words.two_lengths(scene)
+  local first = words.i(scene) - 1
+  return { first, scene.m - first }
+end
+
+function words.state(scene)
+  return { h = scene:matrix(2, scene.k), c = scene:matrix(2, scene.k) }
+end
+
+function words.ctc_options(scene)
+  return { lengths = words.two_lengths(scene) }
+end
+
+function words.targets(scene)
+  return { { words.j(scene), scene.n }, {} }
+end
+
 function words.input(scene)
   return scene:value(scene.layer.class_name == "Embedding" and "labels" or "mn")
 end

@@ -163,6 +163,12 @@ define("nn", {
   accumulate_grads = "named named fraction?",
 })
 
+define("nn", {
+  ["GRU LSTM"] = "n k recurrent_options?",
+  ctc_loss = "mn targets ctc_options",
+  ctc_decode = "mn ctc_options?",
+})
+
 define("layer", {
   ["parameters train eval"] = "layer",
   to = "layer placement",
@@ -170,7 +176,13 @@ define("layer", {
   save = "layer path",
   load = { "layer layer_file", "layer layer_entries" },
 })
-define("layer_operators", { __call = { "layer input", "cell mn mk? mk?" }, __tostring = "layer" })
+define(
+  "layer_operators",
+  {
+    __call = { "layer input", "cell mn mk? mk?", "recurrent mn two_lengths state?" },
+    __tostring = "layer",
+  }
+)
 
 define("optimizer", {
   step = "optimizer named",
