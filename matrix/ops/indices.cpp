@@ -1,6 +1,7 @@
 #include "matrix/ops/indices.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "kernels/formula_table.h"
 #include "matrix/ops/create.h"
@@ -38,6 +39,35 @@ Matrix checked_on_gpu(const Matrix& idx, Index limit) {
   if (!idx.empty()) idx.kernels().convert_indices(all_valid, ints.view(), idx.view(), limit);
   if (!all_valid) checked_on_host(to_host(idx), limit);
   return ints;
+}
+
+// The rows, from 1, in the order of their groups, and where each group starts in that list.
+struct Grouping {
+  Matrix order;
+  Matrix starts;
+};
+
+Grouping group_by_sorting(const Matrix& group_of_row, Index groups) {
+  const Placement doubles = group_of_row.placement_as(DType::float64);
+  const Sorted sorted = rowsort(to(group_of_row, doubles), Order::ascending);
+  return {sorted.indices, searchsorted(nullptr, sorted.values,
+                                       arange(1, static_cast<double>(groups + 1), doubles))};
+}
+
+// For the CPU, where it takes a fraction of a sort's time.
+Grouping group_by_counting(const Matrix& group_of_row, Index groups) {
+  Grouping grouping{Matrix(group_of_row.shape(), group_of_row.placement()),
+                    full({1, groups + 1}, group_of_row.placement(), 0)};
+  const std::span group_of(group_of_row.data<Index>(), group_of_row.size());
+  Index* order = grouping.order.data<Index>();
+  Index* starts = grouping.starts.data<Index>();
+  starts[0] = 1;
+  for (const Index group : group_of) ++starts[group - 1];
+  // Each entry is now the end of its group, and moves down to the start as the group is filled.
+  std::partial_sum(starts, starts + groups + 1, starts);
+  for (Index row = std::ssize(group_of); row > 0; --row)
+    order[--starts[group_of[row - 1] - 1] - 1] = row;
+  return grouping;
 }
 
 }  // namespace
@@ -91,12 +121,9 @@ Matrix sum_rows_by(Target out, const Matrix& a, const Matrix& idx, Index groups)
   const Matrix group_of_row = index_for_each_row(a, idx, groups);
   return produce(out, {groups, a.cols()}, a.placement(), reading(a), [&](const Matrix& result) {
     if (a.empty()) return fill(result, 0);
-    const Placement doubles = a.placement_as(DType::float64);
-    const Sorted sorted = rowsort(to(group_of_row, doubles), Order::ascending);
-    const Matrix starts =
-        searchsorted(nullptr, sorted.values, arange(1, static_cast<double>(groups + 1), doubles));
-    a.kernels().sum_groups(result.view(), a.view(), sorted.indices.data<Index>(),
-                           starts.data<Index>());
+    const auto [order, starts] = a.device().is_cpu() ? group_by_counting(group_of_row, groups)
+                                                     : group_by_sorting(group_of_row, groups);
+    a.kernels().sum_groups(result.view(), a.view(), order.data<Index>(), starts.data<Index>());
   });
 }
 
