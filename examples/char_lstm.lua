@@ -28,15 +28,17 @@ local CharModel = nn.class("CharModel")
 ---@param alphabet_size integer
 function CharModel:init(alphabet_size)
   self.embedding = nn.Embedding(alphabet_size, EMBEDDING_SIZE)
-  self.cell = nn.LSTMCell(EMBEDDING_SIZE, args.hidden)
+  self.lstm = nn.LSTM(EMBEDDING_SIZE, args.hidden)
   self.output = nn.Linear(args.hidden, alphabet_size)
 end
 
----@param codes lumat.Indices one character of each excerpt
----@return lumat.Matrix logits, lumat.Matrix h, lumat.Matrix c
-function CharModel:forward(codes, h, c)
-  h, c = self.cell(self.embedding(codes), h, c)
-  return self.output(h), h, c
+---@param codes lumat.Indices the characters of one excerpt after another
+---@param lengths? integer[]
+---@param state? nn.RecurrentState
+---@return lumat.Matrix logits, nn.RecurrentState state
+function CharModel:forward(codes, lengths, state)
+  local hidden, _, last_state = self.lstm(self.embedding(codes), lengths, state)
+  return self.output(hidden), last_state
 end
 
 --- The mean loss over a batch of excerpts from random places.
@@ -44,14 +46,13 @@ end
 ---@param corpus Corpus
 ---@return lumat.Matrix
 local function excerpt_loss(model, corpus)
-  local codes, starts = corpus.codes, corpus:random_offsets(args.batch)
-  local losses, h, c = {}, nil, nil
-  for t = 1, args.window do
-    local logits
-    logits, h, c = model(codes:take_rows(starts + t), h, c)
-    losses[t] = nn.cross_entropy(logits, codes:take_rows(starts + (t + 1)))
+  local codes, next_codes = corpus:random_excerpts(args.batch)
+  local lengths = {}
+  for k = 1, args.batch do
+    lengths[k] = args.window
   end
-  return lumat.concat_cols(losses):allmean()
+  local logits = model(codes, lengths)
+  return nn.cross_entropy(logits, next_codes)
 end
 
 ---@param model nn.Layer
@@ -85,11 +86,11 @@ end
 ---@param prompt integer[]
 ---@return string
 local function sample(model, alphabet, prompt)
-  local characters, logits, h, c = {}, nil, nil, nil
+  local characters, logits, state = {}, nil, nil
   for k = 1, #prompt + args.length do
     local code = prompt[k] or lumat.softmax(logits / args.temperature):rowsample():item()
     characters[k] = alphabet[code]
-    logits, h, c = lumat.scope(model, { code }, h, c)
+    logits, state = lumat.scope(model, { code }, nil, state)
   end
   return table.concat(characters)
 end
