@@ -2,15 +2,10 @@
 
 #include <numeric>
 
-#include "matrix/ops/checks.h"
+#include "matrix/ops/companion.h"
 
 namespace lumat::ops {
 namespace {
-
-void check_operand(const char* name, const Matrix& operand, const Matrix& weight, Shape shape) {
-  check_same_placement(weight, operand);
-  if (operand.shape() != shape) fail(name, " must be ", shape, ", got ", operand.shape());
-}
 
 // A layer's sequences, in the kernels' order: from the longest to the shortest.
 class Schedule {
@@ -23,7 +18,7 @@ class Schedule {
         tables_(make_tables()) {
     check_real(layer.weight.dtype());
     if (layer.weight.empty()) fail("weight_hh must not be empty");
-    check_operand("weight_hh", layer.weight, layer.weight, {gates_shape().cols, units_});
+    check_companion("weight_hh", layer.weight, layer.weight, {gates_shape().cols, units_});
   }
 
   Shape gates_shape() const { return {rows_, blocks().gates * units_}; }
@@ -100,10 +95,10 @@ Recurred recur(const RecurrentLayer& layer, const Matrix* bias, const Matrix& pr
                const Matrix* first_state, bool saves) {
   const Matrix& weight = layer.weight;
   const Schedule schedule(layer, projected.rows());
-  check_operand("the projected input", projected, weight, schedule.gates_shape());
-  if (bias != nullptr) check_operand("bias_hh", *bias, weight, {1, weight.rows()});
+  check_companion("the projected input", projected, weight, schedule.gates_shape());
+  if (bias != nullptr) check_companion("bias_hh", *bias, weight, {1, weight.rows()});
   if (first_state != nullptr)
-    check_operand("the state", *first_state, weight, schedule.state_shape());
+    check_companion("the state", *first_state, weight, schedule.state_shape());
 
   Recurred recurred{Matrix(schedule.result_shape(), weight.placement())};
   if (saves) recurred.saved.emplace(schedule.saved_shape(), weight.placement());
@@ -121,8 +116,8 @@ Recurred recur(const RecurrentLayer& layer, const Matrix* bias, const Matrix& pr
 RecurredGrad recur_grad(const RecurrentLayer& layer, const Matrix& grad, const Matrix& saved) {
   const Matrix& weight = layer.weight;
   const Schedule schedule(layer, saved.rows());
-  check_operand("saved", saved, weight, schedule.saved_shape());
-  check_operand("grad", grad, weight, schedule.result_shape());
+  check_companion("saved", saved, weight, schedule.saved_shape());
+  check_companion("grad", grad, weight, schedule.result_shape());
 
   RecurredGrad grads{Matrix(schedule.state_shape(), weight.placement()),
                      Matrix(schedule.gates_shape(), weight.placement())};
