@@ -81,9 +81,9 @@ class HeldRow {
   }
 
   // Unless the row is NotHeld, `term` may change the elements for later passes.
-  template <class Term>
-  __device__ T sum(Term term) {
-    return sums<1>([&](auto&... x) { return Sums<T, 1>{term(x...)}; }).values[0];
+  template <class Term, class... Others>
+  __device__ T sum(Term term, Others... others) {
+    return sums<1>([&](auto&... x) { return Sums<T, 1>{term(x...)}; }, others...).values[0];
   }
 
   template <class Terms, class... Others>
