@@ -60,7 +60,7 @@ end
 local function random_inputs(case, placement)
   lumat.seed(1)
   local function random(nrow, ncol)
-    return lumat.randn(nrow, ncol + 1, { dtype = "float", device = "cpu" }):to(placement):cols(2)
+    return lumat.randn(nrow, ncol + 4, { dtype = "float", device = "cpu" }):to(placement):cols(5)
   end
   local queries, keys = total(case.lengths), total(case.key_lengths)
   return {
