@@ -1,0 +1,25 @@
+// What the kernels of convolution take. With the pixels as in windows.h, the matrices are:
+//   the input and its gradient    input pixels × input channels
+//   the result and its gradient   output pixels × output channels
+//   the weight and its gradient   output channels × (a group's input channels · kernel height ·
+//   width)
+// All are gap-free, and the lists of starts are in the host's memory.
+#pragma once
+
+#include "kernels/windows.h"
+
+namespace lumat {
+
+struct Convolution {
+  Windows windows;
+  Index groups;
+  const void* bias;  // a row, or null; the gradients ignore it
+  bool allow_tf32;
+
+  // Whether each channel is filtered on its own.
+  bool is_depthwise(Index inputs, Index outputs) const {
+    return inputs == groups && outputs == groups;
+  }
+};
+
+}  // namespace lumat

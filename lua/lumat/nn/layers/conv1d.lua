@@ -1,0 +1,27 @@
+--- Convolution along packed sequences, with a weight of out × (in / groups) × kernel.
+local Layer = require "lumat.nn.layer"
+local check = require "lumat.check"
+local windows = require "lumat.nn.windows"
+
+local Conv1d = Layer.class("Conv1d")
+Conv1d.takes_geometry = true
+Conv1d.settings_text = windows.convolution_text
+
+---@param inputs integer
+---@param outputs integer
+---@param kernel integer
+---@param ... nn.Conv1dOptions? the options
+function Conv1d:init(inputs, outputs, kernel, ...)
+  windows.init_convolution(self, 1, inputs, outputs, kernel, ...)
+end
+
+---@param x lumat.Matrix
+---@param lengths? integer[]
+---@return lumat.Matrix, integer[]?
+function Conv1d:forward(x, lengths)
+  check.argument(self.class_name, "the input", x, check.MATRIX)
+  local y, new_lengths = x:conv1d(self.weight, self.bias, windows.options(self, "lengths", lengths))
+  return y, lengths and new_lengths
+end
+
+return Conv1d

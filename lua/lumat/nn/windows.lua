@@ -1,0 +1,141 @@
+--- What the layers that slide a window share. Each keeps its settings in `window`, under the names
+--- of its operation's options.
+local check = require "lumat.check"
+local weights = require "lumat.nn.weights"
+
+local windows = {}
+
+---@param value any
+---@param kind lumat.Kind
+---@return boolean
+local function is_pair(value, kind)
+  return type(value) == "table"
+    and #check.sorted_keys(value) == 2
+    and kind.accepts(value[1])
+    and kind.accepts(value[2])
+end
+
+--- One number for both axes, or {height, width}.
+---@param kind lumat.Kind
+---@return lumat.Kind
+local function for_images(kind)
+  return check.kind(kind.words .. ", or two in a list", function(value)
+    return kind.accepts(value) or is_pair(value, kind)
+  end)
+end
+
+windows.SIZES, windows.COUNTS = for_images(check.SIZE), for_images(check.COUNT)
+
+local IMAGE_SIZE = check.kind("{height, width}, as in layer(images, {28, 28})", function(size)
+  return is_pair(size, check.SIZE)
+end)
+
+--- Fails unless each row of `x` is an image of that size.
+---@param layer nn.Class
+---@param x lumat.Matrix
+---@param size integer[]
+---@param channels? integer if the layer takes only so many
+function windows.check_images(layer, x, size, channels)
+  check.argument(layer.class_name, "the input", x, check.MATRIX)
+  check.argument(layer.class_name, "the size", size, IMAGE_SIZE)
+  local pixels = size[1] * size[2]
+  if x:ncol() ~= pixels * (channels or math.ceil(x:ncol() / pixels)) then
+    local row = channels and ("with %d channels is a row of %d"):format(channels, pixels * channels)
+      or ("is a row of %d values for each channel"):format(pixels)
+    local format = "the input is %s, but an image of %dx%d %s"
+    check.fail(layer.class_name, format, check.shape(x), size[1], size[2], row)
+  end
+end
+
+--- The options of the layer's operation, for one call.
+---@param layer nn.Class
+---@param key "size"|"lengths"
+---@param geometry? integer[]
+---@return table
+function windows.options(layer, key, geometry)
+  local opts = { [key] = geometry }
+  for name, value in pairs(layer.window) do
+    opts[name] = value
+  end
+  return opts
+end
+
+--- Checks a layer's kernel and options, and keeps copies of them as its `window`.
+---@param layer nn.Class
+---@param kernel integer|integer[]
+---@param kind lumat.Kind the kernel's
+---@param known lumat.OptionList
+function windows.init(layer, kernel, kind, known, ...)
+  check.argument(layer.class_name, "the kernel", kernel, kind)
+  local window = check.options(layer.class_name, known, ...)
+  window.kernel = kernel
+  for name, value in pairs(window) do
+    window[name] = type(value) == "table" and { value[1], value[2] } or value
+  end
+  layer.window = window
+end
+
+---@param value any
+---@return string
+local function setting_text(value)
+  return type(value) == "table" and ("{%d, %d}"):format(value[1], value[2]) or check.describe(value)
+end
+
+--- The kernel and the options that were given, such as "3, padding = 1".
+---@param layer nn.Class
+---@return string
+function windows.text(layer)
+  local parts = { setting_text(layer.window.kernel) }
+  for _, name in ipairs(check.sorted_keys(layer.window)) do
+    if name ~= "kernel" then
+      parts[#parts + 1] = ("%s = %s"):format(name, setting_text(layer.window[name]))
+    end
+  end
+  return table.concat(parts, ", ")
+end
+
+--- Gives a convolution with so many axes its settings and its weights.
+---@param layer nn.Class
+---@param axes 1|2
+---@param inputs integer
+---@param outputs integer
+---@param kernel integer|integer[]
+function windows.init_convolution(layer, axes, inputs, outputs, kernel, ...)
+  local name = layer.class_name
+  layer.in_channels = check.argument(name, "the input channels", inputs, check.SIZE)
+  layer.out_channels = check.argument(name, "the output channels", outputs, check.SIZE)
+  local sizes = axes == 2 and windows.SIZES or check.SIZE
+  local counts = axes == 2 and windows.COUNTS or check.COUNT
+  local padding = check.kind(counts.words .. ', or "same"', function(value)
+    return value == "same" or counts.accepts(value)
+  end)
+  windows.init(layer, kernel, sizes, {
+    stride = { sizes },
+    padding = { padding },
+    dilation = { sizes },
+    groups = { check.SIZE },
+    bias = { check.BOOLEAN, true },
+  }, ...)
+  local groups, has_bias = layer.window.groups or 1, layer.window.bias
+  layer.window.bias = nil
+  if inputs % groups ~= 0 or outputs % groups ~= 0 then
+    local format = "%d input and %d output channels do not both divide into %d groups"
+    check.fail(name, format, inputs, outputs, groups)
+  end
+
+  local shape, fan_in = { outputs, inputs / groups }, inputs / groups
+  for axis = 1, axes do
+    shape[2 + axis] = type(kernel) == "table" and kernel[axis] or kernel
+    fan_in = fan_in * shape[2 + axis]
+  end
+  layer.weight = weights.matrix(outputs, fan_in, fan_in, shape)
+  layer.bias = has_bias and weights.vector(outputs, fan_in) or nil
+end
+
+---@param layer nn.Class
+---@return string
+function windows.convolution_text(layer)
+  return ("%d, %d, %s"):format(layer.in_channels, layer.out_channels, windows.text(layer))
+end
+
+return windows
