@@ -88,6 +88,14 @@
 ---@field colstats fun(x: lumat.Matrix): lumat.Stats
 ---@field cross_entropy fun(logits: lumat.Matrix, labels: lumat.Indices): lumat.Matrix
 ---@field layer_norm fun(a: lumat.Matrix, gain: lumat.Matrix, bias: lumat.Matrix, eps?: number): lumat.Matrix
+---@field attention fun(q: lumat.Matrix, k: lumat.Matrix, v: lumat.Matrix, opts?: lumat.AttentionOptions): lumat.Matrix
+---@field rope fun(a: lumat.Matrix, opts?: lumat.RopeOptions): lumat.Matrix
+---@field rms_norm fun(a: lumat.Matrix, gain: lumat.Matrix, eps?: number): lumat.Matrix
+---@field conv2d fun(x: lumat.Matrix, weight: lumat.Matrix, bias?: lumat.Matrix, opts: lumat.Conv2dOptions): (result: lumat.Matrix, size: lumat.ImageSize)
+---@field conv1d fun(x: lumat.Matrix, weight: lumat.Matrix, bias?: lumat.Matrix, opts: lumat.Conv1dOptions): (result: lumat.Matrix, lengths: integer[])
+---@field max_pool2d fun(x: lumat.Matrix, opts: lumat.MaxPoolOptions): (result: lumat.Matrix, size: lumat.ImageSize)
+---@field avg_pool2d fun(x: lumat.Matrix, opts: lumat.AvgPoolOptions): (result: lumat.Matrix, size: lumat.ImageSize)
+---@field batch_norm fun(x: lumat.Matrix, gain: lumat.Matrix, bias: lumat.Matrix, eps?: number, mean?: lumat.Matrix, var?: lumat.Matrix): (result: lumat.Matrix, moments: lumat.Matrix)
 
 --- A method that is given all its inputs overwrites its receiver.
 ---@class lumat.Matrix
@@ -228,6 +236,15 @@
 ---@field cross_entropy fun(logits: lumat.Matrix, labels: lumat.Indices): lumat.Matrix
 ---@field cross_entropy fun(out: lumat.Matrix, logits: lumat.Matrix, labels: lumat.Indices): lumat.Matrix
 ---@field layer_norm fun(out: lumat.Matrix, a: lumat.Matrix, gain: lumat.Matrix, bias: lumat.Matrix, eps?: number): lumat.Matrix
+---@field attention fun(out: lumat.Matrix, q: lumat.Matrix, k: lumat.Matrix, v: lumat.Matrix, opts?: lumat.AttentionOptions): lumat.Matrix
+---@field rope fun(a: lumat.Matrix, opts?: lumat.RopeOptions): lumat.Matrix
+---@field rope fun(out: lumat.Matrix, a: lumat.Matrix, opts?: lumat.RopeOptions): lumat.Matrix
+---@field rms_norm fun(out: lumat.Matrix, a: lumat.Matrix, gain: lumat.Matrix, eps?: number): lumat.Matrix
+---@field conv2d fun(x: lumat.Matrix, weight: lumat.Matrix, bias?: lumat.Matrix, opts: lumat.Conv2dOptions): (result: lumat.Matrix, size: lumat.ImageSize)
+---@field conv1d fun(x: lumat.Matrix, weight: lumat.Matrix, bias?: lumat.Matrix, opts: lumat.Conv1dOptions): (result: lumat.Matrix, lengths: integer[])
+---@field max_pool2d fun(x: lumat.Matrix, opts: lumat.MaxPoolOptions): (result: lumat.Matrix, size: lumat.ImageSize)
+---@field avg_pool2d fun(x: lumat.Matrix, opts: lumat.AvgPoolOptions): (result: lumat.Matrix, size: lumat.ImageSize)
+---@field batch_norm fun(x: lumat.Matrix, gain: lumat.Matrix, bias: lumat.Matrix, eps?: number, mean?: lumat.Matrix, var?: lumat.Matrix): (result: lumat.Matrix, moments: lumat.Matrix)
 
 ---@class lumat.Fn
 ---@field add fun(a: lumat.Element, b: lumat.Element, alpha?: lumat.Element, beta?: lumat.Element): lumat.Traced

@@ -160,6 +160,8 @@ words.optimizer_options = options { lr = "fraction", weight_decay = "fraction", 
 words.schedule_options = options { warmup = "bit", cosine = "k", steps = "j" }
 words.loss_options = options { ignore = "j", weight = "1n", label_smoothing = "fraction" }
 words.batch_options = options { size = "i", shuffle = "boolean", distributed = "boolean" }
+words.pool_options = options { stride = "j", padding = "bit", ceil_mode = "boolean" }
+words.convolution_options = options { stride = "j", padding = "bit", dilation = "i", groups = "j" }
 
 function words.i(scene)
   return position_within(scene.m)
@@ -178,6 +180,24 @@ function words.weight(scene)
   return chance(0.5) and weight
     or format == "q8" and lumat.quantize(weight)
     or weight:to { dtype = format }
+end
+
+function words.image_size(scene)
+  return chance(0.5) and { 1, 1 } or { 1, scene.n }
+end
+
+function words.sequence_window(scene)
+  return { lengths = { scene.m }, kernel = 1, stride = words.i(scene), padding = words.bit() }
+end
+
+function words.image_window(scene)
+  return { size = { 1, scene.n }, kernel = 1, stride = words.j(scene), padding = { 0, 2 } }
+end
+
+function words.pool_window(scene)
+  local window = words.pool_options(scene)
+  window.size, window.kernel = words.image_size(scene), { 1, words.j(scene) }
+  return window
 end
 
 function words.rows(scene)

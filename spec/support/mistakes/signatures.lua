@@ -16,9 +16,14 @@ end
 -- depends on its type, but for these operations, whose arguments have to fit each other.
 local FITTING = {
   attention = "mn kn kn attention_options?",
+  avg_pool2d = "mn pool_window",
+  batch_norm = "mn 1n 1n fraction?",
   clamp = "mn fraction n",
+  conv1d = "mn kn 1k? sequence_window",
+  conv2d = "mn k1 1k? image_window",
   layer_norm = "mn 1n 1n fraction?",
   linear = "mk weight 1n?",
+  max_pool2d = "mn pool_window",
   mul = "mk kn number? beta? transpose? transpose?",
   rms_norm = "mn 1n fraction?",
   searchsorted = "1k mn",
@@ -169,6 +174,13 @@ define("nn", {
   ctc_decode = "mn ctc_options?",
 })
 
+define("nn", {
+  ["Flatten GlobalAvgPool"] = "",
+  ["AvgPool2d MaxPool2d"] = "j pool_options?",
+  ["Conv1d Conv2d"] = "n k j convolution_options?",
+  BatchNorm2d = "n eps_options?",
+})
+
 define("layer", {
   ["parameters train eval"] = "layer",
   to = "layer placement",
@@ -179,7 +191,7 @@ define("layer", {
 define(
   "layer_operators",
   {
-    __call = { "layer input", "cell mn mk? mk?", "recurrent mn two_lengths state?" },
+    __call = { "layer input", "layer input image_size", "cell mn mk? mk?", "recurrent mn two_lengths state?" },
     __tostring = "layer",
   }
 )
