@@ -1,8 +1,98 @@
-// Pooling, and its gradient.
-#include "kernels/backend.h"
+// The maximum or the mean of each window, and their gradients. A thread computes one element.
+#include "kernels/cuda/helpers/each_element.cuh"
+#include "kernels/cuda/helpers/taps.cuh"
+#include "kernels/pooling.h"
+#include "kernels/reducers.h"
 
 namespace lumat::cuda {
+namespace {
 
-void install_pooling(KernelTable&) {}
+template <class T>
+struct Pooled {
+  In<T> in;
+  Pooling pooling;
+
+  __device__ T operator()(Index row, Index channel) const {
+    const Pixel window = pooling.windows.out.pixel_at(row);
+    return pooling.kind == PoolKind::max ? maximum(window, channel) : mean(window, channel);
+  }
+
+  __device__ T maximum(Pixel window, Index channel) const {
+    using Max = reducers::Extreme<T, reducers::End::max>;
+    T best = Max::identity();
+    for_each_tap(pooling.windows, window, [&](Index, Index source) {
+      if (source != kInPadding) best = Max::merge(best, in.at(source, channel));
+    });
+    return best;
+  }
+
+  // Each line is summed on its own, which keeps the rounding of a large window small.
+  __device__ T mean(Pixel window, Index channel) const {
+    T sum = 0;
+    T line = 0;
+    const auto add = [&](Index, Index source) {
+      if (source != kInPadding) line += in.at(source, channel);
+    };
+    for_each_tap(pooling.windows, window, add, [&] {
+      sum += line;
+      line = 0;
+    });
+    return sum / static_cast<T>(pooling.divisor(window.y, window.x));
+  }
+};
+
+template <class T>
+struct PoolGrad {
+  In<T> grad;
+  In<T> in;
+  In<T> result;
+  Pooling pooling;
+
+  __device__ T operator()(Index row, Index channel) const {
+    const Windows& windows = pooling.windows;
+    T sum = 0;
+    for_each_window_over(windows, windows.in.pixel_at(row), [&](Pixel window, Index) {
+      const T g = grad.at(windows.out.row_of(window), channel);
+      if (pooling.kind != PoolKind::max) {
+        sum += g / static_cast<T>(pooling.divisor(window.y, window.x));
+      } else if (is_first_maximum(row, channel, window)) {
+        sum += g;
+      }
+    });
+    return sum;
+  }
+
+  __device__ bool is_first_maximum(Index row, Index channel, Pixel window) const {
+    const T best = result.at(pooling.windows.out.row_of(window), channel);
+    const auto is_best = [&](Index source) {
+      return in.at(source, channel) == best || std::isnan(in.at(source, channel));
+    };
+    if (!is_best(row)) return false;
+    bool is_first = true;
+    for_each_tap(pooling.windows, window, [&](Index, Index source) {
+      if (is_first && source != kInPadding && source < row) is_first = !is_best(source);
+    });
+    return is_first;
+  }
+};
+
+template <class T>
+void pool(Out<T> out, In<T> in, const Pooling& pooling) {
+  fill_from<1>(out, Pooled<T>{in, pooling});
+}
+
+template <class T>
+void pool_grad(Out<T> out, In<T> grad, In<T> in, const Pooling& pooling) {
+  fill_from<1>(out, PoolGrad<T>{grad, in, pooling.result, pooling});
+}
+
+}  // namespace
+
+void install_pooling(KernelTable& table) {
+  table.for_reals([&]<class T>(Kernels& kernels) {
+    bind<pool<T>>(kernels.pool);
+    bind<pool_grad<T>>(kernels.pool_grad);
+  });
+}
 
 }  // namespace lumat::cuda
