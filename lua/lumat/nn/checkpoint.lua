@@ -16,19 +16,47 @@ local SOURCE = check.kind("a path or a table from name to matrix", function(sour
   return type(source) == "string" or type(source) == "table"
 end)
 
+--- A compact matrix is transposed as float, which holds it exactly.
+---@param matrix lumat.Matrix
+---@return lumat.Matrix
+local function transposed(matrix)
+  local dtype = matrix:dtype()
+  local is_compact = dtype == "half" or dtype == "bfloat16"
+  return lumat.scope(function()
+    return (is_compact and matrix:to { dtype = "float" } or matrix):trans():to { dtype = dtype }
+  end)
+end
+
+--- A tensor of the source, turned as the layer holds it, on the CPU.
+---@param source lumat.File|nn.TableSource
+---@param name string
+---@param role nn.Role
+---@param dtype lumat.DType
+---@return lumat.Matrix
+function checkpoint.read(source, name, role, dtype)
+  return lumat.scope(function()
+    local stored = source:read(name, { dtype = dtype, device = "cpu" })
+    return role.is_transposed and transposed(stored) or stored
+  end)
+end
+
+--- The class's `checkpoint_format`, if it has one, becomes the metadata `format`.
 ---@param layer nn.Class
 ---@param path string
 function checkpoint.save(layer, path, ...)
   check.no_more(layer.class_name .. ":save", ...)
   local matrices, shapes = {}, {}
   for _, entry in ipairs(members.entries(layer)) do
-    matrices[entry.name], shapes[entry.name] = members.as_matrix(entry.matrix), entry.role.shape
+    local matrix = members.as_matrix(entry.matrix)
+    matrices[entry.name] = entry.role.is_transposed and transposed(matrix) or matrix
+    shapes[entry.name] = entry.role.shape
   end
-  tensor_file.save(path, KIND, matrices, { shapes = shapes })
+  local metadata = { format = layer.checkpoint_format }
+  tensor_file.save(path, KIND, matrices, { shapes = shapes, metadata = metadata })
 end
 
 --- A matrix of the layer, with the one or more of its names that the source has.
----@alias nn.Target { matrix: lumat.Matrix, names: string[] }
+---@alias nn.Target { matrix: lumat.Matrix, role: nn.Role, names: string[] }
 
 ---@param entries nn.Entry[]
 ---@param absent string[] the names that the source lacks
@@ -44,7 +72,8 @@ local function find_targets(entries, absent)
     for _, entry in ipairs(group) do
       names[#names + 1] = not is_absent[entry.name] and entry.name or nil
     end
-    targets[#targets + 1] = names[1] and { matrix = group[1].matrix, names = names }
+    targets[#targets + 1] = names[1]
+      and { matrix = group[1].matrix, role = group[1].role, names = names }
     for _, entry in ipairs(group) do
       missing[#missing + 1] = not names[1] and not entry.role.is_optional and entry.name or nil
     end
@@ -59,7 +88,7 @@ end
 ---@return lumat.Matrix
 local function read(source, target, name)
   local dtype = target.matrix:dtype()
-  return source:read(name, { dtype = dtype == "q8" and "float" or dtype, device = "cpu" })
+  return checkpoint.read(source, name, target.role, dtype == "q8" and "float" or dtype)
 end
 
 --- Reads the target's values only to see that they can be read, and that tied names agree.

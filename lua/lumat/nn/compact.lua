@@ -1,16 +1,33 @@
---- layer:compact: stores the weights of Linear and Embedding in 16 or 8 bits.
+--- Stores the weights of Linear and Embedding in 16 or 8 bits.
 local check = require "lumat.check"
 local lumat = require "lumat"
 local members = require "lumat.nn.members"
+
+local compact = {}
 
 local FORMAT = check.kind('"half", "bfloat16" or "q8"', function(format)
   return format == "half" or format == "bfloat16" or format == "q8"
 end)
 
+--- The weights that may be compact, as a set.
+---@param root nn.Class
+---@return table<lumat.Weight, true>
+function compact.eligible_weights(root)
+  local found = {}
+  local function visit(_, layer)
+    if type(layer) == "table" and layer.can_be_compact then
+      found[layer.weight] = true
+    end
+  end
+  visit("", root)
+  members.walk(root, visit)
+  return found
+end
+
 ---@param weight any a matrix or a quantized weight
 ---@param format any
 ---@return lumat.Weight
-local function converted(weight, format)
+function compact.converted(weight, format)
   if weight:dtype() == format then
     return weight
   end
@@ -22,27 +39,19 @@ end
 ---@param root nn.Class
 ---@param format lumat.CompactFormat
 ---@return nn.Class root
-return function(root, format, ...)
+function compact.layer(root, format, ...)
   local call = root.class_name .. ":compact"
   check.argument(call, "the format", format, FORMAT)
   check.no_more(call, ...)
   local replacements = {}
-  local function visit(_, layer)
-    if type(layer) == "table" and layer.can_be_compact then
-      local weight = layer.weight
-      if weight:dtype() == "double" then
-        check.fail(call, 'compact weights compute in float; first call to { dtype = "float" }')
-      end
-      replacements[weight] = replacements[weight] or check.relay(pcall(converted, weight, format))
+  for weight in pairs(compact.eligible_weights(root)) do
+    if weight:dtype() == "double" then
+      check.fail(call, 'compact weights compute in float; first call to { dtype = "float" }')
     end
+    replacements[weight] = check.relay(pcall(compact.converted, weight, format))
   end
-  visit("", root)
-  members.walk(root, visit)
-  members.walk(root, function(_, value, holder, key)
-    if replacements[value] then
-      holder[key] = members.constant_in_place_of(value, replacements[value])
-      return true
-    end
-  end)
+  members.replace(root, replacements)
   return root
 end
+
+return compact

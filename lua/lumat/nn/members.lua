@@ -1,5 +1,6 @@
 --- What a layer holds: parameters, buffers and other layers, in its fields and in tables there.
 local check = require "lumat.check"
+local lumat = require "lumat"
 local shapes = require "lumat.nn.shapes"
 
 local members = {}
@@ -8,9 +9,14 @@ local members = {}
 ---@field is_trained boolean
 ---@field shape integer[] in a checkpoint
 ---@field is_optional boolean whether a checkpoint may lack it
+---@field is_transposed boolean whether a checkpoint holds its transpose
 
 ---@type table<lumat.Weight, nn.Role>
 local roles = setmetatable({}, { __mode = "k" })
+
+--- The rows and columns that each placeholder stands for.
+---@type table<lumat.Matrix, integer[]>
+local placeholders = setmetatable({}, { __mode = "k" })
 
 local DIMS = check.kind("0, 1 or 2", function(dims)
   return dims == 0 or dims == 1 or dims == 2
@@ -27,7 +33,12 @@ local SHAPE = check.kind("a list of whole numbers from 0", function(shape)
   return type(shape) == "table"
 end)
 
-local OPTIONS = { dims = { DIMS }, shape = { SHAPE }, optional = { check.BOOLEAN, false } }
+local OPTIONS = {
+  dims = { DIMS },
+  shape = { SHAPE },
+  optional = { check.BOOLEAN, false },
+  transposed = { check.BOOLEAN, false },
+}
 
 ---@param call string
 ---@param matrix lumat.Matrix
@@ -37,7 +48,8 @@ local function shape_to_save(call, matrix, opts)
   if opts.shape and opts.dims then
     check.fail(call, "give shape or dims, not both")
   end
-  local own = { matrix:shape() }
+  local own = placeholders[matrix] or { matrix:shape() }
+  own = opts.transposed and { own[2], own[1] } or own
   local shape = opts.shape and { unpack(opts.shape) } or { unpack(own, 3 - (opts.dims or 2)) }
   if not shapes.agree(shape, own) then
     local asked = opts.dims and "dims = " .. opts.dims
@@ -58,8 +70,12 @@ local function marker(call, kind, is_trained)
   return function(matrix, ...)
     check.argument(call, "the value", matrix, kind)
     local opts = check.options(call, OPTIONS, ...)
-    local shape = shape_to_save(call, matrix, opts)
-    roles[matrix] = { is_trained = is_trained, shape = shape, is_optional = opts.optional }
+    roles[matrix] = {
+      is_trained = is_trained,
+      shape = shape_to_save(call, matrix, opts),
+      is_optional = opts.optional,
+      is_transposed = opts.transposed,
+    }
     return matrix:keep()
   end
 end
@@ -69,14 +85,14 @@ members.parameter = marker("nn.parameter", check.REAL_MATRIX, true)
 --- Marks a matrix as one that is saved and moved with its layer, but not trained.
 members.buffer = marker("nn.buffer", check.MATRIX, false)
 
---- Marks a compact weight as one that is saved and moved as the other was, but not trained.
----@param old lumat.Weight
----@param new lumat.Weight
----@return lumat.Weight new
-function members.constant_in_place_of(old, new)
-  local role = roles[old]
-  roles[new] = role and { is_trained = false, shape = role.shape, is_optional = role.is_optional }
-  return new:keep()
+--- An empty matrix that can be marked as if it had this shape, and is replaced before any use.
+---@param nrow integer
+---@param ncol integer
+---@return lumat.Matrix
+function members.placeholder(nrow, ncol)
+  local matrix = lumat.empty(0, 0, { device = "cpu" })
+  placeholders[matrix] = { nrow, ncol }
+  return matrix
 end
 
 --- The matrix itself, or the floats that a quantized weight stands for.
@@ -118,6 +134,27 @@ function members.walk(root, visit)
     is_open[holder] = nil
   end
   enter(root, "")
+end
+
+--- Puts each replacement wherever the root holds the old member. It is saved and moved as that
+--- was, and trained too unless it is compact.
+---@param root table
+---@param replacements table<lumat.Weight, lumat.Weight>
+function members.replace(root, replacements)
+  for old, new in pairs(replacements) do
+    local role = roles[old]
+    roles[new:keep()] = role
+      and {
+        is_trained = role.is_trained and check.REAL_MATRIX.accepts(new),
+        shape = role.shape,
+        is_optional = role.is_optional,
+        is_transposed = role.is_transposed,
+      }
+  end
+  members.walk(root, function(_, value, holder, key)
+    holder[key] = replacements[value] or value
+    return replacements[value] ~= nil
+  end)
 end
 
 ---@alias nn.Entry { name: string, matrix: lumat.Matrix, role: nn.Role }

@@ -6,21 +6,29 @@ local placement = require "lumat.placement"
 
 local weights = {}
 
----@param nrow integer
----@param ncol integer
----@param fan_in integer
----@return lumat.Matrix
-local function uniform(nrow, ncol, fan_in)
-  return (2 * lumat.rand(nrow, ncol) - 1) / math.sqrt(fan_in)
+local makes_placeholders = false
+
+--- Returns build(...), during which the functions below give placeholders and draw nothing.
+---@generic T
+---@param build fun(...: any): T
+---@return T
+function weights.as_placeholders(build, ...)
+  makes_placeholders = true
+  local succeeded, result = pcall(build, ...)
+  makes_placeholders = false
+  return check.relay(succeeded, result)
 end
 
 --- A parameter drawn uniformly within ±1/√fan_in.
 ---@param nrow integer
 ---@param ncol integer
 ---@param fan_in integer
+---@param shape? integer[] in a checkpoint
 ---@return lumat.Matrix
-function weights.matrix(nrow, ncol, fan_in)
-  return members.parameter(uniform(nrow, ncol, fan_in))
+function weights.matrix(nrow, ncol, fan_in, shape)
+  local start = makes_placeholders and members.placeholder(nrow, ncol)
+    or (2 * lumat.rand(nrow, ncol) - 1) / math.sqrt(fan_in)
+  return members.parameter(start, { shape = shape })
 end
 
 --- The same for one row, which is saved as a vector.
@@ -28,7 +36,15 @@ end
 ---@param fan_in integer
 ---@return lumat.Matrix
 function weights.vector(size, fan_in)
-  return members.parameter(uniform(1, size, fan_in), { dims = 1 })
+  return weights.matrix(1, size, fan_in, { size })
+end
+
+--- A parameter drawn from the standard normal distribution.
+---@param nrow integer
+---@param ncol integer
+---@return lumat.Matrix
+function weights.normal(nrow, ncol)
+  return members.parameter((makes_placeholders and members.placeholder or lumat.randn)(nrow, ncol))
 end
 
 --- Fails unless `x` has as many columns as `weight`. One column must not pass by broadcasting.
