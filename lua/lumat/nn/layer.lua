@@ -186,7 +186,7 @@ function Layer:eval(...)
   return set_training(self, false, ...)
 end
 
-Layer.compact = require "lumat.nn.compact"
+Layer.compact = require("lumat.nn.compact").layer
 Layer.save = checkpoint.save
 Layer.load = checkpoint.load
 

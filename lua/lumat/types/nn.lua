@@ -55,6 +55,7 @@
 ---@field shape? integer[]
 ---@field dims? 0|1|2
 ---@field optional? boolean
+---@field transposed? boolean
 
 ---@class nn.CrossEntropyOptions
 ---@field ignore? integer the label of rows that do not count

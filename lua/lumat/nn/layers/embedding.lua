@@ -1,8 +1,7 @@
 --- A trained row for each index from 1 to `count`.
 local Layer = require "lumat.nn.layer"
 local check = require "lumat.check"
-local lumat = require "lumat"
-local members = require "lumat.nn.members"
+local weights = require "lumat.nn.weights"
 
 local Embedding = Layer.class("Embedding")
 Embedding.can_be_compact = true
@@ -13,7 +12,7 @@ function Embedding:init(count, size, ...)
   self.count = check.argument("Embedding", "the count", count, check.SIZE)
   self.size = check.argument("Embedding", "the size", size, check.SIZE)
   check.no_more("Embedding", ...)
-  self.weight = members.parameter(lumat.randn(count, size))
+  self.weight = weights.normal(count, size)
 end
 
 ---@return string
