@@ -1,0 +1,75 @@
+--- What a model is called with: ids, and how they are cut into sequences.
+local check = require "lumat.check"
+
+---@class lumat.Batch
+---@field ids lumat.Indices
+---@field lengths integer[]
+---@field first integer the position at which each sequence starts
+---@field cache? nn.KVCache
+---@field [string] any the family's further options
+local Batch = {}
+Batch.__index = Batch
+
+Batch.INDICES = check.kind("a list or a matrix of whole numbers", function(ids)
+  return type(ids) == "table" or check.is_live_matrix(ids)
+end)
+
+---@param ids lumat.Indices
+---@return integer
+function Batch.count_of(ids)
+  return type(ids) == "table" and #ids or ids:nrow() * ids:ncol()
+end
+
+--- Checks the arguments of a model's forward.
+---@param call string
+---@param context integer the most positions
+---@param known lumat.OptionList
+---@param ids lumat.Indices
+---@return lumat.Batch
+function Batch.new(call, context, known, ids, ...)
+  local count = Batch.count_of(check.argument(call, "ids", ids, Batch.INDICES))
+  local self = setmetatable(check.options(call, known, ...), Batch)
+  self.ids, self.lengths = ids, self.lengths or { count }
+  self.first = self.cache and self.cache:length() + 1 or 1
+  if self.cache and #self.lengths ~= 1 then
+    check.fail(call, "a cache holds one sequence, but lengths has %d", #self.lengths)
+  end
+  local total = 0
+  for _, length in ipairs(self.lengths) do
+    total = total + check.argument(call, "each length", length, check.COUNT)
+    if self.first - 1 + length > context then
+      local format = "a sequence has %d tokens, but the model's context is %d"
+      check.fail(call, format, self.first - 1 + length, context)
+    end
+  end
+  if total ~= count then
+    check.fail(call, "the lengths sum to %d, but there are %d ids", total, count)
+  end
+  return self
+end
+
+--- Each id's position within its sequence.
+---@return integer[]
+function Batch:positions()
+  local positions = {}
+  for _, length in ipairs(self.lengths) do
+    for position = self.first, self.first + length - 1 do
+      positions[#positions + 1] = position
+    end
+  end
+  return positions
+end
+
+--- The rows at which the sequences start, and those at which they end.
+---@param lengths integer[]
+---@return integer[] firsts, integer[] lasts
+function Batch.bounds(lengths)
+  local firsts, lasts = {}, {}
+  for k, length in ipairs(lengths) do
+    firsts[k] = (lasts[k - 1] or 0) + 1
+    lasts[k] = firsts[k] + length - 1
+  end
+  return firsts, lasts
+end
+
+return Batch

@@ -1,0 +1,56 @@
+--- lumat.models: pretrained models, from folders as Hugging Face publishes them.
+local Folder = require "lumat.models.folder"
+local check = require "lumat.check"
+local load_weights = require "lumat.models.load_weights"
+local lumat = require "lumat"
+local settings = require "lumat.models.settings"
+local tokenizer = require "lumat.tokenizer"
+local weights = require "lumat.nn.weights"
+
+--- The module for each `model_type` of config.json.
+local FAMILIES = {
+  bert = "lumat.models.bert",
+  gpt2 = "lumat.models.gpt2",
+  llama = "lumat.models.llama",
+}
+
+local CONFIG = {
+  model_type = { settings.key_of(FAMILIES) },
+  quantization_config = settings.NOT_IMPLEMENTED,
+}
+
+local FORMAT = check.kind('"float", "half", "bfloat16" or "q8"', function(format)
+  return format == "float" or format == "half" or format == "bfloat16" or format == "q8"
+end)
+local OPTIONS = { device = { check.STRING }, weights = { FORMAT } }
+
+---@class lumat.Models
+local models = {}
+
+---@param folder lumat.ModelFolder
+---@param opts lumat.ModelOptions
+---@return nn.Class
+local function build(folder, opts)
+  local device = lumat.empty(0, 0, { device = opts.device }):device()
+  local Family = require(FAMILIES[folder:settings("config.json", CONFIG).model_type])
+  folder.tokenizer = folder:has("tokenizer.json") and tokenizer.load(folder.root) or nil
+  local model = weights.as_placeholders(Family, folder)
+  load_weights(model, folder, opts.weights, device)
+  model.folder, model.tokenizer = folder.root, folder.tokenizer
+  return model:eval()
+end
+
+--- The model in a folder, ready to evaluate.
+---@param name string the folder's path, or its name within $LUMAT_MODELS
+---@param opts? lumat.ModelOptions
+---@return lumat.Model
+function models.load(name, opts, ...)
+  check.argument("models.load", "the folder", name, check.STRING)
+  local chosen = check.options("models.load", OPTIONS, opts, ...)
+  local folder = Folder.find(name)
+  local succeeded, result = pcall(build, folder, chosen)
+  folder:close()
+  return check.relay(succeeded, result)
+end
+
+return models

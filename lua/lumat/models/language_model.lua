@@ -1,0 +1,85 @@
+--- What language models share: their call, generate and chat. A family adds `states` and `logits`.
+local Batch = require "lumat.models.batch"
+local KVCache = require "lumat.nn.kv_cache"
+local Model = require "lumat.models.model"
+local chat_template = require "lumat.models.chat_template"
+local check = require "lumat.check"
+local generation = require "lumat.models.generation"
+local lumat = require "lumat"
+local nn = require "lumat.nn"
+local settings = require "lumat.models.settings"
+
+local OPTIONS =
+  { lengths = { check.TABLE }, cache = { KVCache.KIND }, last = { check.BOOLEAN, false } }
+local MARKS = {
+  bos_token_id = { check.COUNT, optional = true },
+  eos_token_id = { settings.TOKEN_IDS, optional = true },
+}
+
+local LanguageModel = nn.class("LanguageModel", Model)
+
+---@param folder lumat.ModelFolder
+---@param context integer
+function LanguageModel:init(folder, context)
+  local config = folder:settings("config.json", MARKS)
+  local generating = folder:settings("generation_config.json", MARKS, { optional = true })
+  local start = generating.bos_token_id or config.bos_token_id
+  local ends = generating.eos_token_id or config.eos_token_id
+  self.context, self.start_id, self.end_ids = context, start and start + 1, {}
+  for k, id in ipairs(type(ends) == "table" and ends or { ends }) do
+    self.end_ids[k] = id + 1
+  end
+  self.chat_template = chat_template.read(folder)
+end
+
+--- Causal attention of the batch's queries over its keys and those in its cache, which it extends.
+---@param layer nn.Class the owner of these keys and values
+---@param batch lumat.Batch
+---@param q lumat.Matrix
+---@param k lumat.Matrix
+---@param v lumat.Matrix
+---@param opts lumat.AttentionOptions
+---@return lumat.Matrix
+function LanguageModel.attend(layer, batch, q, k, v, opts)
+  if batch.cache then
+    k, v = batch.cache:append(layer, k, v)
+  end
+  opts.causal, opts.lengths = true, not batch.cache and batch.lengths or nil
+  return lumat.attention(q, k, v, opts)
+end
+
+--- The logits for the token after each id, or with `last` after each sequence.
+---@param ids lumat.Indices
+---@param ... { lengths: integer[]?, cache: nn.KVCache?, last: boolean? }? the options
+---@return lumat.Matrix
+function LanguageModel:forward(ids, ...)
+  local batch = Batch.new(self.class_name, self.context, OPTIONS, ids, ...)
+  for k, length in ipairs(batch.last and batch.lengths or {}) do
+    if length == 0 then
+      check.fail(self.class_name, "sequence %d is empty, so it has no last id", k)
+    end
+  end
+  generation.forget(batch.cache)
+  return lumat.scope(function()
+    local states = self:states(batch)
+    local _, lasts = Batch.bounds(batch.lengths)
+    return self:logits(batch.last and states:take_rows(lasts) or states)
+  end)
+end
+
+LanguageModel.cache = KVCache.new
+
+LanguageModel:define_for_text("generate", function(self, call, text, ...)
+  local ids = self.tokenizer:encode(check.argument(call, "the text", text, check.STRING))
+  ids[1] = ids[1]
+    or self.start_id
+    or check.fail(call, "the text is empty, and the model has no bos_token_id")
+  return generation.pieces(self, call, ids, self.end_ids, ...)
+end)
+
+LanguageModel:define_for_text("chat", function(self, call, messages, ...)
+  local ids, end_of_turn = chat_template.encode(self, call, messages)
+  return generation.pieces(self, call, ids, { end_of_turn, unpack(self.end_ids) }, ...)
+end)
+
+return LanguageModel

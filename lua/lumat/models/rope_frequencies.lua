@@ -1,0 +1,72 @@
+--- The frequencies of rotary positions, as config.json describes them.
+local check = require "lumat.check"
+local settings = require "lumat.models.settings"
+
+local LARGEST_HEAD = 2 ^ 16
+local FACTOR = { check.POSITIVE }
+
+--- For each `rope_type`: its settings, and what it makes of a frequency.
+local SCALINGS = {
+  default = {
+    known = {},
+    scale = function(frequency)
+      return frequency
+    end,
+  },
+  linear = {
+    known = { factor = FACTOR },
+    scale = function(frequency, scaling)
+      return frequency / scaling.factor
+    end,
+  },
+  -- Pairs that turn often within the original context stay, and those that turn seldom slow down.
+  llama3 = {
+    known = {
+      factor = FACTOR,
+      low_freq_factor = FACTOR,
+      high_freq_factor = FACTOR,
+      original_max_position_embeddings = { check.SIZE },
+    },
+    scale = function(frequency, scaling)
+      local turns = scaling.original_max_position_embeddings * frequency / (2 * math.pi)
+      local low, high = scaling.low_freq_factor, scaling.high_freq_factor
+      local kept = math.max(0, math.min((turns - low) / (high - low), 1))
+      return frequency * (kept + (1 - kept) / scaling.factor)
+    end,
+  },
+}
+
+local WHOLE_HEAD = { settings.one_of(1), 1 }
+local CONFIG = {
+  rope_theta = { check.POSITIVE, 10000 },
+  rope_scaling = { check.TABLE, optional = true }, -- up to transformers 4
+  rope_parameters = { check.TABLE, {} },
+  rope_interleaved = { settings.one_of(false), false },
+  partial_rotary_factor = WHOLE_HEAD,
+}
+
+---@param folder lumat.ModelFolder
+---@param head_size integer
+---@return number[]
+return function(folder, head_size)
+  if head_size % 2 ~= 0 or head_size > LARGEST_HEAD then
+    local format = "a head has %s columns, but must have an even number up to %d"
+    folder:refuse("config.json", format, head_size, LARGEST_HEAD)
+  end
+  local config = folder:settings("config.json", CONFIG)
+  local parameters = config.rope_scaling or config.rope_parameters
+  local origin = folder:path("config.json")
+    .. (config.rope_scaling and ": rope_scaling" or ": rope_parameters")
+  local rope = settings.read(origin, parameters, {
+    rope_theta = { check.POSITIVE, config.rope_theta },
+    rope_type = { settings.key_of(SCALINGS), optional = true },
+    type = { settings.key_of(SCALINGS), "default" },
+    partial_rotary_factor = WHOLE_HEAD,
+  })
+  local method = SCALINGS[rope.rope_type or rope.type]
+  local scaling, frequencies = settings.read(origin, parameters, method.known), {}
+  for pair = 1, head_size / 2 do
+    frequencies[pair] = method.scale(rope.rope_theta ^ (-2 * (pair - 1) / head_size), scaling)
+  end
+  return frequencies
+end

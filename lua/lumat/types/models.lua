@@ -1,0 +1,43 @@
+---@meta
+-- luacheck: no max comment line length
+--- lumat.models as a script sees it.
+
+---@class lumat.ModelOptions
+---@field device? lumat.Device
+---@field weights? "float"|lumat.CompactFormat by default as stored
+
+--- One text, or a list whose entries are texts or pairs of texts.
+---@alias lumat.Texts string|(string|string[])[]
+
+---@alias lumat.Message { role: string, content: string }
+
+--- Gives pieces of text, and then nil and why the text has ended.
+---@alias lumat.Pieces fun(): string?, ("end"|"stop"|"length")?
+
+---@class lumat.GenerateOptions
+---@field max_tokens? integer by default as many as the context holds
+---@field temperature? number 0, the default, takes the likeliest token
+---@field top_k? integer
+---@field top_p? number
+---@field stop? string|string[]
+---@field cache? nn.KVCache spares reading again what the last call with it has read
+
+---@class lumat.ModelInputs
+---@field lengths? integer[]
+---@field cache? nn.KVCache for a language model
+---@field last? boolean for a language model: only each sequence's last row
+---@field types? lumat.Indices for an encoder
+
+--- What models.load returns. Each family has some of these methods, and refuses the others.
+---@class lumat.Model: nn.Layer
+---@field folder string
+---@field tokenizer lumat.Tokenizer
+---@field context integer the most tokens of a text
+---@field labels string[] a classifier's
+---@field embed fun(self: lumat.Model, texts: lumat.Texts): lumat.Matrix
+---@field classify fun(self: lumat.Model, texts: lumat.Texts): lumat.Matrix
+---@field cache fun(self: lumat.Model): nn.KVCache
+---@field generate fun(self: lumat.Model, text: string, opts?: lumat.GenerateOptions): lumat.Pieces
+---@field chat fun(self: lumat.Model, messages: lumat.Message[], opts?: lumat.GenerateOptions): lumat.Pieces
+---@field save_pretrained fun(self: lumat.Model, folder: string)
+---@overload fun(ids: lumat.Indices, opts?: lumat.ModelInputs): lumat.Matrix
