@@ -1,4 +1,4 @@
--- Sound files for specs: WAV put together byte by byte, and other formats as libsndfile writes them.
+-- Sound files for specs: WAV put together byte by byte, and other formats written by libsndfile.
 local bytes = require "spec.support.bytes"
 local ffi = require "ffi"
 local lfs = require "lfs"

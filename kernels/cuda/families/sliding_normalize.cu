@@ -63,7 +63,7 @@ struct SlidingDevice {
 }  // namespace
 
 void install_sliding_normalize(KernelTable& table) {
-  table.for_reals([]<class T>(Kernels& kernels) {
+  table.for_reals([&]<class T>(Kernels& kernels) {
     bind<sliding::normalize<SlidingDevice<T>>>(kernels.sliding_normalize);
     bind<sliding::normalize_grad<SlidingDevice<T>>>(kernels.sliding_normalize_grad);
   });
