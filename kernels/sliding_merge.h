@@ -4,9 +4,10 @@
 // The ranges of a tile of rows share a core, which a tree of states gives in a few steps. The
 // pieces on either side of the core grow from row to row, so each row costs three merges.
 //
-// A Pass has
+// A Source has
 //   State                    with a `count`, 0 in State{}, and merge(earlier, later)
 //   state(row, strip)        of one row, in a strip of columns
+// A Pass is or derives from a Source, which it names, and has
 //   range(row)               not empty, and with ends that never move back
 //   finish(row, strip, sum)  which takes the merged states of that range
 // A Device has kTileRows, pool(), and for_each(count, strips, step), which calls
@@ -25,12 +26,12 @@ LUMAT_ANY_DEVICE State join(const State& earlier, const State& later) {
 }
 
 // A node of level k has the merged states of 4^k rows. Level 0 is not stored.
-template <class Pass>
+template <class Source>
 struct Tree {
-  using State = typename Pass::State;
+  using State = typename Source::State;
   static constexpr int kBitsPerLevel = 2;
 
-  Pass pass;
+  Source source;
   Index rows;
   Index strips;
   State* nodes;  // level after level, with `strips` states for each node
@@ -47,7 +48,7 @@ struct Tree {
         level_start += bits > 0 ? rows >> bits : 0;
         bits += kBitsPerLevel;
       }
-      total = join(total, bits == 0 ? pass.state(first, strip)
+      total = join(total, bits == 0 ? source.state(first, strip)
                                     : nodes[(level_start + (first >> bits)) * strips + strip]);
       first += Index{1} << bits;
     }
@@ -55,12 +56,12 @@ struct Tree {
   }
 };
 
-template <class Pass>
+template <class Source>
 struct BuildLevel {
-  using State = typename Pass::State;
+  using State = typename Source::State;
   static constexpr int kRoom = 0;
 
-  Tree<Pass> tree;
+  Tree<Source> tree;
   Index size;  // of a node, in rows
   State* level;
 
@@ -74,10 +75,10 @@ struct FinishTile {
   using State = typename Pass::State;
   static constexpr int kRoom = kTileRows;
 
-  Tree<Pass> tree;
+  Pass pass;
+  Tree<typename Pass::Source> tree;
 
   LUMAT_ANY_DEVICE void operator()(Index tile, Index strip, State* before_split) const {
-    const Pass& pass = tree.pass;
     const Index tile_end = (tile + 1) * kTileRows < tree.rows ? (tile + 1) * kTileRows : tree.rows;
     // Short ranges have no core in common, so the tile is cut into runs whose ranges have.
     for (Index first = tile * kTileRows, end = first; first < tile_end; first = end) {
@@ -104,16 +105,17 @@ struct FinishTile {
 
 template <class Device, class Pass>
 void merge_ranges(const Pass& pass, Index rows, Index strips) {
-  constexpr int kBits = Tree<Pass>::kBitsPerLevel;
+  using Source = typename Pass::Source;
+  constexpr int kBits = Tree<Source>::kBitsPerLevel;
   const Buffer<typename Pass::State> nodes(Device::pool(), rows / ((1 << kBits) - 1) * strips);
-  const Tree<Pass> tree{pass, rows, strips, nodes.data()};
+  const Tree<Source> tree{pass, rows, strips, nodes.data()};
   auto* level = nodes.data();
   for (Index size = 1 << kBits; size <= rows; size <<= kBits) {
-    Device::for_each(rows / size, strips, BuildLevel<Pass>{tree, size, level});
+    Device::for_each(rows / size, strips, BuildLevel<Source>{tree, size, level});
     level += rows / size * strips;
   }
   Device::for_each(ceil_div(rows, Device::kTileRows), strips,
-                   FinishTile<Pass, Device::kTileRows>{tree});
+                   FinishTile<Pass, Device::kTileRows>{pass, tree});
 }
 
 }  // namespace lumat::sliding

@@ -40,6 +40,7 @@ struct PivotedMoments {
 // What the passes over the input share.
 template <class Device>
 struct Measure {
+  using Source = Measure;
   using Number = typename Device::Number;
   using State = typename Device::Moments;
   static constexpr Number kNoDegrees = std::numeric_limits<Number>::quiet_NaN();
@@ -115,6 +116,7 @@ struct FindLines : Measure<Device> {
 
 template <class Device>
 struct SubtractLines {
+  using Source = SubtractLines;
   using State = Line<Device>;
 
   Out<typename Device::Element> out;

@@ -11,9 +11,17 @@
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
 
-// Code that all instruction sets share calls these functions, so their inlining cannot be forced.
-// It happens when that code lands in run_steps.
-using Columns = Wide<float>;
+// Code that all instruction sets share calls the functions of Columns and SlidingDevice, so their
+// inlining cannot be forced. It happens when that code lands in run_steps.
+struct Columns : Wide<float> {
+  Columns() = default;
+  // Or GCC copies a state through memory in pieces of 16 bytes, which stalls the wider loads.
+  Columns(const Columns& other) { *this = other; }
+  Columns& operator=(const Columns& other) {
+    for (int k = 0; k < kParts; ++k) parts[k] = other.parts[k];
+    return *this;
+  }
+};
 
 #define LUMAT_COLUMNS_OPERATOR(op, Other, other_part)                                     \
   inline Columns operator op(const Columns& a, const Other& b) {                          \
@@ -57,15 +65,16 @@ struct SlidingDevice {
       if (col + kLanes<T> <= in.cols) return HWY_NAMESPACE::load(&in.at(row, col));
       return col < in.cols ? load_first(&in.at(row, col), in.cols - col) : Vec<T>(0);
     };
+    Columns values;
     if constexpr (std::is_same_v<T, float>) {
-      return widen(vector_at(strip * kStripCols));
+      const Wide<float> wide = widen(vector_at(strip * kStripCols));
+      for (int k = 0; k < Columns::kParts; ++k) values.parts[k] = wide.parts[k];
     } else {
-      Columns values;
       for (int k = 0; k < Columns::kParts; ++k) {
         values.parts[k] = vector_at(strip * kStripCols + k * kLanes<T>);
       }
-      return values;
     }
+    return values;
   }
 
   static void store(Out<T> out, Index row, Index strip, const Columns& values) {
