@@ -1,4 +1,4 @@
--- fbank, mfcc and deltas.
+-- fbank, mfcc, deltas and log_mel.
 local Folder = require "spec.support.folder"
 local audio = require "lumat.audio"
 local gradients = require "spec.support.gradients"
@@ -73,6 +73,22 @@ suite.on_each_placement("features", function(opts)
     local first = lumat.scope(audio.mfcc, samples, { rate = 4000 })
     suite.assert_matrix(first:totable(), audio.mfcc(samples, { rate = 4000 }))
   end)
+
+  it(
+    "of Whisper have a periodic Hann window, which spreads a tone over three frequencies",
+    function()
+      -- 1 kHz is frequency 25, and only the filters 25 to 28 of 80 reach the frequencies 24 to 26.
+      -- A symmetric window would lift their neighbours above the floor, 2 below the peak.
+      local tone = (lumat.arange(1, 800, { dtype = "double" }) * (math.pi / 8)):sin():to(opts)
+      local frame = audio.log_mel(tone):row(3)
+      suite.assert_matrix(
+        frame:max() - 2,
+        lumat.concat_cols { frame:cols(1, 24), frame:cols(29) },
+        1e-6
+      )
+      assert.same({ 0, 80 }, { audio.log_mel(tone:cols(1, 159)):shape() })
+    end
+  )
 
   it("get deltas by Kaldi's filters, with the first and the last frame repeated", function()
     -- The filters are (-2 -1 0 1 2) / 10 and (4 4 1 -4 -10 -4 1 4 4) / 100.

@@ -120,6 +120,38 @@ suite.on_each_placement("sound", function(opts)
     suite.assert_matrix(0, audio.resample(tone, 48000, 16000):cols(400, 1200), 1e-3)
   end)
 
+  it("is split in its pauses, whether it comes whole or in pieces", function()
+    local samples = lumat.arange(1, 2500, opts)
+    samples:cols(801, 820):fill(0)
+    samples:cols(1701, 1720):fill(0)
+    local done = 0
+    local function next_piece()
+      done = done + 250
+      return done <= 2500 and samples:cols(done - 249, done) or nil
+    end
+    for _, source in ipairs { samples, next_piece } do
+      local stretches = {}
+      for stretch in audio.split(source, 1000) do
+        stretches[#stretches + 1] = stretch
+      end
+      assert.equal(3, #stretches)
+      suite.assert_near(810, stretches[1]:ncol(), 5)
+      suite.assert_near(790, stretches[3]:ncol(), 5)
+      suite.assert_matrix(samples:totable(), lumat.concat_cols(stretches))
+    end
+  end)
+
+  it("is split to any length", function()
+    for longest = 1, 9 do
+      local total = 0
+      for stretch in audio.split(lumat.ones(1, 20, opts), longest) do
+        assert(stretch:ncol() >= 1 and stretch:ncol() <= longest)
+        total = total + stretch:ncol()
+      end
+      assert.equal(20, total)
+    end
+  end)
+
   it("is not resampled by an extreme factor", function()
     suite.assert_fails(function()
       audio.resample(lumat.ones(1, 9, opts), 16, 16000)

@@ -1,9 +1,7 @@
 --- The constant matrices of Kaldi's features.
-local check = require "lumat.check"
-local placement = require "lumat.placement"
 local spectrum = require "lumat.audio.spectrum"
 
-local cos, pi = math.cos, math.pi
+local cached, cos, pi = spectrum.cached, math.cos, math.pi
 
 local matrices = {}
 
@@ -18,23 +16,6 @@ matrices.WINDOWS = {
   sine = function(angle) return math.sin(angle / 2) end,
   rectangular = function() return 1 end,
 }
-
---- Turns build(...) into a function(like, ...) whose result has the dtype and device of `like`,
---- and is reused until the collector takes it.
----@param build fun(...: any): lumat.Matrix
----@return fun(like: lumat.Matrix, ...: number|string): lumat.Matrix
-local function cached(build)
-  local results = setmetatable({}, { __mode = "v" })
-  return function(like, ...)
-    local key = table.concat({ like:dtype(), like:device(), ... }, " ")
-    local result = results[key]
-    if not check.is_live_matrix(result) then -- a weak table may hold one that has been finalized
-      result = build(...):to(placement(like)):keep()
-      results[key] = result
-    end
-    return result
-  end
-end
 
 matrices.fourier_basis = cached(function(size, points, window)
   return spectrum.fourier_basis(size, points, function(position)

@@ -1,5 +1,6 @@
 --- Frames, spectra and triangular filters, from which Kaldi's and Whisper's features are made.
 --- A spectrum is a product with a matrix of cosines and sines, so it runs on any device.
+local check = require "lumat.check"
 local lumat = require "lumat"
 local placement = require "lumat.placement"
 
@@ -21,6 +22,23 @@ function spectrum.tabulate(nrow, ncol, formula)
     end
   end
   return matrix
+end
+
+--- Turns build(...) into a function(like, ...) whose result has the dtype and device of `like`,
+--- and is reused until the collector takes it.
+---@param build fun(...: any): lumat.Matrix
+---@return fun(like: lumat.Matrix, ...: number|string): lumat.Matrix
+function spectrum.cached(build)
+  local results = setmetatable({}, { __mode = "v" })
+  return function(like, ...)
+    local key = table.concat({ like:dtype(), like:device(), ... }, " ")
+    local result = results[key]
+    if not check.is_live_matrix(result) then -- a weak table may hold one that has been finalized
+      result = build(...):to(placement(like)):keep()
+      results[key] = result
+    end
+    return result
+  end
 end
 
 --- The samples at the positions `first` to `last`. Positions beyond either end are mirrored.

@@ -2,6 +2,9 @@
 
 ---@alias audio.Quality "best"|"medium"|"fastest"
 
+--- One row of samples, or a function that gives a recording's pieces and then nil.
+---@alias audio.Source lumat.Matrix|fun(): lumat.Matrix?
+
 ---@class audio.LoadOptions
 ---@field rate? number resample to this many samples a second
 ---@field quality? audio.Quality of the resampling
@@ -27,3 +30,7 @@
 ---@class audio.MfccOptions: audio.FbankOptions
 ---@field ceps? integer
 ---@field cepstral_lifter? number
+
+---@class lumat.TranscribeOptions
+---@field language? string a code such as "en"; by default it is detected
+---@field task? "transcribe"|"translate"
