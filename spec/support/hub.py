@@ -1,4 +1,4 @@
-"""hub.py FOLDER FAULT,... COMMAND...: runs a command while a stand-in for Hugging Face is on loopback.
+"""hub.py FOLDER FAULT,... COMMAND...: runs a command beside a model hub on loopback.
 
 The files in FOLDER are the model owner/tiny, with a + in a name for a /. Weights are served by a
 redirection, as on the hub, and suffer most faults. Each download of them is printed.
@@ -17,10 +17,10 @@ BYTES_BEFORE_BREAK = 1000
 
 
 class Hub(BaseHTTPRequestHandler):
-    def log_message(self, *_):
+    def log_message(self, *_: object) -> None:
         pass
 
-    def answer(self, status, headers=None, body=b""):
+    def answer(self, status: int, headers: dict | None = None, body: bytes = b"") -> None:
         self.send_response(status)
         for name, value in ({"Content-Length": len(body)} | (headers or {})).items():
             self.send_header(name, value)
@@ -28,7 +28,7 @@ class Hub(BaseHTTPRequestHandler):
         if self.command == "GET":
             self.wfile.write(body)
 
-    def send_weights(self, data):
+    def send_weights(self, data: bytes) -> None:
         start = int(self.headers.get("Range", "bytes=0-")[6:-1])
         if self.command == "GET":
             print("weights from", start, flush=True)
@@ -44,7 +44,7 @@ class Hub(BaseHTTPRequestHandler):
             body = b"?" + body[1:]
         self.answer(206 if start else 200, headers, body)
 
-    def do_GET(self):
+    def do_GET(self) -> None:
         model, _, name = self.path[1:].partition("/resolve/main/")
         path = FOLDER / name.replace("/", "+")
         is_shut = "gated" in FAULTS and self.headers["Authorization"] != "Bearer open-sesame"

@@ -1,13 +1,14 @@
-"""library.py FOLDER SCALE [MODEL]...: writes what the tokenizers library makes of some texts.
+"""library.py FOLDER MEGABYTES [MODEL]...: writes what the tokenizers library makes of some texts.
 
 FOLDER gets texts.json, and for each tokenizer NAME.json and NAME.expected. The tokenizers are those
-of the model folders, and small ones that have the other supported settings. SCALE is the megabytes
-of real text; at 1, every character is tried too.
+of the model folders, and small ones that have the other supported settings. From 1 megabyte of
+real text on, every character is tried too.
 """
 
 import json
 import shutil
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import texts
@@ -25,12 +26,12 @@ QWEN2 = LLAMA3.replace("{1,3}", "")
 MARKS = ("[SEP]", 1), ("[CLS]", 0)
 
 
-def shown(step):
+def shown(step: pre.PreTokenizer) -> pre.PreTokenizer:
     """Puts a space before each word, so that the ids show every cut."""
     return pre.Sequence([step, pre.ByteLevel(add_prefix_space=True, use_regex=False)])
 
 
-def split(pattern):
+def split(pattern: str) -> pre.PreTokenizer:
     return shown(pre.Split(Regex(pattern), "isolated"))
 
 
@@ -67,27 +68,25 @@ WORDPIECE_SETTINGS = {
 }
 
 
-def trained(model, trainer, pre_tokenizer, decoder, corpus):
+def trained(model: models.Model, trainer: trainers.Trainer, steps: tuple, corpus: list[str]) -> str:
     tokenizer = Tokenizer(model)
-    tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizer, decoder
+    tokenizer.pre_tokenizer, tokenizer.decoder = steps
     tokenizer.train_from_iterator(corpus, trainer)
     return tokenizer.to_str()
 
 
-def small_tokenizers(corpus):
+def small_tokenizers(corpus: list[str]) -> Iterator[tuple[str, Tokenizer]]:
     options = {"special_tokens": ["[CLS]", "[SEP]", "[UNK]"], "show_progress": False}
     bpe = trained(
         models.BPE(),
         trainers.BpeTrainer(vocab_size=900, initial_alphabet=pre.ByteLevel.alphabet(), **options),
-        pre.ByteLevel(),
-        decoders.ByteLevel(),
+        (pre.ByteLevel(), decoders.ByteLevel()),
         corpus,
     )
     wordpiece = trained(
         models.WordPiece(max_input_chars_per_word=20),
         trainers.WordPieceTrainer(vocab_size=2000, **options),
-        pre.BertPreTokenizer(),
-        decoders.WordPiece(),
+        (pre.BertPreTokenizer(), decoders.WordPiece()),
         corpus,
     )
     for base, table in (bpe, BPE_SETTINGS), (wordpiece, WORDPIECE_SETTINGS):
@@ -103,7 +102,7 @@ def small_tokenizers(corpus):
             yield name, tokenizer
 
 
-def expected_of(path, groups):
+def expected_of(path: Path, groups: dict[str, list[str]]) -> dict:
     tokenizer = Tokenizer.from_file(str(path))
     tokenizer.no_padding()
     tokenizer.no_truncation()
@@ -128,13 +127,12 @@ def expected_of(path, groups):
     return expected
 
 
-def main(folder, scale, *model_folders):
-    folder, size = Path(folder), float(scale) * 2**20
+def main(folder: Path, size: float, model_folders: list[str]) -> None:
     groups = {"real": texts.translated_messages(size), "random": texts.random_unicode(size / 2)}
-    characters = {"characters": texts.each_character(1 if size >= 2**20 else 211)}
+    characters = {"characters": texts.each_character(1 if size >= 2**20 else 499)}
     (folder / "texts.json").write_text(json.dumps(groups | characters))
 
-    def write_expected(name, groups):
+    def write_expected(name: str, groups: dict[str, list[str]]) -> None:
         expected = expected_of(folder / f"{name}.json", groups)
         (folder / f"{name}.expected").write_text(json.dumps(expected))
 
@@ -148,4 +146,4 @@ def main(folder, scale, *model_folders):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(Path(sys.argv[1]), float(sys.argv[2]) * 2**20, sys.argv[3:])

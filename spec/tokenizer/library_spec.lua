@@ -4,8 +4,8 @@
 -- LUMAT_TOKENIZER_MEGABYTES=1 takes a megabyte of real text, and every character.
 local Folder = require "spec.support.folder"
 local json = require "lumat.json"
-local lfs = require "lfs"
 local load_tokenizer = require("lumat.tokenizer").load
+local pretrained = require "spec.support.pretrained"
 local python = require "spec.support.python"
 local suite = require "spec.support.suite"
 
@@ -56,8 +56,8 @@ suite.on_cpu("the tokenizers library", function()
   local folder = Folder.new()
   local names, paths = { unpack(SMALL) }, {}
   for _, name in ipairs(MODELS) do
-    local path = ("%s/%s"):format(os.getenv("LUMAT_MODELS") or ".", name)
-    if lfs.attributes(path .. "/tokenizer.json") then
+    local path = pretrained.path(name)
+    if path then
       names[#names + 1], paths[#paths + 1] = name, ("'%s'"):format(path)
     else
       pending("agrees on " .. name)

@@ -1,7 +1,9 @@
 """Texts to tokenize: real ones in many scripts, and seeded random Unicode."""
 
 import random
+import re
 import struct
+from collections.abc import Iterator
 from pathlib import Path
 
 LANGUAGES = "ar bg de el fr he hi ja ko pl ru ta th tr uk vi zh_CN zh_TW".split()
@@ -22,7 +24,7 @@ FRAGMENTS = [
 ]
 
 
-def messages_in(catalogue):
+def messages_in(catalogue: Path) -> Iterator[str]:
     """The originals and translations in a .mo file."""
     data = catalogue.read_bytes()
     count, originals, translations = struct.unpack_from("<3I", data, 8)
@@ -32,7 +34,7 @@ def messages_in(catalogue):
             yield data[start : start + length].decode(errors="ignore")
 
 
-def translated_messages(size):
+def translated_messages(size: float) -> list[str]:
     """About `size` bytes of the system's messages, a text for each language."""
     texts = []
     for language in LANGUAGES:
@@ -47,12 +49,12 @@ def translated_messages(size):
     return [text for text in texts if text]
 
 
-def random_unicode(size, seed=1):
+def random_unicode(size: float) -> list[str]:
     """About `size` bytes in short texts, of any characters and of those that rules single out."""
-    dice = random.Random(seed)
+    dice = random.Random(1)
     pools = [CHARACTERS, range(0x80), range(0x3000), range(0x10000, 0x12000)]
 
-    def fragment():
+    def fragment() -> str:
         if dice.random() < 0.5:
             return dice.choice(FRAGMENTS)
         return chr(dice.choice(dice.choice(pools)))
@@ -64,7 +66,9 @@ def random_unicode(size, seed=1):
     return texts
 
 
-def each_character(step):
-    """Every so-manieth character, where its class and its order among marks would show."""
-    contexts = [f"a{chr(c)}1{chr(c)}.\u0345{chr(c)}\n" for c in CHARACTERS[::step]]
+def each_character(step: int) -> list[str]:
+    """Characters at that step, and at the ends of lumat's ranges, where their class would show."""
+    tables = Path("tokenizer/unicode_versions.h").read_text()
+    ends = [int(end, 16) + offset for end in re.findall(r"0x\w+", tables) for offset in (-1, 0, 1)]
+    contexts = [f"a{chr(c)}1{chr(c)}.\u0345{chr(c)}\n" for c in CHARACTERS[::step] + ends]
     return ["".join(contexts[k : k + 200]) for k in range(0, len(contexts), 200)]

@@ -1,7 +1,7 @@
 local Folder = require "spec.support.folder"
 local json = require "lumat.json"
-local lfs = require "lfs"
 local mutate = require "spec.support.mutator"
+local pretrained = require "spec.support.pretrained"
 local suite = require "spec.support.suite"
 local tokenizer = require "lumat.tokenizer"
 
@@ -82,10 +82,11 @@ suite.on_cpu("a tokenizer", function()
 
   it("splits we'll into we and 'll, with ids from 1", function()
     assert.are.same({ 17, 19 }, load(bpe()):encode("we'll"))
-    local path = (os.getenv("LUMAT_MODELS") or ".") .. "/gpt2"
-    if lfs.attributes(path) then
-      assert.are.same({ 733, 1184 }, tokenizer.load(path):encode("we'll"))
-    end
+  end)
+
+  pretrained.it_with("gpt2")("splits we'll so with GPT-2's own file", function()
+    local gpt = tokenizer.load(pretrained.path("gpt2"))
+    assert.equal("we 'll", tokens_of(gpt, gpt:encode("we'll")))
   end)
 
   it("cuts words into pieces, and joins them again", function()
