@@ -1,6 +1,9 @@
 -- Real hosts, which scripts/test-hosts provides. They run the ~~~ blocks of docs/embedding.md.
 local Folder = require "spec.support.folder"
 local hosted = require "spec.support.hosted"
+local json = require "lumat.json"
+local pretrained = require "spec.support.pretrained"
+local python = require "spec.support.python"
 local suite = require "spec.support.suite"
 
 local PTHREADS_BLAS = os.getenv("LUMAT_PTHREADS_BLAS")
@@ -56,6 +59,58 @@ describe("nginx", function()
     ]]
     assert.equal("1 2 3 4 5 6 7 8 9 ", answers(configuration, "/?k=[1-9]"))
   end)
+end)
+
+describe("examples/nginx", function()
+  local folder = Folder.new()
+  local it = pretrained.it_with("all-MiniLM-L6-v2")
+
+  -- Posts each body, and returns each status and answer.
+  local function post(bodies)
+    local command = { 'env LUA_PATH="examples/nginx/?.lua;$LUA_PATH"' }
+    command[2] = "spec/support/with-nginx examples/nginx/embeddings.conf 2 curl"
+    local request = "-sS --noproxy '*' -w '%%{http_code}\\n' --data-binary @%s %s %s"
+    for k, body in ipairs(bodies) do
+      local url, following = "http://127.0.0.1:8080/v1/embeddings", k < #bodies and "--next" or ""
+      command[k + 2] = request:format(folder:write(k .. ".json", body), url, following)
+    end
+    local output, responses = output_of(table.concat(command, " ")), {}
+    for answer, status in output:gsub("[^\n]*%[error%].-\n", ""):gmatch("(%b{})\n(%d+)\n") do
+      responses[#responses + 1] = { status = tonumber(status), answer = json.decode(answer) }
+    end
+    assert(#responses == #bodies, output)
+    return responses
+  end
+
+  it("answers with the model's embeddings, and names what is wrong with a request", function()
+    local texts = { "a cat", "Börse [SEP]" }
+    local refused = {
+      { '{"input": "cut', 400, "ends too early" },
+      { '{"input": ["a", null]}', 400, "a list of strings" },
+      { "7", 400, '"input"' },
+      { '{"input": [' .. ('"a",'):rep(32) .. '"a"]}', 400, "1 to 32 texts, but has 33" },
+      { json.encode { input = ("a"):rep(2 ^ 15) }, 413, "may have 32 kB" },
+    }
+    local bodies = {}
+    for k, case in ipairs(refused) do
+      bodies[k] = case[1]
+    end
+    local responses = post { json.encode { input = texts }, unpack(bodies) }
+    local vectors =
+      require("lumat.models").load("all-MiniLM-L6-v2", { device = "cpu" }):embed(texts)
+    local data = table.remove(responses, 1).answer.data
+    suite.assert_matrix({ data[1].embedding, data[2].embedding }, vectors, 1e-6)
+    for k, case in ipairs(refused) do
+      assert.equal(case[2], responses[k].status)
+      suite.assert_contains(responses[k].answer.error.message, case[3])
+    end
+  end)
+
+  if pretrained.path("all-MiniLM-L6-v2") then
+    python.it("runs from its own nginx.conf, in steady memory", function()
+      python.run("bench/embeddings.py --requests 200 --most-growth 10")
+    end)
+  end
 end)
 
 describe("Neovim", function()
