@@ -3,6 +3,7 @@ local Folder = require "spec.support.folder"
 local job = require "spec.support.job"
 local lfs = require "lfs"
 local lumat = require "lumat"
+local pretrained = require "spec.support.pretrained"
 local suite = require "spec.support.suite"
 
 -- A block that contains one of these texts is not run. Nor is one without a language: it is output.
@@ -12,6 +13,7 @@ local REASONS_NOT_TO_RUN = {
   ["command -v busted"] = "it runs other specs",
   ["use_build release"] = "it needs the build folder of scripts/test",
   ["cmake --build"] = "it compiles for minutes",
+  ["scripts/fetch-model"] = "it downloads a model",
   ["bench/"] = "a benchmark takes minutes, and needs a quiet machine",
   ["safetensors.torch"] = "it needs the reader's model; spec/nn/pytorch_spec.lua does the same",
 }
@@ -54,6 +56,17 @@ local function provide_files(folder)
     end
   end
   assert(lfs.link(lfs.currentdir() .. "/examples", folder:path("examples"), true))
+  for _, name in ipairs(pretrained.NAMES) do
+    assert(not pretrained.path(name) or lfs.link(pretrained.path(name), folder:path(name), true))
+  end
+end
+
+local function models_named_in(code)
+  local names = {}
+  for _, name in ipairs(pretrained.NAMES) do
+    names[#names + 1] = code:find(name, 1, true) and name or nil
+  end
+  return names
 end
 
 -- What a shell command prints, which must succeed.
@@ -96,10 +109,12 @@ suite.on_each_device("the documents' Lua", function(device)
   local folder = Folder.new()
   for _, block in ipairs(blocks) do
     local lacks_gpu = device == "cpu" and block.code:find('device = "cuda')
-    if block.language == "lua" and not block.reason and not lacks_gpu then
+    local needed = models_named_in(block.code)
+    local is_too_slow = device ~= "cpu" and #needed > 0 -- for the stand-in
+    if block.language == "lua" and not (block.reason or lacks_gpu or is_too_slow) then
       local within = block.code:find('require "lumat.dist"') and job.describe or describe
       within(block.place, function()
-        it("runs", function()
+        pretrained.it_with(unpack(needed))("runs", function()
           run_in(folder, ("env LUMAT_DEVICE=%s luajit"):format(device), block.code)
         end)
       end)
