@@ -24,6 +24,14 @@ void check_columns(const Stats& stats, const Matrix& data) {
 Stats::Stats(Index cols, Device& device)
     : table_({kSummaryRows, cols}, {DType::float64, &device}) {}
 
+Stats::Stats(Matrix table, Index count) : table_(std::move(table)), count_(count) {
+  const Matrix host = to_host(table_);
+  const In<double> values = host.view();
+  for (Index j = 0; j < cols() && count > 0; ++j) {
+    lacks_extremes_ |= std::isinf(values.at(kMinRow, j)) && std::isfinite(values.at(kSumRow, j));
+  }
+}
+
 Stats::Stats(const Matrix& data) : Stats(data.cols(), data.device()) { update(data); }
 
 void Stats::update(const Matrix& data) {
@@ -42,6 +50,7 @@ void Stats::merge(const Stats& other) {
     const Matrix addition = to(other.table_, table_.placement());
     table_.kernels().merge_summaries(summaries(table_, count_), summaries(addition, other.count_));
   }
+  lacks_extremes_ |= other.lacks_extremes_;
   count_ = count;
 }
 
@@ -64,13 +73,20 @@ Matrix Stats::var(double ddof) const {
 Matrix Stats::min() const { return extreme(kMinRow); }
 Matrix Stats::max() const { return extreme(kMaxRow); }
 
+void Stats::check_extremes_known() const {
+  if (!lacks_extremes_) return;
+  fail(R"(Kaldi's statistics hold no extremes, which min, max and the mode "minmax" need)");
+}
+
 Matrix Stats::extreme(Index row) const {
+  check_extremes_known();
   if (count_ == 0) fail("the statistics are empty, so there is no element to choose from");
   return clone(table_.row(row));
 }
 
 Matrix normalize(Target out, const Matrix& x, const Stats& stats, NormalizeMode mode, double ddof) {
   check_columns(stats, x);
+  if (mode == NormalizeMode::minmax) stats.check_extremes_known();
   const double degrees = degrees_of_freedom(stats.count(), ddof);
   return produce(out, x.shape(), x.placement(), in_place_of(x), [&](const Matrix& result) {
     if (stats.count() == 0) fail("the statistics are empty; give them data with stats:update(x)");

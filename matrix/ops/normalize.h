@@ -9,8 +9,9 @@ namespace lumat::ops {
 class Stats {
  public:
   Stats(Index cols, Device& device);
-  // From a gap-free double table laid out as in kernels/summary.h.
-  Stats(Matrix table, Index count) : table_(std::move(table)), count_(count) {}
+  // From a gap-free double table laid out as in kernels/summary.h. Infinite extremes beside a
+  // finite sum mean that they are unknown, as in Kaldi's statistics.
+  Stats(Matrix table, Index count);
   explicit Stats(const Matrix& data);
 
   Index count() const { return count_; }
@@ -25,12 +26,14 @@ class Stats {
   Matrix var(double ddof) const;
   Matrix min() const;
   Matrix max() const;
+  void check_extremes_known() const;
 
  private:
   Matrix extreme(Index row) const;
 
   Matrix table_;
   Index count_ = 0;
+  bool lacks_extremes_ = false;
 };
 
 Matrix normalize(Target out, const Matrix& x, const Stats& stats, NormalizeMode mode, double ddof);
