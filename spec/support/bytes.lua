@@ -61,4 +61,14 @@ function bytes.kaldi_compressed(kind, min, range, sizes, codes)
   return "\0B" .. kind .. " " .. header .. codes
 end
 
+-- The header of an HTK file with 100 frames a second. `encode` gives the byte order.
+function bytes.htk(frames, frame_bytes, kind, encode)
+  encode = encode or bytes.big_endian
+  return encode("int32_t", { frames, 100000 }) .. encode("uint16_t", { frame_bytes, kind })
+end
+
+function bytes.nerv_chunk(metadata, data)
+  return ("[%013d]\n"):format(16 + #metadata + 1 + #data) .. metadata .. "\n" .. data
+end
+
 return bytes
