@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "matrix/binding/call.h"
+#include "matrix/binding/collector.h"
 #include "matrix/io/format.h"
 #include "matrix/ops/copy.h"
 
@@ -17,10 +18,8 @@ inline std::string path_of(const Argument& argument) {
   return std::string(path);
 }
 
-// opts.format, or else what `guess` makes of the path.
-inline io::Format format_of(const std::string& path, const Options& options,
-                            io::Format (*guess)(const std::string&)) {
-  if (!options["format"].given()) return io::at_place(path, [&] { return guess(path); });
+inline std::optional<io::Format> chosen_format(const Options& options) {
+  if (!options["format"].given()) return std::nullopt;
   std::vector<std::string_view> names;
   for (const io::FormatTraits& format : io::formats()) names.push_back(format.name);
   return static_cast<io::Format>(options["format"].choice(names));
@@ -51,6 +50,22 @@ struct Destination {
   Device& device;
   io::WantedDType dtype;
 };
+
+// A stream or an iterator cannot be rewound, so a call that has begun one must not be repeated if
+// memory runs out. This repeats one step instead.
+template <class Step>
+auto with_own_retry(const Call& call, Step step) {
+  try {
+    return step();
+  } catch (const OutOfMemory&) {
+    collect_for_retry(call.lua());
+  }
+  try {
+    return step();
+  } catch (const OutOfMemory& error) {
+    fail(error.what());
+  }
+}
 
 // The list of read(entry) for each entry of a Lua list.
 template <class Read>
@@ -86,6 +101,19 @@ int push_table(const Call& call, const Pairs& pairs) {
   return 1;
 }
 
+// Pushes a table from name to matrix, and the list of names.
+inline int push_entries(const Call& call, const std::vector<io::NamedMatrix>& entries) {
+  std::vector<std::string> names;
+  names.reserve(entries.size());
+  for (const io::NamedMatrix& entry : entries) names.push_back(entry.name);
+  push_table(call, entries);
+  push_list(call, names);
+  return 2;
+}
+
+int load_chunks(const Call& call, const std::string& path, const Destination& destination);
+
+void enter_chunk_files(lua_State* lua);
 void enter_tensor_files(lua_State* lua);
 
 }  // namespace lumat::binding

@@ -3,6 +3,7 @@
 
 #include "matrix/binding/csv_loading.h"
 #include "matrix/binding/file_arguments.h"
+#include "matrix/io/htk.h"
 #include "matrix/io/idx.h"
 #include "matrix/io/image/image.h"
 #include "matrix/io/kaldi/archive.h"
@@ -15,24 +16,13 @@ namespace {
 
 using io::Format;
 
-struct Request : Destination {
-  Request(std::string_view file, const Options& options)
-      : Destination(options), path(file), format(format_of(path, options, io::format_to_load)) {}
+struct Request : Destination, io::Specifier {
+  Request(const std::string& name, const Options& options)
+      : Destination(options),
+        Specifier(io::parse_specifier(name, chosen_format(options), io::Access::load)) {}
 
-  io::KaldiReader open_archive() const { return {path, format == Format::scp, dtype, device}; }
-
-  std::string path;
-  Format format;
+  io::KaldiReader open_archive() const { return {*this, dtype, device}; }
 };
-
-int push_entries(const Call& call, const std::vector<io::NamedMatrix>& entries) {
-  std::vector<std::string> names;
-  names.reserve(entries.size());
-  for (const io::NamedMatrix& entry : entries) names.push_back(entry.name);
-  push_table(call, entries);
-  push_list(call, names);
-  return 2;
-}
 
 int load_tensors(const Call& call, const Request& request) {
   io::Tensors tensors = io::open_tensor_file(request.path, request.format)->read_all(request.dtype);
@@ -45,7 +35,7 @@ int load_archive(const Call& call, const Request& request) {
   io::KaldiReader reader = request.open_archive();
   std::vector<io::NamedMatrix> entries;
   std::set<std::string> names;
-  while (std::optional<io::NamedMatrix> entry = reader.next()) {
+  while (auto entry = with_own_retry(call, [&] { return reader.next(); })) {
     if (!names.insert(entry->name).second) {
       fail("the name ", io::excerpt(entry->name), " occurs twice; lumat.each gives every entry");
     }
@@ -61,6 +51,15 @@ int load_image(const Call& call, const Request& request) {
   return 2;
 }
 
+int load_htk(const Call& call, const Request& request) {
+  const io::HtkFeatures features = io::load_htk(request.path, request.dtype);
+  call.push(request.placed(features.frames));
+  push_table(call, io::Metadata{{"kind", features.kind}});
+  call.push(features.period);
+  lua_setfield(call.lua(), -2, "period");
+  return 2;
+}
+
 int load(Call& call) {
   const std::string path = path_of(call.argument(1, "path"));
   const Options options(call.argument(2, "opts"),
@@ -69,7 +68,7 @@ int load(Call& call) {
   const Request request(path, options);
   check_options_apply(options, request.format, &io::FormatTraits::load_options);
   const io::CsvOptions csv = csv_options(call, options);
-  return io::at_place(path, [&] {
+  return io::at_place(request.place, [&] {
     switch (request.format) {
       case Format::npy: return call.push(request.placed(io::load_npy(request.path, request.dtype)));
       case Format::idx: return call.push(request.placed(io::load_idx(request.path, request.dtype)));
@@ -78,6 +77,10 @@ int load(Call& call) {
       case Format::npz: return load_tensors(call, request);
       case Format::ark:
       case Format::scp: return load_archive(call, request);
+      case Format::kaldi:
+        return call.push(request.placed(io::load_kaldi_object(request.path, request.dtype)));
+      case Format::htk: return load_htk(call, request);
+      case Format::nerv: return load_chunks(call, request.path, request);
       case Format::png:
       case Format::jpeg: return load_image(call, request);
       case Format::csv:
@@ -112,7 +115,7 @@ ReaderBox& push_reader_box(lua_State* lua) {
 int next_entry(Call& call) {
   ReaderBox& reader = reader_at(call.lua(), Call::kept_position());
   if (!reader) return 0;
-  const auto entry = io::at_place(reader->path(), [&] { return reader->next(); });
+  const auto entry = io::at_place(reader->place(), [&] { return reader->next(); });
   if (entry) return call.push(entry->name, entry->matrix);
   reader.reset();
   return 0;
@@ -123,7 +126,7 @@ int each(Call& call) {
   const std::string path = path_of(call.argument(1, "path"));
   const Request request(path, Options(call.argument(2, "opts"), {"dtype", "device", "format"}));
   ReaderBox& reader = push_reader_box(call.lua());
-  io::at_place(path, [&] {
+  io::at_place(request.place, [&] {
     if (request.format != Format::ark && request.format != Format::scp) {
       fail(R"(only Kaldi's tables can be iterated; if it is one, give opts.format = "ark")");
     }
@@ -133,8 +136,7 @@ int each(Call& call) {
 }
 
 int load_stats(Call& call) {
-  const std::string path = path_of(call.argument(1, "path"));
-  const io::SavedStats saved = io::at_place(path, [&] { return io::load_stats(path); });
+  const io::SavedStats saved = io::load_stats(path_of(call.argument(1, "path")));
   const auto* single = std::get_if<ops::Stats>(&saved);
   return single != nullptr ? call.push(*single)
                            : push_table(call, std::get<io::StatsByName>(saved));
@@ -147,6 +149,7 @@ constexpr Function kLoading[] = {
 
 void enter_loading(lua_State* lua) {
   enter_functions(lua, Table::module, kLoading);
+  enter_chunk_files(lua);
   enter_tensor_files(lua);
 }
 

@@ -1,7 +1,7 @@
 // lumat.save, stats:save and lumat.save_stats.
-#include "matrix/binding/collector.h"
 #include "matrix/binding/file_arguments.h"
 #include "matrix/io/csv/csv.h"
+#include "matrix/io/htk.h"
 #include "matrix/io/kaldi/archive.h"
 #include "matrix/io/numpy/npy.h"
 #include "matrix/io/numpy/npz.h"
@@ -76,8 +76,6 @@ void save_npz(const Call& call, const std::string& path, const Options& options)
   io::save_npz(path, entries, dimensions_of(call, options), is_set(options["compress"]));
 }
 
-// An iterator cannot be rewound, so here each entry is repeated by itself if memory runs out, and
-// never the whole call.
 void write_iterated(const Call& call, io::KaldiWriter& writer) {
   lua_State* lua = call.lua();
   for (;; lua_pop(lua, 2)) {
@@ -86,54 +84,67 @@ void write_iterated(const Call& call, io::KaldiWriter& writer) {
     const Argument name(lua, call.session(), lua_gettop(lua) - 1, "the iterator's first result");
     if (!name.given()) return;
     const io::NamedMatrix entry{text_of(name), call.top("the iterator's second result").matrix()};
-    try {
-      writer.write(entry);
-      continue;
-    } catch (const OutOfMemory&) {
-      collect_for_retry(lua);
-    }
-    try {
-      writer.write(entry);
-    } catch (const OutOfMemory& error) {
-      fail(error.what());
-    }
+    with_own_retry(call, [&] { writer.write(entry); });
   }
 }
 
-void save_archive(const Call& call, const std::string& path, const Options& options) {
+io::KaldiStyle style_of(const io::Specifier& file, const Options& options) {
+  const bool is_text = is_set(options["text"]);
+  if (is_text && file.is_text == false) fail("the prefix asks for binary, and opts.text for text");
+  return {file.is_text.value_or(is_text), is_set(options["vectors"])};
+}
+
+void save_archive(const Call& call, const io::Specifier& file, const Options& options) {
   const bool is_iterator = call.argument(2, "value").type() == LUA_TFUNCTION;
   if (is_iterator && options["names"].given()) fail("the option names is not for an iterator");
-  std::optional<std::string> index_path;
-  if (options["scp"].given()) index_path = path_of(options["scp"]);
+  std::optional<std::string> index_path = file.index_path;
+  if (options["scp"].given()) {
+    if (index_path) fail("the prefix and opts.scp each name an index");
+    index_path = path_of(options["scp"]);
+  }
 
-  io::KaldiWriter writer(path, index_path, {is_set(options["text"]), is_set(options["vectors"])});
+  io::KaldiWriter writer(file.path, index_path, style_of(file, options));
   if (is_iterator) {
     write_iterated(call, writer);
   } else {
-    for (const io::NamedMatrix& entry : entries_of(call, options)) writer.write(entry);
+    for (const io::NamedMatrix& entry : entries_of(call, options)) {
+      with_own_retry(call, [&] { writer.write(entry); });
+    }
   }
   writer.commit();
 }
 
+void save_htk(const std::string& path, const Matrix& frames, const Options& options) {
+  io::HtkFeatures features{frames};
+  if (options["kind"].given()) features.kind = text_of(options["kind"]);
+  features.period = options["period"].number_or(features.period);
+  io::save_htk(path, features);
+}
+
 int save(Call& call) {
-  const std::string path = path_of(call.argument(1, "path"));
+  const std::string name = path_of(call.argument(1, "path"));
   const Argument value = call.argument(2, "value");
   const Options options(call.argument(3, "opts"), {"format", "names", "metadata", "shapes", "text",
-                                                   "vectors", "scp", "compress"});
-  const Format format = format_of(path, options, io::format_to_save);
-  check_options_apply(options, format, &io::FormatTraits::save_options);
+                                                   "vectors", "scp", "compress", "kind", "period"});
+  const io::Specifier file = io::parse_specifier(name, chosen_format(options), io::Access::save);
+  const std::string& path = file.path;
+  check_options_apply(options, file.format, &io::FormatTraits::save_options);
   const auto save_table = [&](char delimiter) {
     io::save_csv(path, {value.matrix(), names_of(call, options)}, delimiter);
   };
-  io::at_place(path, [&] {
-    switch (format) {
+  io::at_place(file.place, [&] {
+    switch (file.format) {
       case Format::npy: return io::save_npy(path, value.matrix());
       case Format::safetensors: return save_safetensors(call, path, options);
       case Format::npz: return save_npz(call, path, options);
       case Format::csv: return save_table(',');
       case Format::tsv: return save_table('\t');
       case Format::txt: return save_table(' ');
-      case Format::ark: return save_archive(call, path, options);
+      case Format::ark: return save_archive(call, file, options);
+      case Format::kaldi:
+        return io::save_kaldi_object(path, value.matrix(), style_of(file, options));
+      case Format::htk: return save_htk(path, value.matrix(), options);
+      case Format::nerv: fail("each chunk needs a type, so write it with lumat.nerv's ChunkFile");
       case Format::scp: fail("an .scp holds no data; save an .ark, with this path as opts.scp");
       case Format::sharded: fail("shards can only be loaded; save one .safetensors file instead");
       case Format::idx: fail("IDX files can only be loaded; save an .npy instead");
@@ -144,22 +155,22 @@ int save(Call& call) {
   return 0;
 }
 
-int write_stats(const std::string& path, const io::SavedStats& saved) {
-  io::at_place(path, [&] { io::save_stats(path, saved); });
-  return 0;
-}
-
 int save_own_stats(Call& call) {
   const ops::Stats& stats = call.argument(1, "self").stats();
-  return write_stats(path_of(call.argument(2, "path")), stats);
+  io::save_stats(path_of(call.argument(2, "path")), stats);
+  return 0;
 }
 
 int save_stats(Call& call) {
   const std::string path = path_of(call.argument(1, "path"));
   const Argument value = call.argument(2, "value");
   const auto stats_of = [](const Argument& entry) { return entry.stats(); };
-  if (value.type() != LUA_TTABLE) return write_stats(path, stats_of(value));
-  return write_stats(path, read_map(call, value, "value", stats_of));
+  if (value.type() == LUA_TTABLE) {
+    io::save_stats(path, read_map(call, value, "value", stats_of));
+  } else {
+    io::save_stats(path, stats_of(value));
+  }
+  return 0;
 }
 
 constexpr Function kSaving[] = {{"save", 3, save}, {"save_stats", 2, save_stats}};

@@ -1,5 +1,6 @@
 // The statistics object.
 #include "matrix/binding/call.h"
+#include "matrix/io/kaldi/cmvn.h"
 
 namespace lumat::binding {
 namespace {
@@ -27,6 +28,10 @@ int new_stats(Call& call) {
   return call.push(ops::Stats(call.argument(1, "ncol").size(), call.session().default_device()));
 }
 
+int stats_from_kaldi(Call& call) {
+  return call.push(io::stats_from_kaldi(call.argument(1, "matrix").matrix()));
+}
+
 // These two let lumat.dist move statistics between processes without losing a bit.
 int stats_table(Call& call) { return call.push(self(call).table()); }
 
@@ -44,6 +49,7 @@ constexpr Function kMethods[] = {
     {"var", 2, var},
     {"min", 1, [](Call& call) { return call.push(self(call).min()); }},
     {"max", 1, [](Call& call) { return call.push(self(call).max()); }},
+    {"to_kaldi", 1, [](Call& call) { return call.push(io::to_kaldi(self(call))); }},
     {"update", 2, update},
     {"merge", 2, merge},
 };
@@ -51,7 +57,8 @@ constexpr Function kMethods[] = {
 constexpr Function kInternal[] = {{"stats_table", 1, stats_table},
                                   {"restore_stats", 3, restore_stats}};
 constexpr Function kToString{"__tostring", 1, tostring};
-constexpr Function kNew{"stats", 1, new_stats};
+constexpr Function kConstructors[] = {{"stats", 1, new_stats},
+                                      {"stats_from_kaldi", 1, stats_from_kaldi}};
 
 }  // namespace
 
@@ -59,7 +66,7 @@ void enter_stats(lua_State* lua) {
   enter_functions(lua, Table::stats_methods, kMethods);
   enter_functions(lua, Table::internal, kInternal);
   enter_function(lua, Table::stats_metatable, kToString);
-  enter_function(lua, Table::module, kNew);
+  enter_functions(lua, Table::module, kConstructors);
 }
 
 }  // namespace lumat::binding

@@ -37,8 +37,9 @@ io::TensorType type_of(const Call& call) {
 int open(Call& call) {
   const std::string path = path_of(call.argument(1, "path"));
   const Options options(call.argument(2, "opts"), {"format"});
-  const io::Format format = format_of(path, options, io::format_to_open);
+  const std::optional<io::Format> chosen = chosen_format(options);
   return push_owned(call.lua(), io::at_place(path, [&] {
+                      const io::Format format = chosen ? *chosen : io::format_to_open(path);
                       return OpenFile{path, io::open_tensor_file(path, format)};
                     }));
 }

@@ -37,12 +37,19 @@ class Descriptor {
     if (is_open()) close(number_);
   }
 
+  static Descriptor duplicate(int number) {
+    Descriptor copy(fcntl(number, F_DUPFD_CLOEXEC, 0));
+    check_errno(copy.is_open());
+    return copy;
+  }
+
   bool is_open() const { return number_ >= 0; }
   int number() const { return number_; }
 
   void write(std::string_view bytes) const {
     while (!bytes.empty()) {
       const Index count = ::write(number_, bytes.data(), bytes.size());
+      if (count < 0 && errno == EINTR) continue;
       check_errno(count >= 0);
       bytes.remove_prefix(count);
     }

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include "matrix/io/gzip.h"
+#include "matrix/io/image/image.h"
+#include "matrix/io/kaldi/object.h"
+
 namespace lumat::io {
 namespace {
 
@@ -27,8 +31,7 @@ std::span<const ForeignFormat> foreign_formats() {
        R"(in Python, numpy.save("out.npy", torchfile.load(path)), or numpy.savez for a table)"},
       {{".mat"},
        "MATLAB's files",
-       R"(in Python, numpy.save("out.npy", scipy.io.loadmat(path)[name]); )"
-       "if it is Kaldi's, list it in an .scp"},
+       R"(in Python, numpy.save("out.npy", scipy.io.loadmat(path)[name]))"},
       {{".h5", ".hdf5"}, "HDF5", R"(in Python, numpy.save("out.npy", h5py.File(path)[name]))"},
       {{".pkl", ".pickle", ".joblib"},
        "Python's pickles",
@@ -87,6 +90,7 @@ struct Name {
 std::span<const FormatTraits> formats() {
   static const Words kCsvOptions{"columns",  "header",          "delimiter", "decimal",   "skip",
                                  "max_rows", "keep_empty_rows", "missing",   "categories"};
+  static const Words kHtkExtensions{".htk", ".mfc", ".mfcc", ".fbank", ".fbk", ".plp", ".fea"};
   // Name, extensions, loads gzipped, options of load, options of save.
   static const FormatTraits kFormats[] = {
       {"npy", {".npy"}, true, {}, {}},
@@ -101,6 +105,9 @@ std::span<const FormatTraits> formats() {
       {"sharded", {"index.json"}, false, {}, {}},
       {"png", {".png"}, false, {}, {}},
       {"jpeg", {".jpg", ".jpeg", ".jfif"}, false, {}, {}},
+      {"kaldi", {".cmvn"}, true, {}, {"text", "vectors"}},
+      {"htk", kHtkExtensions, true, {}, {"kind", "period"}},
+      {"nerv", {".nerv"}, true, {}, {}},
   };
   return kFormats;
 }
@@ -113,22 +120,42 @@ std::optional<Format> format_by_name(const std::string& path) {
       fail("lumat does not read ", what, "; to convert it: ", conversion);
     }
   }
+  if (name.ends_in({".wav", ".flac", ".ogg", ".mp3"})) fail("sound is read by lumat.audio's load");
   if (format && name.is_gzipped && !traits(*format).loads_gzipped) {
     fail(traits(*format).name, " files cannot be read gzipped; gunzip it first");
   }
   return format;
 }
 
+std::optional<Format> format_by_content(const std::string& path) {
+  std::string start(64, '\0');
+  start.resize(GzipStream(path).read_some(start.data(), std::ssize(start)));
+  if (start.starts_with(kPngMark)) return Format::png;
+  if (start.starts_with(kJpegMark)) return Format::jpeg;
+  if (start.starts_with(kKaldiBinaryMark)) return Format::kaldi;
+  if (start.starts_with(kByteOrderMark)) start.erase(0, kByteOrderMark.size());
+  if (!trimmed(start).starts_with('[')) return std::nullopt;
+  return trimmed(start).starts_with("[000") ? Format::nerv : Format::kaldi;
+}
+
+void refuse_gzipped_name(const std::string& path) {
+  if (Name(path).is_gzipped)
+    fail("lumat saves no gzipped files; save it without .gz, then gzip it");
+}
+
 Format format_to_load(const std::string& path) {
-  const std::optional<Format> format = format_by_name(path);
+  std::optional<Format> format;
+  // Kaldi shares this extension with MATLAB.
+  if (Name(path).ends_in({".mat"})) format = format_by_content(path);
+  if (!format) format = format_by_name(path);
+  if (!format) format = format_by_content(path);
   if (!format) fail(kUnknownName);
   return *format;
 }
 
 Format format_to_save(const std::string& path) {
-  const Name name(path);
-  if (name.is_gzipped) fail("lumat saves no gzipped files; save it without .gz, then gzip it");
-  const std::optional<Format> format = name.format();
+  refuse_gzipped_name(path);
+  const std::optional<Format> format = Name(path).format();
   if (!format) fail(kUnknownName);
   return *format;
 }

@@ -18,7 +18,10 @@ enum class Format : std::uint8_t {
   npz,
   sharded,
   png,
-  jpeg
+  jpeg,
+  kaldi,
+  htk,
+  nerv
 };
 
 struct FormatTraits {
@@ -35,11 +38,20 @@ struct FormatTraits {
 std::span<const FormatTraits> formats();
 inline const FormatTraits& traits(Format format) { return formats()[static_cast<int>(format)]; }
 
+inline bool is_kaldi(Format format) {
+  return format == Format::ark || format == Format::scp || format == Format::kaldi;
+}
+
 // Nothing if the name does not tell. For a known format that lumat does not read, it fails with
 // advice on converting the file.
 std::optional<Format> format_by_name(const std::string& path);
 
-// These two fail if the name does not tell.
+// For a name that does not tell: the formats whose first bytes do.
+std::optional<Format> format_by_content(const std::string& path);
+
+void refuse_gzipped_name(const std::string& path);
+
+// These two fail if they cannot tell.
 Format format_to_load(const std::string& path);
 Format format_to_save(const std::string& path);
 

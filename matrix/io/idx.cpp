@@ -30,7 +30,7 @@ Matrix load_idx(const std::string& path, WantedDType wanted) {
   for (Index& size : dimensions) size = ntohl(file.read_value<std::uint32_t>("header"));
   const Shape shape = flattened(dimensions);
   const Stored stored = stored_of(magic[2]);
-  check_room(shape, stored, file.remaining());
+  check_room(shape, stored, file);
   check_expansion(file.file_size(), shape.rows * shape.cols * stored.bytes);
   Matrix matrix = read_matrix(file, shape, stored, wanted);
   char surplus = 0;

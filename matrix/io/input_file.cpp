@@ -1,9 +1,17 @@
 #include "matrix/io/input_file.h"
 
+#include <algorithm>
+#include <atomic>
+
 namespace lumat::io {
+namespace {
+
+constexpr Index kPipeBytes = 1 << 16;
+
+}  // namespace
 
 std::string ByteSource::read_text(Index bytes, const char* part) {
-  if (bytes > remaining()) fail("the file ends within its ", part);
+  if (!has(bytes)) fail("the file ends within its ", part);
   std::string text(bytes, '\0');
   read(text.data(), bytes, part);
   return text;
@@ -22,6 +30,37 @@ InputFile::InputFile(Descriptor file) : file_(std::move(file)) {
   buffer_.resize(std::min(size_, kFileBufferBytes));
 }
 
+InputFile InputFile::standard_input() {
+  static std::atomic_flag is_taken;
+  InputFile stream;
+  stream.is_stream_ = true;
+  stream.file_ = Descriptor::duplicate(STDIN_FILENO);
+  if (is_taken.test_and_set()) fail("it can be read only once");
+  return stream;
+}
+
+bool InputFile::receive(Index bytes) {
+  while (is_stream_ && file_.is_open() && remaining() < bytes) {
+    const Index held = buffer_end_ - buffer_start_;
+    if (std::ssize(buffer_) < held + kPipeBytes) buffer_.resize(held + kPipeBytes);
+    const Index count = ::read(file_.number(), &buffer_[held], kPipeBytes);
+    if (count < 0 && errno == EINTR) continue;
+    check_errno(count >= 0);
+    if (count == 0) file_ = Descriptor();
+    size_ = buffer_end_ += count;
+  }
+  return bytes <= remaining();
+}
+
+void InputFile::forget_earlier() {
+  // Waiting until there is much to drop spares small entries a move of all that is read ahead.
+  if (!is_stream_ || position_ - buffer_start_ < kPipeBytes) return;
+  const auto kept = buffer_.begin() + (position_ - buffer_start_);
+  forgotten_lines_ += std::count(buffer_.begin(), kept, '\n');
+  std::copy(kept, kept + remaining(), buffer_.begin());
+  buffer_start_ = position_;
+}
+
 Index InputFile::read_some(char* to, Index bytes) const {
   const Index count = pread(file_.number(), to, std::min(bytes, remaining()), position_);
   check_errno(count >= 0);
@@ -30,7 +69,7 @@ Index InputFile::read_some(char* to, Index bytes) const {
 }
 
 std::string_view InputFile::buffered() {
-  if (position_ < buffer_start_ || position_ >= buffer_end_) {
+  if (!is_buffered()) {
     buffer_end_ = position_ + read_some(buffer_.data(), std::ssize(buffer_));
     buffer_start_ = position_;
   }
@@ -43,9 +82,9 @@ void InputFile::seek(Index position) {
 }
 
 void InputFile::read(void* to, Index bytes, const char* part) {
-  if (bytes > remaining()) fail("the file ends within its ", part);
+  if (!has(bytes)) fail("the file ends within its ", part);
   for (char* next = static_cast<char*>(to); bytes > 0;) {
-    const Index count = bytes >= kFileBufferBytes
+    const Index count = bytes >= kFileBufferBytes && !is_stream_
                             ? read_some(next, bytes)
                             : static_cast<Index>(buffered().copy(next, bytes));
     next += count;
@@ -54,19 +93,9 @@ void InputFile::read(void* to, Index bytes, const char* part) {
   }
 }
 
-int InputFile::get() {
-  const int byte = peek();
-  if (byte != EOF) ++position_;
-  return byte;
-}
-
-int InputFile::peek() {
-  return remaining() == 0 ? EOF : static_cast<unsigned char>(buffered().front());
-}
-
 bool InputFile::skip(std::string_view expected) {
   const auto length = static_cast<Index>(expected.size());
-  if (length > remaining() || peek() != static_cast<unsigned char>(expected[0])) return false;
+  if (peek() != static_cast<unsigned char>(expected[0]) || !has(length)) return false;
   if (read_text(length, "data") == expected) return true;
   seek(position_ - length);
   return false;
@@ -74,8 +103,8 @@ bool InputFile::skip(std::string_view expected) {
 
 Index InputFile::line_number() {
   const Index end = position_;
-  Index line = 1;
-  for (seek(0); position_ < end;) {
+  Index line = 1 + forgotten_lines_;
+  for (seek(is_stream_ ? buffer_start_ : 0); position_ < end;) {
     if (get() == '\n' && position_ < end) ++line;
   }
   return line;

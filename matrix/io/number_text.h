@@ -9,6 +9,9 @@
 
 namespace lumat::io {
 
+// Readers take a word of this length to be no number.
+inline constexpr std::size_t kLongestNumber = 400;
+
 // std::from_chars, with a short cut for a double of up to 15 digits and no exponent: those digits
 // and their power of ten are both exact, so one division rounds correctly.
 template <class T>

@@ -37,6 +37,11 @@ OutputFile::OutputFile(const std::string& path) {
   if (exists) fchmod(file_.number(), old.st_mode & ACCESSPERMS);
 }
 
+OutputFile OutputFile::standard_output() {
+  std::fflush(stdout);  // what the script has printed comes first
+  return OutputFile(Descriptor::duplicate(STDOUT_FILENO));
+}
+
 OutputFile::~OutputFile() {
   if (!partial_path_.empty()) unlink(partial_path_.c_str());
 }
@@ -75,14 +80,14 @@ void OutputFile::write_elements(const Matrix& matrix) {
 
 void OutputFile::flush() {
   write_buffer();
-  check_errno(fsync(file_.number()) == 0);
+  check_errno(is_stream() || fsync(file_.number()) == 0);
 }
 
 void OutputFile::remove_old() { check_errno(unlink(path_.c_str()) == 0 || errno == ENOENT); }
 
 void OutputFile::commit() {
   flush();
-  check_errno(std::rename(partial_path_.c_str(), path_.c_str()) == 0);
+  check_errno(is_stream() || std::rename(partial_path_.c_str(), path_.c_str()) == 0);
   partial_path_.clear();
 }
 

@@ -8,6 +8,8 @@ namespace lumat::io {
 class OutputFile {
  public:
   explicit OutputFile(const std::string& path);
+  // Not atomic: its bytes go out as they are flushed.
+  static OutputFile standard_output();
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   // Without a commit, the old file stays as it was.
@@ -15,6 +17,7 @@ class OutputFile {
 
   // Of the file that is replaced, with links resolved.
   const std::string& path() const { return path_; }
+  bool is_stream() const { return path_.empty(); }
   Index position() const { return position_; }
   Index size() const { return size_; }
   void seek(Index position);
@@ -34,6 +37,8 @@ class OutputFile {
   void commit();
 
  private:
+  explicit OutputFile(Descriptor stream) : file_(std::move(stream)) {}
+
   void write_buffer();
 
   std::string path_;

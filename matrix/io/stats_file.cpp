@@ -1,6 +1,7 @@
 #include "matrix/io/stats_file.h"
 
 #include "kernels/summary.h"
+#include "matrix/io/kaldi/cmvn.h"
 #include "matrix/io/safetensors/safetensors.h"
 #include "matrix/ops/create.h"
 
@@ -61,9 +62,7 @@ void add_stats(Tensors& tensors, Dimensions& dimensions, const std::string& pref
   }
 }
 
-}  // namespace
-
-SavedStats load_stats(const std::string& path) {
+SavedStats load_own_stats(const std::string& path) {
   Tensors tensors = open_safetensors(path)->read_all(std::nullopt);
   if (tensors.metadata["format"] != kFormat) fail("not a file of lumat's statistics");
   if (tensors.metadata["version"] != kVersion) {
@@ -88,7 +87,7 @@ SavedStats load_stats(const std::string& path) {
   return saved;
 }
 
-void save_stats(const std::string& path, const SavedStats& saved) {
+void save_own_stats(const std::string& path, const SavedStats& saved) {
   Tensors tensors{{}, {{"format", kFormat}, {"version", kVersion}}};
   Dimensions dimensions;
   if (const auto* single = std::get_if<ops::Stats>(&saved)) {
@@ -99,6 +98,32 @@ void save_stats(const std::string& path, const SavedStats& saved) {
     }
   }
   save_safetensors(path, tensors, dimensions);
+}
+
+// Nothing for a file that is not Kaldi's. lumat's own may have any name, also that of an archive.
+std::optional<Format> kaldi_format_of(const std::string& path) {
+  if (starts_as_safetensors(path)) return std::nullopt;
+  if (format_by_content(path) == Format::kaldi) return Format::kaldi;
+  const std::optional<Format> format = format_by_name(path);
+  return format && is_kaldi(*format) ? format : std::nullopt;
+}
+
+}  // namespace
+
+SavedStats load_stats(const std::string& name) {
+  std::optional<Format> format;
+  if (!names_kaldi_table(name)) {
+    format = at_place(name, [&] { return kaldi_format_of(name); });
+    if (!format) return at_place(name, [&] { return load_own_stats(name); });
+  }
+  const Specifier file = parse_specifier(name, format, Access::load);
+  return at_place(file.place, [&] { return load_kaldi_stats(file); });
+}
+
+void save_stats(const std::string& name, const SavedStats& saved) {
+  if (!names_kaldi_table(name)) return at_place(name, [&] { save_own_stats(name, saved); });
+  const Specifier file = parse_specifier(name, std::nullopt, Access::save);
+  at_place(file.place, [&] { save_kaldi_stats(file, saved); });
 }
 
 }  // namespace lumat::io

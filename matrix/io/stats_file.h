@@ -1,4 +1,4 @@
-// Column statistics as a safetensors file, whose layout docs/files.md gives.
+// Column statistics as a safetensors file, whose layout docs/files.md gives, or in Kaldi's files.
 #pragma once
 
 #include <variant>
@@ -12,7 +12,8 @@ namespace lumat::io {
 using StatsByName = std::map<std::string, ops::Stats>;
 using SavedStats = std::variant<ops::Stats, StatsByName>;
 
-SavedStats load_stats(const std::string& path);
-void save_stats(const std::string& path, const SavedStats& saved);
+SavedStats load_stats(const std::string& name);
+// Writes one of Kaldi's archives if the name has a prefix such as ark:.
+void save_stats(const std::string& name, const SavedStats& saved);
 
 }  // namespace lumat::io

@@ -134,8 +134,9 @@ std::string sizes_text(std::span<const Index> dimensions, std::string_view separ
   return text;
 }
 
-void check_room(Shape shape, Stored stored, Index bytes) {
-  if (shape.rows > 0 && shape.cols > bytes / stored.bytes / shape.rows) {
+void check_room(Shape shape, Stored stored, ByteSource& source) {
+  const bool overflows = shape.rows > 0 && shape.cols > kMaxSize / shape.rows;
+  if (overflows || !source.has(shape.rows * shape.cols * stored.bytes)) {
     fail("the file is too short for the ", shape, " elements that its header announces");
   }
 }
@@ -150,7 +151,7 @@ void read_elements(ByteSource& source, Stored stored, const Matrix& into) {
 }
 
 Matrix read_matrix(ByteSource& source, Shape shape, Stored stored, WantedDType wanted) {
-  check_room(shape, stored, source.remaining());
+  check_room(shape, stored, source);
   Matrix matrix(shape, {dtype_for(stored, wanted), &Device::cpu()});
   read_elements(source, stored, matrix);
   return matrix;

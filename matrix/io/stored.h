@@ -42,8 +42,8 @@ DType dtype_for(Stored stored, WantedDType wanted);
 Shape flattened(std::span<const Index> dimensions);
 std::string sizes_text(std::span<const Index> dimensions, std::string_view separator);
 
-// Fails unless so many bytes can hold the elements. Call it before making the matrix.
-void check_room(Shape shape, Stored stored, Index bytes);
+// Fails unless the source can still have the elements. Call it before making the matrix.
+void check_room(Shape shape, Stored stored, ByteSource& source);
 
 // Fills a gap-free CPU matrix.
 void read_elements(ByteSource& source, Stored stored, const Matrix& into);

@@ -6,9 +6,11 @@
 -- folder.
 local Folder = require "spec.support.folder"
 local bytes = require "spec.support.bytes"
+local dice = require "spec.support.mistakes.dice"
 local lumat = require "lumat"
 local mutate = require "spec.support.mutator"
 local packing = require "spec.io.packing"
+local picture_bytes = require "spec.io.picture_bytes"
 local suite = require "spec.support.suite"
 
 local ROUNDS = 3000
@@ -48,6 +50,21 @@ local function with_mended_length(text, header_start, length_type, header_end)
   end
   local length = bytes.of(length_type, { last - header_start + 1 })
   return text:sub(1, header_start - #length - 1) .. length .. text:sub(header_start)
+end
+
+local function with_mended_checksums(text)
+  local parts, at = { text:sub(1, 8) }, 9
+  while at + 11 <= #text and text:sub(at, at + 2) == "\0\0\0" do
+    local last = at + 7 + text:byte(at + 3)
+    parts[#parts + 1] = picture_bytes.png_chunk(text:sub(at + 4, at + 7), text:sub(at + 8, last))
+    at = last + 5
+  end
+  return table.concat(parts) .. text:sub(at)
+end
+
+local function with_mended_chunk_length(text)
+  local metadata, data = text:match("^%[%d+%]\n([^\n]*)\n([^[]*)$")
+  return metadata and math.random(4) > 1 and bytes.nerv_chunk(metadata, data) or text
 end
 
 local PARSERS = {
@@ -161,6 +178,55 @@ local PARSERS = {
       return (text:gsub("/", ""):gsub("@", folder:path("data")))
     end,
   },
+  kaldi = {
+    name = "in.cmvn",
+    inputs = { MATRIX, bytes.kaldi("DV", { 6 }, SIX), " [\n 1 2.5 \n 3 4e2 ]\n" },
+    words = words "[ ] ; \0B \4 FM DM CM nan",
+  },
+  htk = {
+    inputs = {
+      bytes.htk(3, 8, 838) .. FLOATS,
+      bytes.htk(6, 4, 9, bytes.of) .. FLOATS,
+      bytes.htk(6, 4, 0x1406) .. FLOATS .. "\0\0",
+    },
+    words = words "\1 \2 \4 \6 \12 \16 \24",
+  },
+  nerv = {
+    inputs = {
+      bytes.nerv_chunk('{id="a",type="t"}', "2 2\n0.5 1 \n-1e-3 2 \n"),
+      bytes.nerv_chunk([[{info={1,{x=true},[2.5]='\n\65'};["id"]="b",type=""}]], "1 1 7"),
+      (bytes.nerv_chunk('{id="a",type="t"}', "0 3\n") .. bytes.nerv_chunk(
+        '{type="t",id="b"}',
+        "1 1\n1 \n"
+      )):gsub("\n", "\r\n") .. "",
+    },
+    words = words "{ } [ ] = , ; ' \" \\ nan false {{{{ id=1, [0000000000016]",
+    prepare = with_mended_chunk_length,
+  },
+  png = {
+    inputs = {
+      picture_bytes.png { height = 1, width = 3, colour = "rgba", bits = 16, lines = { FLOATS } },
+      picture_bytes.png {
+        height = 2,
+        width = 2,
+        colour = "palette",
+        bits = 2,
+        interlaced = true,
+        lines = { "\0", "\x40", "\xB0" },
+        before = picture_bytes.png_chunk("PLTE", FLOATS:sub(1, 9))
+          .. picture_bytes.png_chunk("tRNS", "\9"),
+        after = picture_bytes.png_chunk("eXIf", picture_bytes.exif(6)),
+      },
+    },
+    words = words "IHDR PLTE tRNS eXIf IDAT IEND gAMA zTXt II MM \1 \2 \4 \8",
+    prepare = with_mended_checksums,
+    growth = 8 * BEST_DEFLATE_RATIO,
+  },
+  jpeg = {
+    inputs = { picture_bytes.jpeg(8, 16, 6), picture_bytes.jpeg(5, 11, 3, 2) },
+    words = words "\xFF\xC2 \xFF\xD0 \xFF\xD9 \xFF\xDA \xFF\xDD \xFF\xEE II MM \1\x12 \3 \4",
+    growth = math.huge, -- arithmetic coding needs next to no bytes
+  },
   idx = {
     inputs = {
       "\0\0\x08\3" .. bytes.big_endian("uint32_t", { 2, 3, 4 }) .. FLOATS,
@@ -214,17 +280,7 @@ end
 suite.on_cpu("damaged files", function()
   local folder = Folder.new()
 
-  for _, format in ipairs {
-    "npy",
-    "npz",
-    "safetensors",
-    "sharded",
-    "csv",
-    "ark",
-    "scp",
-    "idx",
-    "gzip",
-  } do
+  for _, format in ipairs(dice.keys(PARSERS)) do
     it(("are loaded or refused by name as #%s"):format(format), function()
       local parser = PARSERS[format]
       local inputs, times_seen, rounds, loaded = { unpack(parser.inputs) }, {}, 0, 0

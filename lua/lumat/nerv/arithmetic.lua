@@ -3,6 +3,8 @@ local check = require "lumat.nerv.check"
 local lumat = require "lumat"
 local object = require "lumat.nerv.object"
 
+local to_integer, to_number = check.to_integer, check.to_number
+
 local SMALLEST_NORMAL_FLOAT = 2 ^ -126
 
 ---@class nerv.Matrix
@@ -57,7 +59,8 @@ end
 ---@return nerv.Matrix
 function Matrix:decompress(ncol)
   local column = check.operand(self, self, "the labels", nil, 1)
-  local labels = check.indices(column, check.count(ncol, "ncol"), "label")
+  ncol = check.count(ncol, "ncol")
+  local labels = check.indices(column, ncol, "label")
   local placement = { dtype = column:dtype(), device = column:device() }
   return object.wrap(self.class, lumat.onehot(labels, ncol, placement))
 end
@@ -91,13 +94,15 @@ end
 ---@param alpha? number
 ---@param beta? number
 function Matrix:add(a, b, alpha, beta)
-  self.matrix:add(check.operand(self, a, "a"), check.operand(self, b, "b"), alpha, beta)
+  local left, right = check.operand(self, a, "a"), check.operand(self, b, "b")
+  self.matrix:add(left, right, to_number(alpha), to_number(beta))
 end
 
+--- Only the first letter counts, as in "Trans".
 ---@param flag any
 ---@return any
-local function upper_case(flag)
-  return type(flag) == "string" and flag:upper() or flag
+local function first_letter(flag)
+  return type(flag) == "string" and flag:sub(1, 1):upper() or flag
 end
 
 --- The older mul(a, b, ta, tb) has no factors.
@@ -109,11 +114,12 @@ end
 ---@param tb? string
 ---@overload fun(self: nerv.Matrix, a: nerv.Matrix, b: nerv.Matrix, ta: string, tb?: string)
 function Matrix:mul(a, b, alpha, beta, ta, tb)
+  alpha, beta = to_number(alpha), to_number(beta)
   if type(alpha) == "string" then
     return Matrix.mul(self, a, b, 1, 0, alpha, beta --[[@as string]])
   end
   local left, right = check.same_class(self, a, "a"), check.same_class(self, b, "b")
-  self.matrix:mul(left, right, alpha, beta, upper_case(ta), upper_case(tb))
+  self.matrix:mul(left, right, alpha, beta, first_letter(ta), first_letter(tb))
 end
 
 ---@param err nerv.Matrix
@@ -138,7 +144,7 @@ end
 ---@param v nerv.Matrix one row
 ---@param beta? number
 function Matrix:add_row(v, beta)
-  self.matrix:add(self.matrix, check.operand(self, v, "v", 1, nil), 1, beta)
+  self.matrix:add(self.matrix, check.operand(self, v, "v", 1, nil), 1, to_number(beta))
 end
 
 ---@param v nerv.Matrix one row, with a factor for each column
@@ -153,25 +159,25 @@ end
 
 ---@param value number
 function Matrix:fill(value)
-  self.matrix:fill(value)
+  self.matrix:fill(to_number(value))
 end
 
 ---@param lo number
 ---@param hi number
 function Matrix:clip(lo, hi)
-  self.matrix:clamp(self.matrix, lo, hi)
+  self.matrix:clamp(self.matrix, to_number(lo), to_number(hi))
 end
 
 ---@param a nerv.Matrix
 ---@param context integer
 function Matrix:expand_frm(a, context)
-  self.matrix:expand_frm(check.same_class(self, a, "a"), context)
+  self.matrix:expand_frm(check.same_class(self, a, "a"), to_integer(context))
 end
 
 ---@param a nerv.Matrix
 ---@param step integer
 function Matrix:rearrange_frm(a, step)
-  self.matrix:rearrange_frm(check.operand(self, a, "a"), step)
+  self.matrix:rearrange_frm(check.operand(self, a, "a"), to_integer(step))
 end
 
 ---@param compute fun(a: lumat.Matrix, b: lumat.Matrix): lumat.Matrix

@@ -4,6 +4,10 @@ local object = require "lumat.nerv.object"
 
 local check = {}
 
+--- While m:generate holds elements back from a GPU, this sends them.
+---@type function?
+check.before_call = nil
+
 --- Raises an error in the shape of lumat's own, for check.named to rename.
 ---@param format string
 ---@param ... any
@@ -11,21 +15,32 @@ function check.fail(format, ...)
   error("lumat.nerv: " .. format:format(...), 0)
 end
 
+---@param body function
+---@return boolean ok
+---@return any ...
+local function attempt(body, ...)
+  if check.before_call then
+    check.before_call()
+  end
+  return pcall(body, ...)
+end
+
 ---@param call string
+---@param suffix string the rest of the call's name
 ---@param ok boolean
 ---@param ... any the results, or the error
 ---@return any ...
-local function results_or_error(call, ok, ...)
+local function results_or_error(call, suffix, ok, ...)
   if ok then
     return ...
   end
   local problem = ...
   local reason = type(problem) == "string" and problem:match("lumat%.[%w_]+: (.*)")
   if not reason then
-    error(problem, 0) -- from the script's own function, given to generate
+    error(problem, 0) -- from the script's own function, such as generate's
   end
   reason = reason:gsub("^out is", "the receiver is"):gsub("; %a+ %a+ with m:to.*", "")
-  error(call .. ": " .. reason, 2)
+  error(call .. suffix .. ": " .. reason, 2)
 end
 
 --- Makes the errors of `body` name `call` and the script's line.
@@ -35,8 +50,37 @@ end
 ---@return F
 function check.named(call, body)
   return function(...)
-    return results_or_error(call, pcall(body, ...))
+    return results_or_error(call, "", attempt(body, ...))
   end
+end
+
+--- The same for a method of every class: its errors name the class of the receiver.
+---@param name string
+---@param body function
+---@return function
+function check.method(name, body)
+  local suffix = "." .. name
+  return function(self, ...)
+    if not object.is_matrix(self) then
+      return results_or_error("nerv.Matrix", suffix, pcall(check.matrix, self, "self"))
+    end
+    return results_or_error(self.class.__typename, suffix, attempt(body, self, ...))
+  end
+end
+
+--- nerv takes a string that spells a number as that number. Anything else is left to be refused.
+---@param value any
+---@return any
+function check.to_number(value)
+  return type(value) == "string" and tonumber(value) or value
+end
+
+--- Where nerv wants an integer, it also drops a fraction.
+---@param value any
+---@return any
+function check.to_integer(value)
+  value = check.to_number(value)
+  return type(value) == "number" and math.modf(value) or value
 end
 
 ---@param value any
@@ -100,6 +144,7 @@ end
 ---@param name string
 ---@return integer
 function check.count(value, name)
+  value = check.to_integer(value)
   if not is_count(value) then
     check.fail("%s must be a whole number from 0, got %s", name, check.describe(value))
   end

@@ -1,7 +1,6 @@
 --- The methods that describe a nerv matrix, and read and write its elements.
 local check = require "lumat.nerv.check"
 local core = require "lumat.native"
-local lumat = require "lumat"
 local object = require "lumat.nerv.object"
 
 ---@class nerv.Matrix
@@ -19,7 +18,7 @@ end
 
 ---@return 1|2
 function Matrix:dim()
-  return self.is_row and 1 or 2
+  return object.is_vector(self) and 1 or 2
 end
 
 --- The number of handles on the storage, among them rows that await the collector.
@@ -34,6 +33,7 @@ end
 ---@return integer column
 local function locate(matrix, k)
   local nrow, ncol = matrix:shape()
+  k = check.to_integer(k)
   check.index(k, nrow * ncol, "element")
   return math.floor(k / ncol) + 1, k % ncol + 1
 end
@@ -48,28 +48,7 @@ end
 ---@param value number
 function Matrix:set_elem(k, value)
   local row, column = locate(self.matrix, k)
-  self.matrix:set(row, column, value)
-end
-
---- Collects the values on the CPU first: a GPU gets one transfer, and an error changes nothing.
----@param f fun(i: integer, j: integer): number on a row, f(j)
-function Matrix:generate(f)
-  if type(f) ~= "function" then
-    check.fail("f must be a function, got %s", check.describe(f))
-  end
-  local nrow, ncol = self.matrix:shape()
-  local values = lumat.empty(nrow, ncol, self.class.host.placement)
-  local of_column = f --[[@as fun(j: integer): number]]
-  for i = 0, ncol > 0 and nrow - 1 or -1 do
-    for j = 0, ncol - 1 do
-      if self.is_row then
-        values:set(1, j + 1, (of_column(j)))
-      else
-        values:set(i + 1, j + 1, (f(i, j)))
-      end
-    end
-  end
-  self.matrix:copy(values)
+  self.matrix:set(row, column, check.to_number(value))
 end
 
 ---@return string
@@ -85,30 +64,36 @@ function Matrix:tostring()
   return table.concat(lines, "\n")
 end
 
-local metamethods = { __tostring = Matrix.tostring }
+local elements = { methods = Matrix }
+
+---@param key any
+---@return boolean
+function elements.is_index(key)
+  return type(key) == "number" or type(key) == "string" and key:find("^%d+$") ~= nil
+end
 
 ---@param self nerv.Matrix
 ---@param index integer
 ---@return nerv.Matrix|number
-function metamethods.__index(self, index)
-  if self.is_row then
+function elements.at_index(self, index)
+  if object.is_vector(self) then
     return Matrix.get_elem(self, index)
   end
-  local row = check.index(index, self.matrix:nrow(), "row")
+  local row = check.index(check.to_integer(index), self.matrix:nrow(), "row")
   return object.wrap(self.class, self.matrix:row(row), true)
 end
 
 ---@param self nerv.Matrix
 ---@param key any
 ---@param value any
-function metamethods.__newindex(self, key, value)
-  if type(key) ~= "number" then
+function elements.assign(self, key, value)
+  if not elements.is_index(key) then
     rawset(self, key, value)
-  elseif self.is_row then
+  elseif object.is_vector(self) then
     Matrix.set_elem(self, key, value)
   else
     check.fail("cannot assign to row %s; use m[i][j] = value or m[i]:copy_from(source)", key)
   end
 end
 
-return { methods = Matrix, metamethods = metamethods }
+return elements

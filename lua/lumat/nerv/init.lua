@@ -1,86 +1,9 @@
---- The matrix classes of the nerv speech toolkit, over lumat. Indices count from 0.
-local arithmetic = require "lumat.nerv.arithmetic"
+--- The matrix classes and parameter files of the nerv speech toolkit. Indices count from 0.
 local check = require "lumat.nerv.check"
-local copying = require "lumat.nerv.copying"
-local elements = require "lumat.nerv.elements"
+local chunk_file = require "lumat.nerv.chunk_file"
+local classes = require "lumat.nerv.classes"
 local lumat = require "lumat"
 local object = require "lumat.nerv.object"
-
----@class nerv.Class: nerv.Matrix
----@field __typename string
----@field placement lumat.Placement of new matrices
----@field host nerv.Class the class of the same dtype on the CPU
----@field metatable table of the class's matrices
----@field new_from_host fun(source: nerv.Matrix): nerv.Matrix
----@field perm_gen fun(n: integer): nerv.Matrix
----@overload fun(nrow: integer, ncol: integer): nerv.Matrix
-
----@param class nerv.Class
----@param nrow integer
----@param ncol integer
----@return nerv.Matrix
-local function construct(class, nrow, ncol)
-  return object.wrap(class, lumat.zeros(nrow, ncol, class.placement))
-end
-
----@param class nerv.Class
-local function add_constructors(class)
-  class.new_from_host = check.named(class.__typename .. ".new_from_host", function(source)
-    return object.copy_as(class, check.matrix(source, "the source"))
-  end)
-  class.perm_gen = check.named(class.__typename .. ".perm_gen", function(n)
-    local order = lumat.randperm(n, { device = class.placement.device })
-    return object.convert(class, order:reshape(1, n) - 1)
-  end)
-end
-
----@param class nerv.Class
-local function add_methods(class)
-  for _, family in ipairs { elements.methods, arithmetic.methods, copying } do
-    for name, method in pairs(family) do
-      class[name] = check.named(class.__typename .. "." .. name, function(self, ...)
-        check.matrix(self, "self")
-        return method(self, ...)
-      end)
-    end
-  end
-end
-
----@param class nerv.Class
----@return table
-local function metatable_of(class)
-  local metatable = {}
-  for _, family in ipairs { elements.metamethods, arithmetic.metamethods } do
-    for event, metamethod in pairs(family) do
-      metatable[event] = check.named(class.__typename .. "." .. event, metamethod)
-    end
-  end
-  local at_index = metatable.__index
-  function metatable.__index(self, key)
-    if type(key) == "number" then
-      return at_index(self, key)
-    end
-    return class[key]
-  end
-  return metatable
-end
-
----@param name string
----@param placement lumat.Placement
----@param host? nerv.Class
----@return nerv.Class
-local function define_class(name, placement, host)
-  local typename = "nerv." .. name
-  local class = setmetatable({}, { __call = check.named(typename, construct) }) --[[@as nerv.Class]]
-  class.__typename = typename
-  class.fmt = placement.dtype == "int" and "%d " or "%.8f "
-  class.placement = placement
-  class.host = host or class
-  class.metatable = metatable_of(class)
-  add_constructors(class)
-  add_methods(class)
-  return class
-end
 
 -- Only a name until the first Cu matrix is made, so that requiring this module opens no GPU.
 local cu_device = (os.getenv("LUMAT_DEVICE") or ""):match(".+") or "auto"
@@ -88,13 +11,34 @@ local cu_device = (os.getenv("LUMAT_DEVICE") or ""):match(".+") or "auto"
 ---@class nerv
 local nerv = {}
 
-nerv.MMatrixFloat = define_class("MMatrixFloat", { dtype = "float", device = "cpu" })
-nerv.MMatrixDouble = define_class("MMatrixDouble", { dtype = "double", device = "cpu" })
-nerv.MMatrixInt = define_class("MMatrixInt", { dtype = "int", device = "cpu" })
-nerv.CuMatrixFloat =
-  define_class("CuMatrixFloat", { dtype = "float", device = cu_device }, nerv.MMatrixFloat)
-nerv.CuMatrixDouble =
-  define_class("CuMatrixDouble", { dtype = "double", device = cu_device }, nerv.MMatrixDouble)
+nerv.Matrix = classes.Matrix
+nerv.MMatrix = classes.define_base("MMatrix")
+nerv.CuMatrix = classes.define_base("CuMatrix")
+
+---@param name string
+---@param dtype lumat.DType
+---@return nerv.Class
+local function host_class(name, dtype)
+  return classes.define(name, nerv.MMatrix, { dtype = dtype, device = "cpu" })
+end
+
+---@param name string
+---@param host nerv.Class
+---@return nerv.Class
+local function cu_class(name, host)
+  local placement = { dtype = host.placement.dtype, device = cu_device }
+  return classes.define(name, nerv.CuMatrix, placement, host)
+end
+
+nerv.MMatrixFloat = host_class("MMatrixFloat", "float")
+nerv.MMatrixDouble = host_class("MMatrixDouble", "double")
+nerv.MMatrixInt = host_class("MMatrixInt", "int")
+nerv.MMatrixInt.fmt = "%d "
+nerv.CuMatrixFloat = cu_class("CuMatrixFloat", nerv.MMatrixFloat)
+nerv.CuMatrixDouble = cu_class("CuMatrixDouble", nerv.MMatrixDouble)
+
+---@type fun(path: string, mode: "r"|"w"): nerv.ChunkFile
+nerv.ChunkFile = chunk_file.define_class(nerv)
 
 --- Chooses where the Cu classes put the matrices that they construct from now on.
 ---@type fun(name: lumat.Device)
@@ -102,6 +46,15 @@ nerv.set_device = check.named("nerv.set_device", function(name)
   local device = lumat.empty(0, 0, { device = name or false }):device()
   nerv.CuMatrixFloat.placement.device = device
   nerv.CuMatrixDouble.placement.device = device
+end)
+
+--- Chooses whether m[j] is an element of every matrix that has one row, as in early nerv.
+---@type fun(is_on: boolean)
+nerv.set_early_indexing = check.named("nerv.set_early_indexing", function(is_on)
+  if type(is_on) ~= "boolean" then
+    check.fail("the setting must be true or false, got %s", check.describe(is_on))
+  end
+  object.has_early_indexing = is_on
 end)
 
 return nerv

@@ -1,5 +1,5 @@
 --- A nerv matrix: a lumat matrix together with its class.
-local object = {}
+local object = { has_early_indexing = false }
 
 ---@class nerv.Matrix
 ---@field matrix lumat.Matrix the matrix underneath
@@ -34,6 +34,13 @@ end
 function object.copy_as(class, matrix)
   local converted = matrix:to(class.placement)
   return object.wrap(class, converted == matrix and matrix:clone() or converted)
+end
+
+--- Whether m[j] is an element, and not a row.
+---@param m nerv.Matrix
+---@return boolean
+function object.is_vector(m)
+  return m.is_row or object.has_early_indexing and m.matrix:nrow() == 1
 end
 
 ---@param value any

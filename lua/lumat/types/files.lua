@@ -2,7 +2,7 @@
 -- luacheck: no max comment line length
 --- Loading and saving.
 
----@alias lumat.Format "npy"|"safetensors"|"csv"|"tsv"|"txt"|"ark"|"scp"|"idx"|"npz"|"sharded"|"png"|"jpeg"
+---@alias lumat.Format "npy"|"safetensors"|"csv"|"tsv"|"txt"|"ark"|"scp"|"idx"|"npz"|"sharded"|"png"|"jpeg"|"kaldi"|"htk"|"nerv"
 ---@alias lumat.Entries table<string, lumat.Matrix>
 ---@alias lumat.EntryIterator fun(): string?, lumat.Matrix?
 ---@alias lumat.SavedStats lumat.Stats|table<string, lumat.Stats>
@@ -31,6 +31,8 @@
 ---@field vectors? boolean
 ---@field scp? string
 ---@field compress? boolean
+---@field kind? string
+---@field period? number
 
 --- What lumat.open returns.
 ---@class lumat.File
@@ -41,11 +43,15 @@
 ---@field metadata fun(self: lumat.File): table<string, string>
 ---@field close fun(self: lumat.File)
 
---- The format decides what `load` returns: a lumat.Matrix or lumat.Entries, then names or a size.
+---@class lumat.Stats
+---@field to_kaldi fun(self: lumat.Stats): lumat.Matrix
+
+--- The format decides what `load` returns: a lumat.Matrix or lumat.Entries, then details of the file.
 ---@class lumat
 ---@field load fun(path: string, opts?: lumat.LoadOptions): (value: any, details: any, metadata: table?)
 ---@field save fun(path: string, value: lumat.Savable, opts?: lumat.SaveOptions)
 ---@field open fun(path: string, opts?: { format?: lumat.Format }): lumat.File
 ---@field each fun(path: string, opts?: lumat.EachOptions): fun(): string, lumat.Matrix
+---@field stats_from_kaldi fun(matrix: lumat.Matrix): lumat.Stats
 ---@field load_stats fun(path: string): lumat.SavedStats
 ---@field save_stats fun(path: string, value: lumat.SavedStats)

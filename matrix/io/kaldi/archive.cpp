@@ -11,14 +11,11 @@ namespace {
 
 constexpr std::size_t kLongestKey = 4096;
 constexpr std::size_t kLongestLocation = 1 << 16;
+constexpr std::string_view kStartsOfObjects[] = {kKaldiBinaryMark, "[ ", "[\n", "[\r"};
 // Segment times are rounded, so Kaldi lets a range of rows end this far beyond the last.
 constexpr Index kRowSlack = 3;
 
 bool is_key_byte(unsigned char byte) { return byte > ' ' && byte != 0x7F; }
-
-bool is_digits(std::string_view text) {
-  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
-}
 
 struct Span {
   Index first;
@@ -64,23 +61,25 @@ std::string read_rest_of_line(InputFile& file) {
 
 }  // namespace
 
-KaldiReader::KaldiReader(const std::string& path, bool is_index, WantedDType wanted, Device& device)
-    : path_(path),
-      file_(open_gunzipped(path)),
-      is_index_(is_index),
+KaldiReader::KaldiReader(const Specifier& table, WantedDType wanted, Device& device)
+    : place_(table.place),
+      file_(open_kaldi_input(table.path)),
+      is_index_(table.format == Format::scp),
       wanted_(wanted),
       device_(device) {
-  if (file_.skip(std::string_view("\0B", 2))) {
-    fail("this is one object without a name, not an archive; list it in an .scp");
+  while (is_space(file_.peek())) file_.get();
+  for (const std::string_view start : kStartsOfObjects) {
+    if (!file_.skip(start)) continue;
+    fail(R"(this is one object without a name, not an archive; load it with format = "kaldi")");
   }
-  file_.skip(kByteOrderMark);
   next_entry_ = file_.position();
 }
 
 std::optional<NamedMatrix> KaldiReader::next() {
   file_.seek(next_entry_);
-  while (is_kaldi_space(file_.peek())) file_.get();
-  if (file_.remaining() == 0) return std::nullopt;
+  file_.forget_earlier();
+  while (is_space(file_.peek())) file_.get();
+  if (!file_.has(1)) return std::nullopt;
   const std::string key = read_key();
   Matrix matrix = at_place(entry_place(key), [&] {
     const Matrix read = is_index_ ? read_indexed() : read_kaldi_object(file_, wanted_).matrix;
@@ -94,7 +93,7 @@ std::optional<NamedMatrix> KaldiReader::next() {
 std::string KaldiReader::read_key() {
   const Index start = file_.position();
   std::string key;
-  while (file_.peek() != EOF && !is_kaldi_space(file_.peek())) {
+  while (file_.peek() != EOF && !is_space(file_.peek())) {
     key += static_cast<char>(file_.get());
     if (is_key_byte(key.back()) && key.size() <= kLongestKey) continue;
     fail("expected the name of an entry at byte ", start, ", got ", excerpt(key),
@@ -113,7 +112,7 @@ Matrix KaldiReader::read_indexed() {
     ranges = text.substr(open + 1, text.size() - open - 2);
     text = trimmed(text.substr(0, open));
   }
-  if (text.ends_with('|') || text.starts_with('|') || text == "-") {
+  if (is_command(text) || text == kStandardStream) {
     fail(excerpt(text), " is a pipe, and lumat never runs one; write its output to a file first");
   }
   Location location{std::string(text), 0};
@@ -139,14 +138,18 @@ KaldiObject KaldiReader::read_at(const Location& location) {
       latest_file_.emplace(location.path, std::move(file));
     }
     latest_file_->second.seek(location.offset);
+    latest_file_->second.skip(kByteOrderMark);
     return read_kaldi_object(latest_file_->second, wanted_);
   });
 }
 
 KaldiWriter::KaldiWriter(const std::string& path, const std::optional<std::string>& index_path,
                          KaldiStyle style)
-    : path_(path), style_(style), file_(path) {
+    : path_(path), style_(style), file_(open_kaldi_output(path)) {
   if (!index_path) return;
+  if (file_.is_stream() || *index_path == kStandardStream || is_command(*index_path)) {
+    fail("an archive and its index must both be files, not pipes or standard output");
+  }
   if (path.find_first_of("\r\n") != std::string::npos) fail("an .scp cannot hold this path");
   at_place(*index_path, [&] { index_.emplace(*index_path); });
   if (index_->path() == file_.path()) fail("opts.scp must be another file than the archive");
@@ -163,6 +166,7 @@ void KaldiWriter::write(const NamedMatrix& entry) {
   file_.write(key + " ");
   if (index_) index_->write(join(key, " ", path_, ":", file_.position(), "\n"));
   write_kaldi_object(file_, prepared, style_);
+  if (file_.is_stream()) file_.flush();
 }
 
 void KaldiWriter::commit() {

@@ -2,14 +2,15 @@
 #pragma once
 
 #include "matrix/io/kaldi/object.h"
+#include "matrix/io/specifier.h"
 
 namespace lumat::io {
 
 class KaldiReader {
  public:
-  KaldiReader(const std::string& path, bool is_index, WantedDType wanted, Device& device);
+  KaldiReader(const Specifier& table, WantedDType wanted, Device& device);
 
-  const std::string& path() const { return path_; }
+  const std::string& place() const { return place_; }
   // Nothing at the end. After an error, the next call reads the same entry again.
   std::optional<NamedMatrix> next();
 
@@ -25,7 +26,7 @@ class KaldiReader {
   Matrix read_indexed();
   KaldiObject read_at(const Location& location);
 
-  std::string path_;
+  std::string place_;
   InputFile file_;
   bool is_index_;
   WantedDType wanted_;

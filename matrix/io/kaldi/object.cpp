@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "matrix/io/gzip.h"
 #include "matrix/io/number_text.h"
 #include "matrix/io/stored.h"
 #include "matrix/ops/copy.h"
@@ -9,10 +10,8 @@
 namespace lumat::io {
 namespace {
 
-constexpr std::string_view kBinaryMark("\0B", 2);
 // In binary files, a byte that gives its size comes before each integer.
 constexpr char kInt32Mark = 4;
-constexpr std::size_t kLongestNumber = 400;
 
 Placement on_cpu(DType dtype) { return {dtype, &Device::cpu()}; }
 
@@ -28,7 +27,7 @@ void write_int(OutputFile& file, Index value) {
 
 Matrix read_integers(InputFile& file) {
   const Shape shape = flattened(std::array{read_int(file, "header")});
-  check_room(shape, {Kind::signed_int, 1 + sizeof(std::int32_t)}, file.remaining());
+  check_room(shape, {Kind::signed_int, 1 + sizeof(std::int32_t)}, file);
   Matrix row(shape, on_cpu(DType::int64));
   for (Index j = 0; j < shape.cols; ++j) row.data<Index>()[j] = read_int(file, "data");
   return row;
@@ -62,7 +61,7 @@ Matrix read_quartile_coded(InputFile& file) {
   const Shape shape = header.shape();
   const Matrix quartiles =
       read_matrix(file, {shape.cols, 4}, {Kind::unsigned_int, 2}, DType::float32);
-  check_room(shape, {Kind::unsigned_int, 1}, file.remaining());
+  check_room(shape, {Kind::unsigned_int, 1}, file);
   Matrix matrix(shape, on_cpu(DType::float32));
   const Out<float> out = matrix.view();
   for (Index j = 0; j < shape.cols; ++j) {
@@ -101,11 +100,6 @@ KaldiObject read_binary(InputFile& file, WantedDType wanted) {
   return {read_matrix(file, shape, {Kind::real, type[0] == 'F' ? 4 : 8}, wanted), is_vector};
 }
 
-template <class... Parts>
-[[noreturn]] void fail_in_text(InputFile& file, const Parts&... parts) {
-  fail("line ", file.line_number(), ": ", parts...);
-}
-
 // Reads to the closing bracket or, for an alignment, which has none, to the end of the line.
 template <class T>
 KaldiObject read_text(InputFile& file, bool bracketed) {
@@ -119,7 +113,7 @@ KaldiObject read_text(InputFile& file, bool bracketed) {
     if (byte == EOF && bracketed) fail("the file ends before the closing ]");
     const bool ends_row = byte == '\n' || byte == '\r' || (bracketed && byte == ';');
     done = bracketed ? byte == ']' : ends_row || byte == EOF;
-    if (!done && !ends_row && !is_kaldi_space(byte) && word.size() < kLongestNumber) {
+    if (!done && !ends_row && !is_space(byte) && word.size() < kLongestNumber) {
       word += static_cast<char>(byte);
       continue;
     }
@@ -154,7 +148,7 @@ void write_integers(OutputFile& file, const Matrix& row) {
 }
 
 void write_binary(OutputFile& file, const Matrix& matrix, bool as_vector) {
-  file.write(kBinaryMark);
+  file.write(kKaldiBinaryMark);
   switch (matrix.dtype()) {
     case DType::int64: return write_integers(file, matrix);
     case DType::float32: file.write("F"); break;
@@ -181,13 +175,24 @@ void write_text(OutputFile& file, const Matrix& matrix, bool as_vector) {
 
 }  // namespace
 
+InputFile open_kaldi_input(const std::string& path) {
+  InputFile file = path == kStandardStream ? InputFile::standard_input() : open_gunzipped(path);
+  if (file.skip(kGzipMark)) fail("the data is gzipped; pass it through gunzip -c first");
+  file.skip(kByteOrderMark);
+  return file;
+}
+
+OutputFile open_kaldi_output(const std::string& path) {
+  return path == kStandardStream ? OutputFile::standard_output() : OutputFile(path);
+}
+
 KaldiObject read_kaldi_object(InputFile& file, WantedDType wanted) {
-  if (file.remaining() == 0) fail("the file ends before its data");
-  if (file.skip(kBinaryMark)) return read_binary(file, wanted);
-  if (file.remaining() == 1 && file.peek() == 0) fail("the file ends within its header");
+  if (!file.has(1)) fail("the file ends before its data");
+  if (file.skip(kKaldiBinaryMark)) return read_binary(file, wanted);
+  if (file.peek() == 0 && !file.has(2)) fail("the file ends within its header");
   // The bracket may be on a later line, unless this is an alignment with no values.
   const Index start = file.position();
-  while (is_kaldi_space(file.peek())) file.get();
+  while (is_space(file.peek())) file.get();
   const bool bracketed = file.skip("[");
   if (!bracketed) file.seek(start);
   const DType dtype = wanted.value_or(bracketed ? DType::float32 : DType::int64);
@@ -223,6 +228,21 @@ Matrix prepare_kaldi_object(const Matrix& matrix, KaldiStyle style) {
 
 void write_kaldi_object(OutputFile& file, const Matrix& prepared, KaldiStyle style) {
   (style.text ? write_text : write_binary)(file, prepared, is_written_as_vector(prepared, style));
+}
+
+Matrix load_kaldi_object(const std::string& path, WantedDType wanted) {
+  InputFile file = open_kaldi_input(path);
+  Matrix matrix = read_kaldi_object(file, wanted).matrix;
+  while (is_space(file.peek())) file.get();
+  if (file.has(1)) fail("more follows the object, at byte ", file.position());
+  return matrix;
+}
+
+void save_kaldi_object(const std::string& path, const Matrix& matrix, KaldiStyle style) {
+  const Matrix prepared = prepare_kaldi_object(matrix, style);
+  OutputFile file = open_kaldi_output(path);
+  write_kaldi_object(file, prepared, style);
+  file.commit();
 }
 
 }  // namespace lumat::io

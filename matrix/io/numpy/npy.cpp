@@ -186,7 +186,7 @@ template <class Seek>
 Matrix read_data(ByteSource& file, const Header& header, WantedDType wanted, Index tile_rows,
                  Seek seek) {
   const Shape shape = flattened(header.dimensions);
-  check_room(shape, header.stored, file.remaining());
+  check_room(shape, header.stored, file);
   if (file.remaining() > shape.rows * shape.cols * header.stored.bytes) {
     fail("there is more data than the header announces");
   }
@@ -226,7 +226,7 @@ void save_npy(const std::string& path, const Matrix& given) {
 
 TensorType read_npy_type(ByteSource& source) {
   const Header header = read_header(source);
-  check_room(flattened(header.dimensions), header.stored, source.remaining());
+  check_room(flattened(header.dimensions), header.stored, source);
   return {header.stored, header.dimensions};
 }
 
