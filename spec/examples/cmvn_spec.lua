@@ -1,5 +1,6 @@
 local Folder = require "spec.support.folder"
 local lumat = require "lumat"
+local python = require "spec.support.python"
 local suite = require "spec.support.suite"
 
 -- Ann's frames are 1, 3, 5 and 7, whose mean is 4 and whose variance is 5.
@@ -80,6 +81,61 @@ suite.on_each_device("examples/cmvn.lua", function(device)
     assert_refused("", 'entry "cut": the file ends before the closing ]')
   end)
 
+  it("takes Kaldi's prefixes in every argument, and exchanges statistics with Kaldi", function()
+    local options = "--utt2spk ark,t:@utt2spk --save-stats ark,t,scp:@cmvn,@cmvn.index"
+    assert.same(
+      { "", 0 },
+      { suite.luajit(command("ark,s,cs:@in.ark ark,scp:@a,@a.index " .. options)) }
+    )
+    assert.equal("ann  [\n  16 4\n  84 0 ]\nbo  [\n  60 3\n  1800 0 ]\n", folder:read("cmvn"))
+    suite.assert_matrix(
+      { { 1 / 5 ^ 0.5 }, { 3 / 5 ^ 0.5 } },
+      lumat.load("scp:" .. folder:path("a.index")).a2,
+      1e-5
+    )
+    options = "--utt2spk - --load-stats scp:@cmvn.index --mode mean --scp scp:@b.index <@utt2spk"
+    suite.assert_matrix({ { 1 }, { 3 } }, normalized(options).a2, 1e-5)
+    assert.matches("^a1 ", folder:read("b.index"))
+  end)
+
+  it(
+    "takes Kaldi's tables of statistics to be per utterance, and one matrix to be global",
+    function()
+      folder:write("in.ark", "a1 [\n1\n3 ]\n")
+      folder:write("cmvn", "a1 [\n10 2\n58 0 ]\n")
+      suite.assert_matrix({ { -2 }, { -1 } }, normalized("--load-stats ark:@cmvn").a1, 1e-5)
+      folder:write("cmvn", " [\n10 2\n58 0 ]\n")
+      suite.assert_matrix({ { -2 }, { -1 } }, normalized("--load-stats @cmvn").a1, 1e-5)
+      os.remove(folder:path("out.ark"))
+      assert_refused("--load-stats @cmvn --mode minmax", "hold no extremes")
+    end
+  )
+
+  it("reads standard input twice through a temporary file, which it removes", function()
+    local line = command("- ark,t:- --per global --mode mean <@in.ark")
+    folder:write("in.ark", "a [ 1 ]\nnone [ ]\nb [ 5 ]\n")
+    local output = suite.luajit(line, { TMPDIR = folder.root })
+    assert.equal("a  [\n  -2 ]\nnone  [ ]\nb  [\n  2 ]", output)
+    folder:write("in.ark", "a [ 1")
+    suite.assert_contains(suite.luajit(line, { TMPDIR = folder.root }), 'standard input: entry "a"')
+    assert.same({ "in.ark", "utt2spk" }, folder:names())
+  end)
+
+  it("refuses what it would not honour, and runs no command", function()
+    for arguments, cause in pairs {
+      ["@in.ark 'ark:| gzip -c > @o.gz'"] = "... ark:- | gzip -c > ",
+      ["@in.ark @out.ark.gz"] = "saves no gzipped files",
+      ["scp,p:@in.ark @out.ark"] = "the option p",
+      ["@in.ark @out.ark --utt2spk 'ark:touch @ran |'"] = "this is a pipe",
+      ["- @out.ark --utt2spk ark:-"] = "only one file can be standard input",
+    } do
+      local output, status = suite.luajit(command(arguments))
+      assert.equal(1, status)
+      suite.assert_contains(output, cause)
+    end
+    assert.same({ "in.ark", "utt2spk" }, folder:names())
+  end)
+
   it("has --help", function()
     local output, status = suite.luajit(command("--help"))
     assert.equal(0, status)
@@ -92,5 +148,14 @@ suite.on_each_device("examples/cmvn.lua", function(device)
     local output = terminal:read("*a")
     terminal:close()
     suite.assert_contains(output, "statistics: 4 utterances, 7 frames", "normalizing: 4 utterances")
+  end)
+end)
+
+suite.on_cpu("examples/cmvn.lua", function()
+  local folder = Folder.new()
+
+  python.it("gives between gunzip and gzip what kaldiio reads as the right values", function()
+    -- lumat needs what is preloaded for sanitizers, though Python does not get it.
+    python.run("spec/examples/cmvn.py", folder.root, ("'%s'"):format(os.getenv("LD_PRELOAD") or ""))
   end)
 end)
