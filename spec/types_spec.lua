@@ -67,7 +67,8 @@ suite.on_cpu("the annotations", function()
     ["nn.SGD"] = { nn.SGD { matrix } },
     ["nn.Adam"] = { nn.Adam { matrix } },
     nerv = { nerv, owners.nerv },
-    ["nerv.Matrix"] = { nerv.MMatrixFloat(1, 1), owners.nerv_matrix, also = "nerv.Class" },
+    ["nerv.Matrix"] = { nerv.MMatrixFloat(1, 1), owners.nerv_matrix, also = "nerv.BaseClass" },
+    ["nerv.Class"] = { nerv.MMatrixFloat, owners.nerv_class },
     dist = { require "lumat.dist.optional", owners.dist },
   }
 

@@ -36,7 +36,9 @@ public.owners = {
   layer_operators = functions_of(nn.Linear, "init", "forward", "settings_text", "__index"),
   optimizer = functions_of(require "lumat.nn.optimizers.optimizer", "define", "prepared_state"),
   nerv = functions_of(nerv),
-  nerv_matrix = functions_of(nerv.CuMatrixFloat, "host"),
+  nerv_matrix = functions_of(nerv.Matrix, "print_profile"),
+  nerv_class = functions_of(nerv.CuMatrixFloat, "host"),
+  nerv_file = functions_of(nerv.ChunkFile),
   nerv_operators = functions_of(nerv.CuMatrixFloat.metatable),
   dist = functions_of(require "lumat.dist.optional"),
 }

@@ -39,12 +39,12 @@ function fingerprint.of(value)
   return of_value(value, {})
 end
 
--- A file that is replaced gets another inode.
+-- A file that is replaced gets another inode. The collector removes abandoned ones at any time.
 function fingerprint.of_current_folder()
   local files = {}
   for name in lfs.dir(".") do
-    local file = lfs.attributes(name)
-    files[name] = file.mode == "file" and file.ino .. " " .. file.size or file.mode
+    local file = not name:find("^abandoned") and lfs.attributes(name) or nil
+    files[name] = file and (file.mode == "file" and file.ino .. " " .. file.size or file.mode)
   end
   return fingerprint.of(files)
 end

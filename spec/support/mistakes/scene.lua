@@ -31,6 +31,7 @@ function Scene.new(device)
   scene.dtype = chance(0.05) and "int" or one_of("float", "double")
   lumat.set_default { dtype = scene.dtype == "int" and "float" or scene.dtype, device = device }
   nerv.set_device(device)
+  nerv.set_early_indexing(false)
   return setmetatable(scene, Scene)
 end
 
@@ -229,6 +230,10 @@ function words.stats(scene)
   return chance(0.1) and lumat.stats(scene.n) or scene:matrix(scene.m, scene.n, "float"):colstats()
 end
 
+function words.kaldi_stats(scene)
+  return words.stats(scene):to_kaldi()
+end
+
 local function saved(path, save)
   save(path)
   return path
@@ -387,6 +392,61 @@ end
 
 function words.row_nerv(scene)
   return scene:value("1n_nerv")[0]
+end
+
+local Param = { __typename = "nerv.Param", get_info = type, set_info = type }
+setmetatable(Param, {
+  __call = function(_, id)
+    return setmetatable({ id = id }, { __index = Param })
+  end,
+})
+
+function Param:read(handle)
+  self.handle = handle
+end
+
+function Param:write(handle)
+  self.value:save(handle)
+end
+
+words.chunk_id = choices("w")
+words.chunk_mode = choices("r")
+
+function words.chunk_metadata()
+  return { id = "w", type = "nerv.Param" }
+end
+
+function words.chunk(scene)
+  local chunk = Param("w")
+  chunk.value = scene:value("mn_nerv")
+  return chunk
+end
+
+function words.chunk_writer()
+  return nerv.ChunkFile("abandoned.nerv", "w")
+end
+
+function words.chunk_path(scene)
+  local file = nerv.ChunkFile("saved.nerv", "w")
+  file:write_chunk(words.chunk(scene))
+  file:close()
+  return "saved.nerv"
+end
+
+function words.chunk_reader(scene)
+  nerv.Param = Param
+  return nerv.ChunkFile(words.chunk_path(scene), "r")
+end
+
+function words.read_handle(scene)
+  return words.chunk_reader(scene):read_chunk("w").handle
+end
+
+-- A handle is valid only while its chunk's write is running.
+function words.write_handle()
+  local file = words.chunk_writer()
+  local write = coroutine.wrap(file.write_chunkdata)
+  return (select(2, write(file, words.chunk_metadata(), { write = coroutine.yield })))
 end
 
 return Scene

@@ -90,6 +90,7 @@ define("lumat", {
   each = "archive_file placement?",
   save = { "matrix_path mn save_options?", "archive_path named save_options?" },
   load_stats = "stats_file",
+  stats_from_kaldi = "kaldi_stats",
   save_stats = "path stats",
   wrap = "pointer m n",
   scope = "loss",
@@ -124,7 +125,7 @@ define("matrix_operators", {
 })
 
 define("stats", {
-  ["count ncol mean min max"] = "stats",
+  ["count ncol mean min max to_kaldi"] = "stats",
   var = "stats fraction?",
   update = "stats kn",
   merge = "stats stats",
@@ -205,10 +206,24 @@ define("optimizer", {
 define("nerv", {
   ["CuMatrixFloat CuMatrixDouble MMatrixFloat MMatrixDouble MMatrixInt"] = "m n",
   set_device = "device",
+  set_early_indexing = "boolean",
+  ChunkFile = "chunk_path chunk_mode",
+})
+
+define(
+  "nerv_class",
+  { new_from_host = "mn_nerv", wrap = "mn", load = "read_handle", perm_gen = "n" }
+)
+
+define("nerv_file", {
+  read_chunk = "chunk_reader chunk_id",
+  write_chunk = "chunk_writer chunk",
+  write_chunkdata = "chunk_writer chunk_metadata chunk",
+  close = { "chunk_reader", "chunk_writer" },
 })
 
 define("nerv_matrix", {
-  ["nrow ncol dim get_dataref_value tostring create new_to_host new_from_host"] = "mn_nerv",
+  ["nrow ncol dim get_dataref_value tostring create new_to_host"] = "mn_nerv",
   ["rowsum colsum rowmax rowmax_idx trans"] = "mn_nerv",
   ["sigmoid softmax"] = { "mn_nerv", "mn_nerv mn_nerv" },
   ["colsame log_elem"] = "mn_nerv mn_nerv",
@@ -228,7 +243,8 @@ define("nerv_matrix", {
   get_elem = "mn_nerv bit",
   set_elem = "mn_nerv bit number",
   generate = "mn_nerv generator",
-  perm_gen = "n",
+  save = "mn_nerv write_handle",
+  clear_profile = "",
 })
 
 define("nerv_operators", {
