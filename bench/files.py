@@ -53,6 +53,12 @@ arg[0] = table.remove(arg, 1)
 dofile(arg[0])
 print(os.clock(), 0, io.open("/proc/self/status"):read("*a"))
 """
+REPORT_AT_EXIT = """
+reporter = newproxy(true)
+getmetatable(reporter).__gc = function()
+  io.stderr:write(io.open("/proc/self/status"):read("*a"))
+end
+"""
 
 
 @dataclass
@@ -62,11 +68,14 @@ class Measurement:
     peak: int
 
 
+def peak_in(status: list[str]) -> int:
+    return 1024 * int(status[status.index("VmHWM:") + 1])
+
+
 def measure(program: str, source: str, *arguments: object) -> Measurement:
     command = [program, "-", *map(str, arguments)]
     words = subprocess.check_output(command, input=source, text=True).split()
-    peak = 1024 * int(words[words.index("VmHWM:") + 1])
-    return Measurement(float(words[0]), float(words[1]), peak)
+    return Measurement(float(words[0]), float(words[1]), peak_in(words))
 
 
 def write_npy(path: Path, size: int) -> None:
@@ -135,9 +144,17 @@ def time_packed(folder: Path, rounds: int) -> None:
     compare("10 MB of CSV, gzipped", folder / "a.csv.gz", rounds)
 
 
+def peak_in_pipeline(source: Path) -> int:
+    cmvn = f"luajit -e '{REPORT_AT_EXIT}' {CMVN} ark:- ark:- --device cpu"
+    pipeline = f"cat {source} | {cmvn} | wc -c"
+    result = subprocess.run(pipeline, shell=True, check=True, capture_output=True, text=True)
+    assert int(result.stdout) == source.stat().st_size, result.stderr
+    return peak_in(result.stderr.split())
+
+
 def measure_cmvn(folder: Path) -> None:
-    print("\n| Frames | Archive | Peak, per utterance | Peak, global |")
-    print("|--:|--:|--:|--:|")
+    print("\n| Frames | Archive | Per utterance | Global | Between pipes |")
+    print("|--:|--:|--:|--:|--:|")
     source = folder / "in.ark"
     command = [CMVN, source, folder / "out.ark", "--device", "cpu", "--per"]
     for utterances in (500, 5000):
@@ -145,7 +162,8 @@ def measure_cmvn(folder: Path) -> None:
         runs = [measure("luajit", CMVN_CHILD, *command, per) for per in ("utterance", "global")]
         print(
             f"| {utterances * UTTERANCE_SHAPE[0]:,} | {source.stat().st_size / MB:.0f} MB"
-            f" | {runs[0].peak / MB:.1f} MB | {runs[1].peak / MB:.1f} MB |"
+            f" | {runs[0].peak / MB:.1f} MB | {runs[1].peak / MB:.1f} MB"
+            f" | {peak_in_pipeline(source) / MB:.1f} MB |"
         )
 
 
