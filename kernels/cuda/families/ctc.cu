@@ -44,14 +44,13 @@ struct Scratch {
   }
 };
 
-// Only the first thread gets the loss.
 template <class T>
 __device__ T loss_of(const CtcSequence<T>& sequence, Index blank, const Scratch<T>& scratch) {
   const Index last = sequence.label_count;
   for (Index u = lane_in_group(); u <= last; u += group_size())
     scratch.log_sums.at(0, u) = {u == 0 ? 0 : -kInfinity<T>, -kInfinity<T>};
   __syncthreads();
-  double taken_off = 0;
+  CompensatedSum<T> taken_off{};
   T largest = 0;
   for (Index t = 0; t <= sequence.frames(); ++t) {
     const Position<T>* old = scratch.log_sums.row(t % 2);
@@ -68,10 +67,10 @@ __device__ T loss_of(const CtcSequence<T>& sequence, Index blank, const Scratch<
       if (scratch.entered.data != nullptr) scratch.entered.at(t, u) = entered;
       next_largest = std::fmax(next_largest, std::fmax(now.blank, now.label));
     }
-    if (frame != nullptr && lane_in_group() == 0) taken_off += largest;
+    if (frame != nullptr) taken_off.add(largest);
     largest = merge_group<Maximum<T>>(next_largest);
   }
-  return static_cast<T>(0 - taken_off - scratch.log_sums.at(1 - sequence.frames() % 2, last).blank);
+  return 0 - taken_off.value() - scratch.log_sums.at(1 - sequence.frames() % 2, last).blank;
 }
 
 template <class T>
@@ -125,8 +124,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   const Scratch<T> scratch = of_all.of(number, ctc.frame_starts[number]);
   const T loss = loss_of(sequence, ctc.blank, scratch);
   if (lane_in_group() == 0) losses.at(number, 0) = loss;
-  __syncthreads();
-  if (ctc.grad.data != nullptr && losses.at(number, 0) != kInfinity<T>)
+  if (ctc.grad.data != nullptr && loss != kInfinity<T>)
     write_gradient(sequence, ctc.blank, scratch);
 }
 
