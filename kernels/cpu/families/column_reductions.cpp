@@ -156,26 +156,43 @@ void scaling(Out<T> out, Summaries from, NormalizeMode mode, double degrees) {
   }
 }
 
+// Sums the rows of `in` that `members` lists, from 1.
+template <class T>
+HWY_INLINE void sum_group(T* sums, const In<T>& in, const Index* members, Index count) {
+  const auto row_at = [=](Index i) { return in.row(members[i] - 1); };
+  if (count == 0) {
+    std::fill_n(sums, in.cols, T{0});
+  } else if (count <= kBatchRows) {
+    // So few need no precise accumulators, which would take longer than the rows.
+    fill_row(sums, in.cols, [&](auto at) LUMAT_INLINE {
+      Vec<T> sum(0);
+      for (Index i = 0; i < count; ++i) sum = sum + at(row_at(i));
+      return sum;
+    });
+  } else {
+    const Strip<reducers::Sum<T>, T> strip(count, in.cols, row_at);
+    strip.for_each_state(0, [=](Index i, Total<T> sum) { sums[i] = static_cast<T>(sum.value()); });
+  }
+}
+
+// The threads get equal numbers of rows to read or write, since a few groups may have most of them.
 template <class T>
 void sum_groups(Out<T> out, In<T> in, const Index* order, const Index* starts) {
+  const auto first_group_after = [=](Index rows) {
+    const auto is_before = [=](const Index& start) { return start + (&start - starts) <= rows; };
+    return std::partition_point(starts, starts + out.rows, is_before) - starts;
+  };
   const Index width = strip_width<reducers::Sum<T>>(in.cols, out.rows);
-  const Index strips = ceil_div(in.cols, width);
-  for_runs(out.rows * strips, ceil_div(in.rows, out.rows) * width, [=](Index first, Index end) {
-    for (Index task = first; task < end; ++task) {
-      const Index group = task / strips;
-      const Index col = task % strips * width;
-      const Index cols = std::min(width, in.cols - col);
-      const Index* members = order + starts[group] - 1;
-      const Index count = starts[group + 1] - starts[group];
-      T* sums = out.row(group) + col;
-      if (count == 0) {
-        std::fill_n(sums, cols, T{0});
-        continue;
+  const Index rows = in.rows + out.rows;
+  for_runs(ceil_div(in.cols, width) * rows, width, [=](Index first, Index end) {
+    for (Index strip = first / rows; strip * rows < end; ++strip) {
+      const Index col = strip * width;
+      const In<T> part{in.data + col, in.rows, std::min(width, in.cols - col), in.stride};
+      const Index end_group = first_group_after(end - strip * rows);
+      for (Index group = first_group_after(first - strip * rows); group < end_group; ++group) {
+        sum_group(out.row(group) + col, part, order + starts[group] - 1,
+                  starts[group + 1] - starts[group]);
       }
-      const Strip<reducers::Sum<T>, T> strip(count, cols,
-                                             [=](Index i) { return in.row(members[i] - 1) + col; });
-      strip.for_each_state(0,
-                           [=](Index i, Total<T> sum) { sums[i] = static_cast<T>(sum.value()); });
     }
   });
 }
