@@ -73,9 +73,10 @@ function sound.each(path, opts, ...)
   local next_piece, rate =
     open("audio.each", path, check.options("audio.each", LOAD_OPTIONS, opts, ...))
   return function()
-    local piece = next_piece()
-    if piece and piece:ncol() > 0 then
-      return piece, rate
+    for piece in next_piece do
+      if piece:ncol() > 0 then
+        return piece, rate
+      end
     end
   end
 end

@@ -51,7 +51,7 @@ function transcription.read_tokens(folder, count)
   }
 end
 
----@param model lumat.Whisper
+---@param model nn.Class
 ---@param memory table
 ---@return string code
 ---@return number probability
@@ -85,7 +85,7 @@ local function mask_of(tokens, like, ...)
 end
 
 --- Starts on one window, and sets opts.language if it is not known yet.
----@param model lumat.Whisper
+---@param model nn.Class
 ---@param samples lumat.Matrix
 ---@param opts lumat.TranscribeOptions
 ---@return fun(): integer? next_id which gives nil when the text has ended
@@ -132,7 +132,7 @@ local function choice_among(choices, only)
   return check.kind("one of " .. kind.words, kind.accepts)
 end
 
----@param model lumat.Whisper
+---@param model nn.Class
 ---@param call string
 ---@param source audio.Source
 ---@return fun(): string?, string? next_piece_and_language
@@ -164,7 +164,7 @@ function transcription.stream(model, call, source, ...)
   end
 end
 
----@param model lumat.Whisper
+---@param model nn.Class
 ---@param call string
 ---@return string text
 ---@return string? language unless there is no text
@@ -176,7 +176,7 @@ function transcription.transcribe(model, call, ...)
   return table.concat(pieces), language
 end
 
----@param model lumat.Whisper
+---@param model nn.Class
 ---@param call string
 ---@param samples lumat.Matrix of which the first window counts
 ---@return string code
