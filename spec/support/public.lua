@@ -40,6 +40,7 @@ public.owners = {
   nerv_class = functions_of(nerv.CuMatrixFloat, "host"),
   nerv_file = functions_of(nerv.ChunkFile),
   nerv_operators = functions_of(nerv.CuMatrixFloat.metatable),
+  audio = functions_of(require "lumat.audio"),
   dist = functions_of(require "lumat.dist.optional"),
 }
 

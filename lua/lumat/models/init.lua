@@ -12,6 +12,7 @@ local FAMILIES = {
   bert = "lumat.models.bert",
   gpt2 = "lumat.models.gpt2",
   llama = "lumat.models.llama",
+  whisper = "lumat.models.whisper",
 }
 
 local CONFIG = {

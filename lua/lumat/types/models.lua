@@ -26,6 +26,7 @@
 ---@field lengths? integer[]
 ---@field cache? nn.KVCache for a language model
 ---@field last? boolean for a language model: only each sequence's last row
+---@field memory? table for Whisper, from its encode
 ---@field types? lumat.Indices for an encoder
 
 --- What models.load returns. Each family has some of these methods, and refuses the others.
@@ -39,5 +40,10 @@
 ---@field cache fun(self: lumat.Model): nn.KVCache
 ---@field generate fun(self: lumat.Model, text: string, opts?: lumat.GenerateOptions): lumat.Pieces
 ---@field chat fun(self: lumat.Model, messages: lumat.Message[], opts?: lumat.GenerateOptions): lumat.Pieces
+---@field transcribe fun(self: lumat.Model, recording: audio.Source, opts?: lumat.TranscribeOptions): string, string?
+---@field stream fun(self: lumat.Model, recording: audio.Source, opts?: lumat.TranscribeOptions): (fun(): string?, string?)
+---@field detect_language fun(self: lumat.Model, samples: lumat.Matrix): string, number
+---@field encode fun(self: lumat.Model, samples: lumat.Matrix): table Whisper's memory of them
+---@field window integer the most samples that Whisper encodes at a time
 ---@field save_pretrained fun(self: lumat.Model, folder: string)
 ---@overload fun(ids: lumat.Indices, opts?: lumat.ModelInputs): lumat.Matrix

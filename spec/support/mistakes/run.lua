@@ -27,7 +27,8 @@ local LONGEST_ITERATION = 5
 local NEVER_SPOILED =
   { ["lumat.wrap"] = true, ["matrix.data"] = true, ["lumat.cuda_kernel"] = true }
 local BINARY_OPERATORS = { add = true, sub = true, mul = true, div = true, pow = true }
-local ITERATORS = { ["lumat.each"] = true, ["nn.batches"] = true }
+local ITERATORS =
+  { ["lumat.each"] = true, ["nn.batches"] = true, ["audio.each"] = true, ["audio.split"] = true }
 -- Lua's own words, which name no argument of the script's call.
 local UNCLEAR =
   { "attempt to", "bad argument", "stack overflow", "cannot convert", "has no member" }

@@ -1,5 +1,6 @@
 -- The right arguments of one call: they agree in dtype, device, and the sizes m, n and k.
 -- Files are made in the current folder.
+local bytes = require "spec.support.bytes"
 local dice = require "spec.support.mistakes.dice"
 local ffi = require "ffi"
 local lumat = require "lumat"
@@ -130,6 +131,7 @@ end
 
 words.number = choices(0, 1, -1, 2, 0.5, -2.5)
 words.fraction = choices(0, 0.25, 0.9, 1)
+words.rate = choices(8000, 11025)
 words.bit = choices(0, 0, 1)
 words.beta = choices(0, 0, 0, 1)
 words.boolean = choices(true, false)
@@ -148,7 +150,10 @@ words.cuda_name = choices("idle")
 
 words.placement = options { dtype = "dtype", device = "device" }
 words.sort_options = options { descending = "boolean" }
-words.normalize_options = options { mode = "mode", ddof = "fraction", stats = "stats" }
+words.stats_options = options { mode = "mode", ddof = "fraction", stats = "stats" }
+words.window_options = options { mode = "mode", window = "i", center = "boolean", min_window = "j" }
+words.sound_options = options { rate = "rate", channel = "j", device = "device" }
+words.feature_options = options { bins = "j", snip_edges = "boolean", use_energy = "boolean" }
 words.attention_options = options { heads = "j", causal = "boolean", scale = "number" }
 words.rope_options = options { first = "i", base = "fraction", interleaved = "boolean" }
 words.save_options = options { text = "boolean" }
@@ -170,6 +175,14 @@ end
 
 function words.j(scene)
   return position_within(scene.n)
+end
+
+function words.normalize_options(scene)
+  return scene:value(one_of("stats_options", "window_options"))
+end
+
+function words.samples(scene)
+  return lumat.rand(1, 100 * words.j(scene))
 end
 
 function words.operand(scene)
@@ -249,6 +262,15 @@ function words.archive_file(scene)
   return saved(words.archive_path(), function(path)
     lumat.save(path, words.named(scene))
   end)
+end
+
+function words.sound_file(scene)
+  local file = assert(io.open("sound.au", "wb"))
+  -- Sun's format: the header's size, no data size, 8-bit samples, 8 kHz, one channel.
+  file:write(".snd", bytes.big_endian("uint32_t", { 24, 2 ^ 32 - 1, 2, 8000, 1 }))
+  file:write(("sound"):rep(words.j(scene)))
+  file:close()
+  return "sound.au"
 end
 
 function words.stats_file(scene)

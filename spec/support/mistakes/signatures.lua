@@ -189,13 +189,15 @@ define("layer", {
   save = "layer path",
   load = { "layer layer_file", "layer layer_entries" },
 })
-define(
-  "layer_operators",
-  {
-    __call = { "layer input", "layer input image_size", "cell mn mk? mk?", "recurrent mn two_lengths state?" },
-    __tostring = "layer",
-  }
-)
+define("layer_operators", {
+  __call = {
+    "layer input",
+    "layer input image_size",
+    "cell mn mk? mk?",
+    "recurrent mn two_lengths state?",
+  },
+  __tostring = "layer",
+})
 
 define("optimizer", {
   step = "optimizer named",
@@ -253,6 +255,15 @@ define("nerv_operators", {
   __index = "mn_nerv bit",
   __newindex = "row_nerv bit number",
   __tostring = "mn_nerv",
+})
+
+define("audio", {
+  ["load each"] = "sound_file sound_options?",
+  ["fbank mfcc"] = "samples feature_options?",
+  resample = "1n rate rate",
+  split = "1n j",
+  deltas = "mn",
+  log_mel = "samples",
 })
 
 define("dist", {
