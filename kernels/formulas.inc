@@ -87,10 +87,11 @@ LUMAT_FORMULA relu_grad(V grad, V output) { return select(output <= V(0), V(0), 
 LUMAT_FORMULA log_grad(V grad, V input) { return grad / input; }
 
 // Φ(x) + x·φ(x), in terms of z = -x/√2. Beyond ±40 the derivative of either form is 0 or 1, and
-// infinities would give NaN.
+// infinities would give NaN. The CPU's erfc takes the same exponential, which is computed once.
 LUMAT_FORMULA gelu_grad(V grad, V input) {
   const V z = clamp(input, V(-40), V(40)) * V(-0.70710678118654752);
-  return grad * (V(0.5) * math::erfc(z) - V(0.56418958354775629) * z * exp(-z * z));
+  const V bell = math::exp_of_nonpositive(-z * z);
+  return grad * (V(0.5) * math::erfc(z) - V(0.56418958354775629) * z * bell);
 }
 
 LUMAT_FORMULA gelu_tanh_grad(V grad, V input) {

@@ -51,6 +51,8 @@ __device__ inline float exp(float x) {
   return series * power_of_two(whole >> 1) * power_of_two(whole - (whole >> 1));
 }
 
+LUMAT_FORMULA exp_of_nonpositive(V x) { return exp(x); }
+
 LUMAT_FORMULA select(bool condition, V yes, V no) { return condition ? yes : no; }
 template <class V>
 __device__ bool is_nan(V x) {
