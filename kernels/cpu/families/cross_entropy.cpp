@@ -28,11 +28,11 @@ void cross_entropy(Out<T> column, In<T> logits, const Index* labels) {
 
 // grad·(softmax - onehot)
 template <class T>
-void cross_entropy_grad(Out<T> out, In<T> errors, In<T> logits, const Index* labels) {
+void cross_entropy_grad(Out<T> out, In<T> grads, In<T> logits, const Index* labels) {
   for_runs(logits.rows, 2 * kExpCost * logits.cols, [=](Index first, Index end) {
     for (Index i = first; i < end; ++i) {
       const T* row = logits.row(i);
-      const T grad = errors.at(i, 0);
+      const T grad = grads.at(i, 0);
       const ExpSum sum = exp_sum(row, logits.cols);
       const Vec<T> shift(sum.shift);
       const Vec<T> factor(grad / softmax_divisor(sum));

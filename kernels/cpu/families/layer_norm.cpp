@@ -10,9 +10,31 @@
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
 
+constexpr Index kMostBatchRows = 8;
+
+// A row's root and divisions take as long as a short row's sums, so those of a few rows overlap.
 template <class T>
-HWY_NOINLINE Scaling<T> scaling_of_row(const T* row, Index cols, double epsilon) {
-  return standardizing<T>(reduce_span(reducers::SquaredDeviations<T>(), row, cols, 0), epsilon);
+HWY_NOINLINE std::array<Scaling<T>, kMostBatchRows> scalings_of(In<T> rows, double epsilon) {
+  std::array<Moments, kMostBatchRows> moments;
+  std::array<Scaling<T>, kMostBatchRows> scalings;
+  for (Index i = 0; i < rows.rows; ++i) {
+    moments[i] = reduce_span(reducers::SquaredDeviations<T>(), rows.row(i), rows.cols, 0);
+  }
+  for (Index i = 0; i < rows.rows; ++i) scalings[i] = standardizing<T>(moments[i], epsilon);
+  return scalings;
+}
+
+// Calls work(i, scaling) for each row i. A batch of rows stays in the first-level cache.
+template <class T, class Work>
+void for_scaled_rows(In<T> in, double epsilon, Index passes, Work work) {
+  const Index batch = std::clamp<Index>(2048 / in.cols, 1, kMostBatchRows);
+  for_runs(in.rows, passes * in.cols, [=](Index first, Index end) {
+    for (; first < end; first += batch) {
+      const Index count = std::min(batch, end - first);
+      const auto scalings = scalings_of(in.some_rows(first, count), epsilon);
+      for (Index i = 0; i < count; ++i) work(first + i, scalings[i]);
+    }
+  });
 }
 
 template <class T>
@@ -22,13 +44,10 @@ HWY_INLINE Vec<T> standardized(Vec<T> x, Scaling<T> scaling) {
 
 template <class T>
 void layer_norm(Out<T> out, In<T> in, In<T> gain, In<T> bias, double epsilon) {
-  for_runs(in.rows, 2 * in.cols, [=](Index first, Index end) {
-    for (Index i = first; i < end; ++i) {
-      const Scaling<T> scaling = scaling_of_row(in.row(i), in.cols, epsilon);
-      fill_row(out.row(i), in.cols, [&](auto at) LUMAT_INLINE {
-        return mul_add(standardized(at(in.row(i)), scaling), at(gain.row(i)), at(bias.row(i)));
-      });
-    }
+  for_scaled_rows(in, epsilon, 2, [=](Index i, Scaling<T> scaling) {
+    fill_row(out.row(i), in.cols, [&](auto at) LUMAT_INLINE {
+      return mul_add(standardized(at(in.row(i)), scaling), at(gain.row(i)), at(bias.row(i)));
+    });
   });
 }
 
@@ -40,21 +59,18 @@ HWY_NOINLINE double mean_of_row(const T* row, Index cols) {
 // (g - mean g - z·mean(g·z)) / deviation, with g = grad·gain and z the standardized input. The
 // row of `out` holds the terms of each mean in turn.
 template <class T>
-void layer_norm_grad(Out<T> out, In<T> errors, In<T> in, In<T> gain, double epsilon) {
-  for_runs(in.rows, 4 * in.cols, [=](Index first, Index end) {
-    for (Index i = first; i < end; ++i) {
-      T* to = out.row(i);
-      const Scaling<T> scaling = scaling_of_row(in.row(i), in.cols, epsilon);
-      const auto g = [&](auto at) LUMAT_INLINE { return at(errors.row(i)) * at(gain.row(i)); };
-      const auto z = [&](auto at) LUMAT_INLINE { return standardized(at(in.row(i)), scaling); };
-      fill_row(to, in.cols, [&](auto at) LUMAT_INLINE { return g(at) * z(at); });
-      const Vec<T> along_z(mean_of_row(to, in.cols));
-      fill_row(to, in.cols, g);
-      const Vec<T> mean(mean_of_row(to, in.cols));
-      fill_row(to, in.cols, [&](auto at) LUMAT_INLINE {
-        return (at(to) - mean - z(at) * along_z) * Vec<T>(scaling.gain);
-      });
-    }
+void layer_norm_grad(Out<T> out, In<T> grad, In<T> in, In<T> gain, double epsilon) {
+  for_scaled_rows(in, epsilon, 4, [=](Index i, Scaling<T> scaling) {
+    T* to = out.row(i);
+    const auto g = [&](auto at) LUMAT_INLINE { return at(grad.row(i)) * at(gain.row(i)); };
+    const auto z = [&](auto at) LUMAT_INLINE { return standardized(at(in.row(i)), scaling); };
+    fill_row(to, in.cols, [&](auto at) LUMAT_INLINE { return g(at) * z(at); });
+    const Vec<T> along_z(mean_of_row(to, in.cols));
+    fill_row(to, in.cols, g);
+    const Vec<T> mean(mean_of_row(to, in.cols));
+    fill_row(to, in.cols, [&](auto at) LUMAT_INLINE {
+      return (at(to) - mean - z(at) * along_z) * Vec<T>(scaling.gain);
+    });
   });
 }
 
