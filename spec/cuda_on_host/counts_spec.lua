@@ -94,6 +94,28 @@ describe("a warm call on the stand-in", function()
     end)
     assert.same({ launches = 21, uploads = 3 }, counts)
   end)
+
+  it("of a GPT's step never waits, and is the same for any heads and equal sequences", function()
+    local function counts_with(heads, lengths)
+      local shape = { window = 8, width = 8, heads = heads, layers = 1 }
+      local model, ids = require "examples.gpt.model"(8, shape, 0.1):to(opts), { 1, 2, 3, 4, 5, 6 }
+      local params, total = model:parameters(), {}
+      local groups = { { params = "bias", weight_decay = 0 } }
+      local optimizer = nn.AdamW(params, { groups = groups, schedule = nn.schedule { cosine = 9 } })
+      local loss_options =
+        { ignore = 1, weight = { 1, 2, 3, 4, 5, 6, 7, 8 }, label_smoothing = 0.1 }
+      return warm_counts_of(function()
+        local _, grads = lumat.grad(function()
+          return nn.cross_entropy(model(ids, lengths), ids, loss_options)
+        end, params)
+        nn.clip_grad_norm(nn.accumulate_grads(total, grads), 1)
+        optimizer:step(total)
+      end)
+    end
+    local counts = counts_with(2, { 3, 3 })
+    assert.same({ launches = counts.launches, uploads = counts.uploads }, counts)
+    assert.same(counts, counts_with(4, { 2, 2, 2 }))
+  end)
 end)
 
 describe("uploads to the stand-in", function()
