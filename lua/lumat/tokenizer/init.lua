@@ -50,7 +50,8 @@ function Tokenizer:encode(text, opts, ...)
   local call = "tokenizer:encode"
   check.argument(call, "text", text, TEXTS)
   local chosen, texts = check.options(call, ENCODING, opts, ...), {}
-  for k, one in ipairs(type(text) == "table" and text or { text }) do
+  local given = type(text) == "table" and text or { text } ---@type any[]
+  for k, one in ipairs(given) do
     texts[k] = encode_text(self, call, one, chosen.special)
   end
   local ids, types = fill_template(self.templates[#texts], texts, chosen.marks, chosen.max_length)
