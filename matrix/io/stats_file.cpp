@@ -105,7 +105,8 @@ std::optional<Format> kaldi_format_of(const std::string& path) {
   if (starts_as_safetensors(path)) return std::nullopt;
   if (format_by_content(path) == Format::kaldi) return Format::kaldi;
   const std::optional<Format> format = format_by_name(path);
-  return format && is_kaldi(*format) ? format : std::nullopt;
+  if (!format || !is_kaldi(*format)) return std::nullopt;
+  return format == Format::scp ? Format::scp : Format::ark;
 }
 
 }  // namespace

@@ -147,6 +147,7 @@ suite.on_cpu("a file that is one Kaldi object", function()
 
   it("is not taken for an archive, nor an archive for it", function()
     folder:assert_refused("a.ark", " [\n 1 2\n 3 4\n]", 'load it with format = "kaldi"')
+    folder:assert_refused("a.cmvn", "ann " .. MATRIX, "put ark: in front")
     folder:assert_refused("a.cmvn", MATRIX .. MATRIX, "more follows the object, at byte 31")
   end)
 end)

@@ -74,7 +74,7 @@ suite.on_cpu("Kaldi's statistics in files", function()
     for _, content in ipairs { BINARY, " [\n  9 1.5 3 \n  41 0.75 0 ]\n" } do
       suite.assert_matrix(KALDI, lumat.load_stats(folder:write("cmvn.ark", content)):to_kaldi())
     end
-    local archive = folder:write("cmvn.ark", "ann " .. BINARY)
+    local archive = folder:write("speakers.cmvn", "ann " .. BINARY)
     for _, name in ipairs { archive, "scp:" .. folder:write("index", "ann " .. archive .. ":4") } do
       suite.assert_matrix(KALDI, lumat.load_stats(name).ann:to_kaldi())
     end

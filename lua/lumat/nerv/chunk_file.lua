@@ -117,7 +117,7 @@ end
 local chunk_file = {}
 
 ---@param classes table where the types of chunks are looked up
----@return table class nerv.ChunkFile
+---@return table|fun(path: string, mode: "r"|"w"): nerv.ChunkFile
 function chunk_file.define_class(classes)
   local class = { __typename = "nerv.ChunkFile" }
   local metatable = { __index = class }

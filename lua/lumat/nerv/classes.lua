@@ -27,13 +27,11 @@ local profile = require "lumat.nerv.profile"
 
 local classes = {}
 
----@type nerv.BaseClass
-classes.Matrix = {
-  __typename = "nerv.Matrix",
-  fmt = "%.8f ",
-  print_profile = profile.print,
-  clear_profile = profile.clear,
-}
+classes.Matrix = {} --[[@as nerv.BaseClass]]
+classes.Matrix.__typename = "nerv.Matrix"
+classes.Matrix.fmt = "%.8f "
+classes.Matrix.print_profile = profile.print
+classes.Matrix.clear_profile = profile.clear
 
 for _, family in ipairs {
   elements.methods,
@@ -130,6 +128,7 @@ end
 function classes.define(name, base, placement, host)
   local typename = "nerv." .. name
   local class = setmetatable({}, { __index = base, __call = check.named(typename, construct) })
+  ---@cast class nerv.Class
   class.__typename = typename
   class.placement = placement
   class.host = host or class

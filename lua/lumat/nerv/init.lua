@@ -37,7 +37,6 @@ nerv.MMatrixInt.fmt = "%d "
 nerv.CuMatrixFloat = cu_class("CuMatrixFloat", nerv.MMatrixFloat)
 nerv.CuMatrixDouble = cu_class("CuMatrixDouble", nerv.MMatrixDouble)
 
----@type fun(path: string, mode: "r"|"w"): nerv.ChunkFile
 nerv.ChunkFile = chunk_file.define_class(nerv)
 
 --- Chooses where the Cu classes put the matrices that they construct from now on.

@@ -232,6 +232,8 @@ void write_kaldi_object(OutputFile& file, const Matrix& prepared, KaldiStyle sty
 
 Matrix load_kaldi_object(const std::string& path, WantedDType wanted) {
   InputFile file = open_kaldi_input(path);
+  if (isalpha(file.peek()) != 0)
+    fail("it starts with a name; if it is an archive, put ark: in front");
   Matrix matrix = read_kaldi_object(file, wanted).matrix;
   while (is_space(file.peek())) file.get();
   if (file.has(1)) fail("more follows the object, at byte ", file.position());
