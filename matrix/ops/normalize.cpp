@@ -27,8 +27,10 @@ Stats::Stats(Index cols, Device& device)
 Stats::Stats(Matrix table, Index count) : table_(std::move(table)), count_(count) {
   const Matrix host = to_host(table_);
   const In<double> values = host.view();
+  // Infinite data leaves squares that are not finite. On a GPU its sum may be 0.
   for (Index j = 0; j < cols() && count > 0; ++j) {
-    lacks_extremes_ |= std::isinf(values.at(kMinRow, j)) && std::isfinite(values.at(kSumRow, j));
+    lacks_extremes_ |=
+        std::isinf(values.at(kMinRow, j)) && std::isfinite(values.at(kSquaresRow, j));
   }
 }
 

@@ -9,8 +9,8 @@ namespace lumat::ops {
 class Stats {
  public:
   Stats(Index cols, Device& device);
-  // From a gap-free double table laid out as in kernels/summary.h. Infinite extremes beside a
-  // finite sum mean that they are unknown, as in Kaldi's statistics.
+  // From a gap-free double table laid out as in kernels/summary.h. Infinite extremes beside
+  // finite squares mean that they are unknown, as in Kaldi's statistics.
   Stats(Matrix table, Index count);
   explicit Stats(const Matrix& data);
 
