@@ -27,11 +27,13 @@ local profile = require "lumat.nerv.profile"
 
 local classes = {}
 
-classes.Matrix = {} --[[@as nerv.BaseClass]]
-classes.Matrix.__typename = "nerv.Matrix"
-classes.Matrix.fmt = "%.8f "
-classes.Matrix.print_profile = profile.print
-classes.Matrix.clear_profile = profile.clear
+---@type table
+local Matrix = {
+  __typename = "nerv.Matrix",
+  fmt = "%.8f ",
+  print_profile = profile.print,
+  clear_profile = profile.clear,
+}
 
 for _, family in ipairs {
   elements.methods,
@@ -41,14 +43,17 @@ for _, family in ipairs {
   profile.timed(copying),
 } do
   for name, method in pairs(family) do
-    classes.Matrix[name] = check.method(name, method)
+    Matrix[name] = check.method(name, method)
   end
 end
+
+---@type nerv.BaseClass
+classes.Matrix = Matrix
 
 ---@param name string
 ---@return nerv.BaseClass
 function classes.define_base(name)
-  return setmetatable({ __typename = "nerv." .. name }, { __index = classes.Matrix })
+  return setmetatable({ __typename = "nerv." .. name }, { __index = Matrix })
 end
 
 --- Functions of a concrete class, each of which gets the class first.
