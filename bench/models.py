@@ -62,7 +62,9 @@ def embed(args: argparse.Namespace) -> None:
         print("|---|--:|--:|--:|")
         for count, tokens, calls in ((1, 10, 20), (32, 32, 3)):
             texts = texts_of(tokens, count)
-            error = np.abs(np.subtract(ours.call("embed", texts), theirs.call("embed", texts))).max()
+            error = np.abs(
+                np.subtract(ours.call("embed", texts), theirs.call("embed", texts))
+            ).max()
             if not error <= 1e-5:
                 sys.exit(f"the embeddings differ by {error:.3g}")
             job = {"texts": texts, "count": calls}

@@ -1,0 +1,119 @@
+local lumat = require "lumat"
+local models = require "lumat.models"
+local suite = require "spec.support.suite"
+local tiny = require "spec.support.tiny_models"
+
+local function modules(...)
+  local list = {}
+  for k, name in ipairs { "Transformer", ... } do
+    local path = k == 1 and "" or ("%d_%s"):format(k - 1, name)
+    list[k] = { type = "sentence_transformers.models." .. name, path = path }
+  end
+  return list
+end
+
+suite.on_cpu("embed", function()
+  local new_folder = tiny.scratch()
+  local function load(files, config)
+    return models.load(
+      tiny.write(new_folder(), "bert", { files = files, config = config }),
+      { device = "cpu" }
+    )
+  end
+  local function pooled(config, ...)
+    return load { ["modules.json"] = modules("Pooling", ...), ["1_Pooling/config.json"] = config }
+  end
+  local function assert_pools(model, pool)
+    local texts, rows = { "one", "and two", "3" }, {}
+    for k, text in ipairs(texts) do
+      rows[k] = pool(model(model.tokenizer:encode(text))):totable()[1]
+    end
+    suite.assert_matrix(rows, model:embed(texts), 1e-5)
+    assert.same({ 0, #rows[1] }, { model:embed({}):shape() })
+  end
+
+  it("takes the mean unless the folder says otherwise", function()
+    assert_pools(load(), lumat.colmean)
+  end)
+
+  it("joins the modes that the folder sets, and normalizes", function()
+    local config = {}
+    for mode in ("cls_token max_tokens mean_tokens mean_sqrt_len_tokens lasttoken"):gmatch("%S+") do
+      config["pooling_mode_" .. mode] = true
+    end
+    assert_pools(pooled(config, "Normalize"), function(x)
+      local root_mean = x:colsum() / math.sqrt(x:nrow())
+      local all =
+        lumat.concat_cols { x:row(1), x:colmax(), x:colmean(), root_mean, x:row(x:nrow()) }
+      return all / all:norm()
+    end)
+    assert_pools(pooled { pooling_mode = "max" }, lumat.colmax)
+  end)
+
+  it("cuts texts where the folder says, and at the last position at most", function()
+    for length, files in pairs {
+      [5] = { ["sentence_bert_config.json"] = { max_seq_length = 5 } },
+      [7] = { ["tokenizer_config.json"] = { model_max_length = 7 } },
+      [300] = { ["tokenizer_config.json"] = { model_max_length = 1e30 } },
+    } do
+      local model = load(files)
+      assert.equal(length, model.context)
+      local expected = model(model.tokenizer:encode(("x"):rep(length))):colmean()
+      suite.assert_matrix(expected:totable(), model:embed(("x"):rep(length) .. "yz"), 1e-5)
+    end
+  end)
+
+  it("keeps the order of texts that need several batches, and leaves only its result", function()
+    local model, texts = load(), {}
+    for k = 1, 40 do
+      texts[k] = tostring(k):rep(k)
+    end
+    collectgarbage()
+    collectgarbage()
+    local before = lumat.memory("cpu").in_use
+    local vectors = model:embed(texts)
+    assert.is_true(lumat.memory("cpu").in_use - before <= 40 * 8 * 4)
+    for k, text in ipairs(texts) do
+      suite.assert_matrix(model:embed(text):totable(), vectors:row(k), 1e-5)
+    end
+  end)
+
+  it("has gradients", function()
+    local model = pooled({}, "Normalize"):to { dtype = "double" }
+    local params = { model:parameters()["encoder.layer.0.attention.self.query.bias"] }
+    require("spec.support.gradients").assert_right(function()
+      return model:embed { "one", "and two" }
+    end, params)
+  end)
+
+  it("refuses by name what is not implemented, and what is no text", function()
+    local model = load()
+    for cause, call in pairs {
+      ["pooling_mode_weightedmean_tokens"] = { pooled, { pooling_mode_weightedmean_tokens = true } },
+      ['"sentence_transformers.models.Dense" as module 3'] = { pooled, {}, "Dense" },
+      ["do_lower_case = true"] = {
+        load,
+        { ["sentence_bert_config.json"] = { do_lower_case = true } },
+      },
+      ["default_prompt_name"] = {
+        load,
+        { ["config_sentence_transformers.json"] = { default_prompt_name = "query" } },
+      },
+      ["entry 2 must be a text or a pair of texts, got 7"] = { model.embed, model, { "one", 7 } },
+      ["texts must be"] = { model.embed, model, { text = "one" } },
+      ["entry 1 has no tokens"] = { model.embed, model, { "" } },
+      ["there are 2 ids, but 1 types"] = { model, { 1, 2 }, { types = { 1 } } },
+    } do
+      suite.assert_fails(function()
+        call[1](unpack(call, 2))
+      end, cause)
+    end
+  end)
+
+  it("has a classifier's labels beside it", function()
+    local id2label = { ["0"] = "no", ["1"] = "maybe", ["2"] = "yes" }
+    local model =
+      load(nil, { architectures = { "BertForSequenceClassification" }, id2label = id2label })
+    assert.same({ "no", "maybe", "yes" }, model.labels)
+  end)
+end)

@@ -1,0 +1,137 @@
+-- What each family does with ids, on every device. transformers_spec.lua has the reference for the CPU.
+local lumat = require "lumat"
+local models = require "lumat.models"
+local suite = require "spec.support.suite"
+local tiny = require "spec.support.tiny_models"
+
+local IDS, LENGTHS = { 5, 80, 9, 200, 31, 7, 7 }, { 4, 3 }
+local CONFIGS = {
+  bert = { architectures = { "BertForSequenceClassification" }, num_labels = 3 },
+  gpt2 = {},
+  llama = { num_key_value_heads = 2, tie_word_embeddings = true },
+}
+
+local function assert_close(expected, actual, tolerance)
+  suite.assert_matrix(expected:totable(), actual, tolerance or 1e-5)
+end
+
+for family, config in pairs(CONFIGS) do
+  suite.on_each_device(family, function(device)
+    local new_folder = tiny.scratch()
+    local folder, model, on_cpu
+    setup(function()
+      folder = tiny.write(new_folder(), family, { config = config })
+      model, on_cpu =
+        models.load(folder, { device = device }), models.load(folder, { device = "cpu" })
+    end)
+
+    it("gives for a batch what the CPU gives for each sequence", function()
+      local rows = model(lumat.matrix(IDS, { device = device }), { lengths = LENGTHS })
+      assert.equal(device, rows:device())
+      assert_close(
+        lumat.concat_rows { on_cpu { unpack(IDS, 1, 4) }, on_cpu { unpack(IDS, 5) } },
+        rows
+      )
+      assert.equal(0, model({}):nrow())
+    end)
+
+    it("has the CPU's gradients", function()
+      local function gradients_of(layer)
+        return select(
+          2,
+          lumat.grad(function()
+            return layer(IDS, { lengths = LENGTHS }):sin():allmean()
+          end, layer:parameters())
+        )
+      end
+      local found = gradients_of(model)
+      for name, expected in pairs(gradients_of(on_cpu)) do
+        assert_close(expected, found[name])
+      end
+    end)
+
+    for _, format in ipairs { "half", "bfloat16", "q8" } do
+      it(("loads in %s as compact converts, and is saved so"):format(format), function()
+        local compact, saved =
+          models.load(folder, { device = device, weights = format }), new_folder()
+        local expected = models.load(folder, { device = "cpu" }):compact(format)(IDS)
+        assert_close(expected, compact(IDS), 1e-3)
+        assert.is_true((expected - on_cpu(IDS)):abs():max() > 0)
+        compact:save_pretrained(saved .. "/within")
+        assert_close(expected, models.load(saved .. "/within", { device = "cpu" })(IDS), 1e-3)
+      end)
+    end
+
+    it("saves and loads a checkpoint as any layer does, and computes in double", function()
+      local other = models.load(folder, { device = device })
+      for _, parameter in pairs(other:parameters()) do
+        parameter:fill(0)
+      end
+      model:save(folder .. "/checkpoint")
+      local rows = other:load(folder .. "/checkpoint"):to { dtype = "double" }(IDS)
+      assert.equal("double", rows:dtype())
+      assert_close(on_cpu(IDS), rows)
+    end)
+
+    it("refuses bad arguments by name", function()
+      for cause, arguments in pairs {
+        ["ids must be a list or a matrix"] = { "text" },
+        ["is outside 1 to 264"] = { { 0 } },
+        ["lengths sum to 6, but there are 7 ids"] = { IDS, { lengths = { 3, 3 } } },
+        ["each length must be"] = { IDS, { lengths = { 8, -1 } } },
+        ['unknown option "length"'] = { IDS, { length = 7 } },
+        ["301 tokens, but the model's context is 300"] = { lumat.ones(1, 301) },
+      } do
+        suite.assert_fails(function()
+          model(unpack(arguments))
+        end, cause)
+      end
+    end)
+
+    if family == "bert" then
+      it("embeds and classifies as the CPU does", function()
+        local texts = { "one", { "a", "pair" } }
+        assert_close(on_cpu:embed(texts), model:embed(texts))
+        assert_close(on_cpu:classify(texts), model:classify(texts))
+      end)
+      return
+    end
+
+    it("gives the same logits through a cache, and with `last`", function()
+      local cache, all = model:cache(), on_cpu(IDS)
+      assert_close(all:rows(1, 4), model({ unpack(IDS, 1, 4) }, { cache = cache }))
+      assert_close(all:row(5), model({ IDS[5] }, { cache = cache }))
+      assert_close(all:row(7), model({ unpack(IDS, 6) }, { cache = cache, last = true }))
+      local lasts = on_cpu(IDS, { lengths = LENGTHS }):take_rows { 4, 7 }
+      assert_close(lasts, model(IDS, { lengths = LENGTHS, last = true }))
+      for cause, opts in pairs {
+        ["a cache holds one sequence"] = { cache = cache, lengths = LENGTHS },
+        ["belongs to another model"] = { cache = on_cpu:cache() },
+        ["sequence 1 is empty"] = { lengths = { 0, 7 }, last = true },
+      } do
+        suite.assert_fails(function()
+          model(IDS, opts)
+        end, cause)
+      end
+      assert.equal(7, cache:length())
+    end)
+
+    it("generates the CPU's text, also by sampling", function()
+      local function text_of(layer, opts)
+        local pieces = {}
+        lumat.seed(3)
+        for piece in layer:generate("once", opts) do
+          pieces[#pieces + 1] = piece
+        end
+        return table.concat(pieces)
+      end
+      for _, opts in ipairs {
+        { max_tokens = 3 },
+        { max_tokens = 3, temperature = 1, top_k = 9, top_p = 0.9 },
+      } do
+        assert.is_true(#text_of(on_cpu, opts) > 0)
+        assert.equal(text_of(on_cpu, opts), text_of(model, opts))
+      end
+    end)
+  end)
+end

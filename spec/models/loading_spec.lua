@@ -1,0 +1,198 @@
+local lumat = require "lumat"
+local models = require "lumat.models"
+local suite = require "spec.support.suite"
+local tiny = require "spec.support.tiny_models"
+
+local IDS = { 5, 80, 9 }
+
+local function load(folder, weights)
+  return models.load(folder, { device = "cpu", weights = weights })
+end
+
+local function renaming(rename)
+  return function(tensors, shapes)
+    for _, entries in ipairs { tensors, shapes } do
+      local renamed = {}
+      for name, value in pairs(entries) do
+        renamed[rename(name)], entries[name] = value, nil
+      end
+      for name, value in pairs(renamed) do
+        entries[name] = value
+      end
+    end
+  end
+end
+
+suite.on_cpu("models.load", function()
+  local new_folder = tiny.scratch()
+  local function write(family, opts)
+    return tiny.write(new_folder(), family, opts)
+  end
+  local function assert_refused(folder, ...)
+    suite.assert_fails(function()
+      load(folder)
+    end, "loading_spec.lua:", ...)
+  end
+
+  it("draws no random numbers, and gives a layer in evaluation mode", function()
+    local folder = write("gpt2")
+    lumat.seed(5)
+    local expected = lumat.rand(1, 3):totable()
+    lumat.seed(5)
+    local model = load(folder .. "/")
+    suite.assert_matrix(expected, lumat.rand(1, 3))
+    suite.assert_matrix(model(IDS):totable(), model(IDS))
+    assert.is_true((model:train()(IDS) - model:eval()(IDS)):abs():max() > 0.01)
+  end)
+
+  it("holds little more than the weights in 8 bits, also in a scope", function()
+    local folder = write("llama", { config = { hidden_size = 128, num_hidden_layers = 16 } })
+    local source = [[
+      local lumat = require "lumat"
+      local model = lumat.scope(require("lumat.models").load, %q, { weights = "q8", device = "cpu" })
+      local use = lumat.memory("cpu")
+      print(use.peak / use.in_use, model { 1, 2 }:nrow())]]
+    local ratio, rows = suite.output_of(source:format(folder)):match("(%S+)\t(%S+)")
+    assert.equal("2", rows)
+    assert.is_true(tonumber(ratio) < 1.1)
+  end)
+
+  it("keeps weights as they are stored, unless it is asked otherwise", function()
+    local folder = write("gpt2", {
+      edit = function(tensors)
+        for name, tensor in pairs(tensors) do
+          tensors[name] = tensor:to { dtype = "bfloat16" }
+        end
+      end,
+    })
+    local stored, floats = load(folder), load(folder, "float")
+    assert.equal("bfloat16", stored.transformer.h[1].attn.c_attn.weight:dtype())
+    assert.equal("float", stored.transformer.ln_f.weight:dtype())
+    assert.is_nil(stored:parameters()["transformer.wte.weight"])
+    assert.equal("float", floats:parameters()["transformer.wte.weight"]:dtype())
+    suite.assert_matrix(floats(IDS):totable(), stored(IDS), 1e-5)
+  end)
+
+  it("takes the other names that files have, and passes over a head for pretraining", function()
+    local old_bert = renaming(function(name)
+      name = name:gsub("Norm%.weight", "Norm.gamma"):gsub("Norm%.bias", "Norm.beta")
+      return name:find("^pooler") and name:gsub("pooler", "cls.predictions") or "bert." .. name
+    end)
+    local bare_gpt2 = renaming(function(name)
+      return (name:gsub("^transformer%.", ""))
+    end)
+    for family, edit in pairs { bert = old_bert, gpt2 = bare_gpt2 } do
+      suite.assert_matrix(
+        load(write(family))(IDS):totable(),
+        load(write(family, { edit = edit }))(IDS)
+      )
+    end
+  end)
+
+  it("reads shards, and takes ids without a tokenizer", function()
+    local folder, map = write("bert"), {}
+    local expected = load(folder)(IDS):totable()
+    for name, tensor in pairs(lumat.load(folder .. "/model.safetensors")) do
+      map[name] = name .. ".safetensors"
+      lumat.save(folder .. "/" .. map[name], { [name] = tensor })
+    end
+    tiny.write_file(folder, "model.safetensors.index.json", { weight_map = map })
+    assert(os.remove(folder .. "/model.safetensors") and os.remove(folder .. "/tokenizer.json"))
+    suite.assert_matrix(expected, load(folder)(IDS))
+    suite.assert_fails(function()
+      load(folder):embed { "text" }
+    end, "has no tokenizer.json")
+  end)
+
+  it("finds a name in LUMAT_MODELS, and otherwise shows how to fetch it", function()
+    local home = tiny.write(new_folder("small"), "llama"):match("^(.*)/")
+    local source = [[
+      local models = require "lumat.models"
+      print(models.load("small", { device = "cpu" }).folder, models.load("owner/small").folder)]]
+    assert.equal(
+      ("%s/small\t%s/small"):format(home, home),
+      suite.output_of(source, { LUMAT_MODELS = home })
+    )
+    assert_refused("owner/absent", "there is no folder", "scripts/fetch-model owner/absent")
+    assert_refused(home .. "/absent", "scripts/fetch-model absent")
+  end)
+
+  it("refuses by name a setting that is not implemented, or is wrong", function()
+    -- stylua: ignore
+    for cause, case in pairs {
+      ['model_type = "t5" is not implemented'] = { "bert", model_type = "t5" },
+      ['"BertForQuestionAnswering" is not'] = { "bert", architectures = { "BertForQuestionAnswering" } },
+      ['position_embedding_type = "relative_key"'] = { "bert", position_embedding_type = "relative_key" },
+      ["is_decoder = true is not"] = { "bert", is_decoder = true },
+      ['hidden_act = "mish" is not'] = { "llama", hidden_act = "mish" },
+      ["add_cross_attention = true"] = { "gpt2", add_cross_attention = true },
+      ["quantization_config is not"] = { "llama", quantization_config = { bits = 4 } },
+      ['rope_scaling: rope_type = "yarn" is not'] = { "llama", rope_scaling = { rope_type = "yarn" } },
+      ["rope_parameters: factor is missing"] = { "llama", rope_parameters = { rope_type = "linear" } },
+      ["partial_rotary_factor = 0.5"] = { "llama", partial_rotary_factor = 0.5 },
+      ["a head has 3 columns"] = { "llama", head_dim = 3 },
+      ["n_embd = 8 is no multiple of n_head = 3"] = { "gpt2", n_head = 3 },
+      ['layer_norm_eps must be a number from 0, got "small"'] = { "bert", layer_norm_eps = "small" },
+    } do
+      local family = table.remove(case)
+      assert_refused(write(family, { config = case }), "config.json: ", cause)
+    end
+  end)
+
+  it("refuses weights that do not fit the settings, however large those are", function()
+    local folder = write("gpt2")
+    local config = suite.read_file(folder .. "/config.json")
+    for cause, change in pairs {
+      ['"transformer.h.1.attn.c_attn.bias" is surplus'] = { '"n_layer":2', '"n_layer":1' },
+      ['"transformer.h.2.attn.c_attn.bias" is missing'] = { '"n_layer":2', '"n_layer":3' },
+      ["n_layer must be a whole number from 1 to 1000"] = { '"n_layer":2', '"n_layer":1e9' },
+      ["is a 300x8 matrix, but must be 1000000000000x8"] = { ":300", ":1e12" },
+    } do
+      tiny.write_file(folder, "config.json", (config:gsub(unpack(change))))
+      assert_refused(folder, cause)
+    end
+  end)
+
+  it("names a file that is broken or absent", function()
+    for name, content in pairs {
+      ["config.json"] = "[1]",
+      ["tokenizer.json"] = "{",
+      ["generation_config.json"] = '{"eos_token_id": "2"}',
+      ["model.safetensors"] = "version https://git-lfs.github.com/spec/v1\n",
+    } do
+      local folder = write("llama")
+      tiny.write_file(folder, name, content)
+      assert_refused(folder, folder .. "/" .. name)
+    end
+    local folder = write("llama")
+    assert(os.rename(folder .. "/model.safetensors", folder .. "/pytorch_model.bin"))
+    assert_refused(folder, "has no model.safetensors", "save_pretrained")
+    assert(os.remove(folder .. "/config.json"))
+    assert_refused(folder, "config.json: No such file")
+  end)
+
+  it("gives a model that says what it cannot do", function()
+    local encoder, llama = load(write("bert")), load(write("llama"))
+    for cause, call in pairs {
+      ["a BERT model has no generate"] = { encoder.generate, encoder, "text" },
+      ["a Llama model has no embed"] = { llama.embed, llama, "text" },
+      ["is no classifier"] = { encoder.classify, encoder, "text" },
+      ["call methods with a colon"] = { encoder.embed, { "text" } },
+      ['weights must be "float"'] = { models.load, llama.folder, { weights = "q4" } },
+      ["Not a directory"] = { llama.save_pretrained, llama, llama.folder .. "/config.json/within" },
+    } do
+      suite.assert_fails(function()
+        call[1](unpack(call, 2))
+      end, cause)
+    end
+  end)
+
+  it("is undone by save_pretrained, also onto the model's own folder", function()
+    local folder = write("gpt2", { config = { torch_dtype = "bfloat16" } })
+    local model, before = load(folder), suite.read_file(folder .. "/config.json")
+    model.transformer.h[2].mlp.c_fc.weight:row(1):fill(3)
+    model:save_pretrained(folder)
+    suite.assert_matrix(model(IDS):totable(), load(folder)(IDS))
+    assert.equal(before:gsub("bfloat16", "float32"), suite.read_file(folder .. "/config.json"))
+  end)
+end)

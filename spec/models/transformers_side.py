@@ -1,0 +1,72 @@
+"""The reference for transformers_spec.lua. It reads FOLDER/jobs.json, and writes results.json."""
+
+import json
+import sys
+from pathlib import Path
+
+import torch
+import transformers
+
+
+def load(job: dict, key: str = "folder") -> torch.nn.Module:
+    kind = getattr(transformers, job["class"])
+    model, info = kind.from_pretrained(job[key], dtype=torch.float32, output_loading_info=True)
+    assert not any(info.values()), info
+    return model
+
+
+def outputs(model: torch.nn.Module, job: dict) -> torch.Tensor:
+    """A row for each id, or for each sequence of a classifier."""
+    rows = []
+    for k, ids in enumerate(job["sequences"]):
+        types = {"token_type_ids": torch.tensor([job["types"][k]]) - 1} if "types" in job else {}
+        rows.append(model(torch.tensor([ids]) - 1, **types)[0].flatten(0, -2))
+    return torch.cat(rows)
+
+
+def tune(job: dict) -> dict:
+    """The outputs before and after a step of descent, and those of the model that lumat saved."""
+    model = load(job)
+    before = outputs(model, job)
+    before.sin().mean().backward()
+    torch.optim.SGD(model.parameters(), lr=job["rate"]).step()
+    after, saved = outputs(model, job), outputs(load(job, "saved"), job)
+    return {"before": before.tolist(), "after": after.tolist(), "saved": saved.tolist()}
+
+
+def chat(job: dict) -> list[int]:
+    tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(job["folder"])
+    inputs = tokenizer.apply_chat_template(job["messages"], add_generation_prompt=True)
+    return [number + 1 for number in inputs["input_ids"]]
+
+
+def embed(job: dict) -> list:
+    model, tokenizer = load(job), transformers.AutoTokenizer.from_pretrained(job["folder"])
+    inputs = [
+        tokenizer(t, truncation=True, max_length=256, return_tensors="pt") for t in job["texts"]
+    ]
+    means = torch.cat([model(**one).last_hidden_state.mean(1) for one in inputs])
+    return torch.nn.functional.normalize(means).tolist()
+
+
+def classify(job: dict) -> list:
+    model, tokenizer = load(job), transformers.AutoTokenizer.from_pretrained(job["folder"])
+    return [
+        model(**tokenizer(*pair, return_tensors="pt")).logits[0].tolist() for pair in job["texts"]
+    ]
+
+
+def generate(job: dict) -> str:
+    model, tokenizer = load(job), transformers.AutoTokenizer.from_pretrained(job["folder"])
+    prompt = tokenizer(job["text"], return_tensors="pt")
+    ids = model.generate(**prompt, max_new_tokens=job["count"], do_sample=False)
+    return tokenizer.decode(ids[0, prompt.input_ids.shape[1] :], skip_special_tokens=True)
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    home = Path(sys.argv[1])
+    tasks = {task.__name__: task for task in (tune, chat, embed, classify, generate)}
+    jobs = json.loads((home / "jobs.json").read_text())
+    results = {title: tasks[job["task"]](job) for title, job in jobs.items()}
+    (home / "results.json").write_text(json.dumps(results))
