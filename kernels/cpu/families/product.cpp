@@ -83,7 +83,8 @@ void linear_with(const Out<T>& out, const In<T>& x, const In<Stored>& weight,
     return;
   }
   const auto input = Factor<T>::of(x);
-  if (weight.rows > x.rows)
+  // Packing x means transposing the result too, so x must be much the smaller factor.
+  if (weight.rows > 2 * x.rows)
     return multiply_packed(out, Factor<Stored>::of(weight), input.transposed(), epilogue, true);
   if constexpr (kIs16Bits<Stored>) {
     const Buffer<T> widened(scratch_pool(), weight.size());

@@ -3,13 +3,15 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/families/quantized.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/helpers/quantized_product-inl.h"
+#include "kernels/cpu/helpers/quantized_panel-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
 
 constexpr Index kRun = Quantized::kRun;
 constexpr Index kGroup = Quantized::kGroup;
+// From so many rows of the input, preparing a panel of weights pays.
+constexpr Index kLeastRowsForPanels = 40;
 
 // `values` are a whole group, of which the first `count` are stored, rounded up to whole runs.
 HWY_INLINE void quantize_group(std::int8_t* to, BFloat16* scales, const float* values,
@@ -65,7 +67,9 @@ void dequantize(Out<float> out, const Quantized& in) {
 }
 
 void quantized_linear(Out<float> out, In<float> x, const Quantized& weight, LinearOptions options) {
-  multiply_quantized(out, x, weight, static_cast<const float*>(options.bias));
+  const auto* bias = static_cast<const float*>(options.bias);
+  x.rows < kLeastRowsForPanels ? multiply_by_dots(out, x, weight, bias)
+                               : multiply_by_panels(out, x, weight, bias);
 }
 
 void install_quantized(KernelTable& table) {

@@ -50,9 +50,13 @@ HWY_INLINE void store_dots(T* out, const StreamedRows& cols,
   for (std::size_t s = 0; s < kStreams; ++s) out[cols[s]] = values[s];
 }
 
+// How far ahead each stream is prefetched. One row of x needs no prefetching.
+using Lookahead = std::array<Index, kStreams>;
+
 template <int kRows, class T, class Stored>
 HWY_INLINE void dot_tile(const Out<T>& out, const In<T>& x, const In<Stored>& weight,
-                         const StreamedRows& cols, const Epilogue<T>& epilogue) {
+                         const StreamedRows& cols, const Lookahead& ahead,
+                         const Epilogue<T>& epilogue) {
   constexpr Index kN = kLanes<T>;
   // One row of x needs a second set of sums, or each addition would wait for the one before.
   constexpr int kSets = kRows == 1 ? 2 : 1;
@@ -72,6 +76,9 @@ HWY_INLINE void dot_tile(const Out<T>& out, const In<T>& x, const In<Stored>& we
   };
   Index k = 0;
   for (; k + 2 * kN <= x.cols; k += 2 * kN) {
+    LUMAT_UNROLL
+    for (std::size_t s = 0; s < (kRows > 1 ? kStreams : 0); ++s)
+      __builtin_prefetch(streams[s] + ahead[s] + k);
     LUMAT_UNROLL
     for (Index part = 0; part < 2; ++part) {
       add(part % kSets,
@@ -95,10 +102,11 @@ HWY_INLINE void dot_tile(const Out<T>& out, const In<T>& x, const In<Stored>& we
 template <int kRows, class T, class Stored>
 HWY_NOINLINE void dot_tiles(const Out<T>& result, const In<T>& input, const In<Stored>& weights,
                             const Streams& streams, Index first, Index end,
-                            const Epilogue<T>& finish) {
-  const auto [out, x, weight, epilogue] = std::tuple(result, input, weights, finish);
+                            const Lookahead& lookahead, const Epilogue<T>& finish) {
+  const auto [out, x, weight, ahead, epilogue] =
+      std::tuple(result, input, weights, lookahead, finish);
   for (Index tile = first; tile < end; ++tile)
-    dot_tile<kRows>(out, x, weight, streams.rows_of(tile), epilogue);
+    dot_tile<kRows>(out, x, weight, streams.rows_of(tile), ahead, epilogue);
 }
 
 template <class T, class Stored>
@@ -107,15 +115,18 @@ void multiply_by_dots(const Out<T>& out, const In<T>& x, const In<Stored>& weigh
   static constexpr std::array kByRows{dot_tiles<1, T, Stored>, dot_tiles<2, T, Stored>,
                                       dot_tiles<3, T, Stored>};
   const Index tile_rows = even_piece(x.rows, kByRows.size(), 1);
+  // The passes over a tile share the prefetching of the next, which keeps memory busy throughout.
+  std::array<Lookahead, kStreams> aheads{};
+  for (Index s = 0; s < Index{kStreams}; ++s) aheads[s % (x.rows / tile_rows)][s] = weight.stride;
   for_runs(weight.rows, x.cols * ceil_div(x.rows, 4), [&](Index first, Index end) {
     const Streams streams{first, end};
     // Several tiles of x find each tile of weights in the first-level cache.
     const Index step = x.rows == tile_rows ? streams.tiles() : 1;
     for (Index tile = 0; tile < streams.tiles(); tile += step) {
-      for (Index i = 0; i < x.rows; i += tile_rows) {
+      for (Index i = 0, pass = 0; i < x.rows; i += tile_rows, ++pass) {
         const Index rows = std::min(tile_rows, x.rows - i);
         kByRows[rows - 1](out.some_rows(i, rows), x.some_rows(i, rows), weight, streams, tile,
-                          tile + step, epilogue);
+                          tile + step, aheads[pass], epilogue);
       }
     }
   });

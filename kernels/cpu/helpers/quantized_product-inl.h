@@ -22,20 +22,56 @@ struct RoundedRows {
   }
 };
 
+// What is scaled to 32767 in a rounded row.
+enum class Limit : std::uint8_t { largest_value, norm };
+
 // Returns the scale, which is NaN unless all is finite. The compiler vectorizes the loops.
-inline float round_row(std::int16_t* to, Index padded_cols, const float* row, Index cols) {
-  constexpr float kLargestValue = 32767;
-  std::int32_t bits = 0;
+inline float round_row(std::int16_t* to, Index padded_cols, const float* row, Index cols,
+                       Limit limit) {
+  constexpr float kLeastLargest = 1e-33F;  // whose reciprocal, times 32767, is finite
+  std::int32_t bits = magnitude_bits(kLeastLargest);
   for (Index j = 0; j < cols; ++j) bits = std::max(bits, magnitude_bits(row[j]));
   const float largest = cast_bits<float>(bits);
-  const bool is_finite = largest < kInfinity<float>;
-  const Index count = is_finite && largest > 0 ? cols : 0;
-  for (Index j = 0; j < count; ++j)
-    to[j] =
-        static_cast<std::int16_t>(static_cast<int>(std::rint(row[j] / largest * kLargestValue)));
-  std::fill(to + count, to + padded_cols, 0);
-  return is_finite ? largest / kLargestValue : kNaN<float>;
+  if (!(largest < kInfinity<float>)) {
+    std::fill_n(to, padded_cols, 0);
+    return kNaN<float>;
+  }
+  float factor = 32767 / largest;
+  if (limit == Limit::norm) {
+    Vec<float> squares(0);
+    for (Index j = 0; j < cols; j += kLanes<float>) {
+      const Vec<float> value =
+          (j + kLanes<float> <= cols ? load(row + j) : load_first(row + j, cols - j)) *
+          Vec<float>(factor);
+      squares = squares + value * value;
+    }
+    factor *= 32767 / std::max(std::sqrt(sum_of_lanes(squares)), 32767.F);
+  }
+  for (Index j = 0; j < cols; ++j)
+    to[j] = static_cast<std::int16_t>(static_cast<int>(std::rint(row[j] * factor)));
+  std::fill(to + cols, to + padded_cols, 0);
+  return 1 / factor;
 }
+
+// Scratch memory for rounded rows.
+class RoundingSpace {
+ public:
+  RoundingSpace(Index rows, Index padded_cols)
+      : values_(scratch_pool(), rows * padded_cols), scales_(scratch_pool(), rows) {}
+
+  RoundedRows round(const In<float>& x, Limit limit) const {
+    const Index cols = round_up(x.cols, Quantized::kRun);
+    for_runs(x.rows, 2 * x.cols, [&](Index first, Index end) {
+      for (Index i = first; i < end; ++i)
+        scales_.data()[i] = round_row(values_.data() + i * cols, cols, x.row(i), x.cols, limit);
+    });
+    return {{values_.data(), x.rows, cols, cols}, scales_.data()};
+  }
+
+ private:
+  Buffer<std::int16_t> values_;
+  Buffer<float> scales_;
+};
 
 // A lane for each of some blocks of a group.
 using BlockTag = hn::CappedTag<float, Quantized::kBlocksPerGroup>;
@@ -51,7 +87,17 @@ struct Pairs {
 
 template <class Value>
 HWY_INLINE Pairs load_pairs(const Value* from) {
-  return {from[0], from[1]};
+  Value pair[2];  // a panel holds them as one int
+  std::memcpy(pair, from, sizeof pair);
+  return {pair[0], pair[1]};
+}
+
+HWY_INLINE Pairs repeat_pair(const std::int16_t* from) { return load_pairs(from); }
+
+HWY_INLINE void store_scaled_pairs(Pairs bytes, Pairs fractions, std::int16_t* to) {
+  const std::array pair{static_cast<std::int16_t>((bytes.first * fractions.first + 64) >> 7),
+                        static_cast<std::int16_t>((bytes.second * fractions.second + 64) >> 7)};
+  std::memcpy(to, pair.data(), sizeof pair);
 }
 
 HWY_INLINE auto pair_products(Pairs a, Pairs b) {
@@ -64,6 +110,17 @@ using Pairs = hn::Vec<PairTag>;
 HWY_INLINE Pairs load_pairs(const std::int16_t* from) { return hn::LoadU(PairTag(), from); }
 HWY_INLINE Pairs load_pairs(const std::int8_t* from) {
   return hn::PromoteTo(PairTag(), hn::LoadU(hn::Rebind<std::int8_t, PairTag>(), from));
+}
+
+HWY_INLINE Pairs repeat_pair(const std::int16_t* from) {
+  std::int32_t pair = 0;
+  std::memcpy(&pair, from, sizeof pair);
+  return hn::BitCast(PairTag(), hn::Set(BlockSumTag(), pair));
+}
+
+// Stores 2^8 times the bytes, multiplied by fractions of 2^15.
+HWY_INLINE void store_scaled_pairs(Pairs bytes, Pairs fractions, std::int16_t* to) {
+  hn::StoreU(hn::MulFixedPoint15(hn::ShiftLeft<8>(bytes), fractions), PairTag(), to);
 }
 
 HWY_INLINE auto pair_products(Pairs a, Pairs b) {
@@ -157,45 +214,21 @@ HWY_INLINE void quantized_tile(const Out<float>& out, const RoundedRows& x, cons
   }
 }
 
-// Every row of the input meets one tile of weights after another.
-template <int kRows>
-HWY_NOINLINE void quantized_tiles(const Out<float>& result, const RoundedRows& input,
-                                  const Quantized& weights, const Streams& streams, Index first,
-                                  Index end, const float* bias) {
-  const auto [out, x, weight] = std::tuple(result, input, weights);
-  for (Index tile = first; tile < end; ++tile) {
-    const StreamedRows cols = streams.rows_of(tile);
-    for (Index i = 0; i < out.rows; i += kRows)
-      quantized_tile<kRows>(out.some_rows(i, kRows), x.some_rows(i, kRows), weight, cols, bias);
-  }
-}
-
-inline void multiply_quantized(const Out<float>& out, const In<float>& x, const Quantized& weight,
-                               const float* bias) {
-  const Index depth = weight.padded_cols();
-  const Buffer<std::int16_t> values(scratch_pool(), x.rows * depth);
-  const Buffer<float> scales(scratch_pool(), x.rows);
-  for_runs(x.rows, 2 * x.cols, [&](Index first, Index end) {
-    for (Index i = first; i < end; ++i)
-      scales.data()[i] = round_row(values.data() + i * depth, depth, x.row(i), x.cols);
-  });
-  const RoundedRows input{{values.data(), x.rows, depth, depth}, scales.data()};
-  // A batch of the input stays in the first-level cache, and `step` tiles of weights in the second.
-  const Index batch = even_piece(x.rows, ceil_div(8 << 10, depth), 2);
-  const Index step = ceil_div(128 << 10, weight.row_bytes() * Index{kStreams});
-  for_runs(weight.rows, x.cols * ceil_div(x.rows, 4), [&](Index first, Index end) {
+// For an input of few rows, which all meet one tile of weights after another.
+inline void multiply_by_dots(const Out<float>& result, const In<float>& rows,
+                             const Quantized& weights, const float* bias) {
+  const RoundingSpace space(rows.rows, weights.padded_cols());
+  const RoundedRows input = space.round(rows, Limit::largest_value);
+  for_runs(weights.rows, weights.cols * ceil_div(result.rows, 4), [&](Index first, Index end) {
+    const auto [out, x, weight] = std::tuple(result, input, weights);
     const Streams streams{first, end};
-    for (Index tile = 0; tile < streams.tiles(); tile += step) {
-      const auto multiply = [&](auto kernel, Index row, Index rows) {
-        if (rows == 0) return;
-        kernel(out.some_rows(row, rows), input.some_rows(row, rows), weight, streams, tile,
-               std::min(tile + step, streams.tiles()), bias);
-      };
-      for (Index row = 0; row < x.rows; row += batch) {
-        const Index rows = std::min(batch, x.rows - row);
-        multiply(quantized_tiles<2>, row, rows - rows % 2);
-        multiply(quantized_tiles<1>, row + rows - 1, rows % 2);
-      }
+    for (Index tile = 0; tile < streams.tiles(); ++tile) {
+      const StreamedRows cols = streams.rows_of(tile);
+      Index i = 0;
+      for (; i + 2 <= out.rows; i += 2)
+        quantized_tile<2>(out.some_rows(i, 2), x.some_rows(i, 2), weight, cols, bias);
+      if (i < out.rows)
+        quantized_tile<1>(out.some_rows(i, 1), x.some_rows(i, 1), weight, cols, bias);
     }
   });
 }
