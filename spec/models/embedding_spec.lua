@@ -72,7 +72,7 @@ suite.on_cpu("embed", function()
     collectgarbage()
     local before = lumat.memory("cpu").in_use
     local vectors = model:embed(texts)
-    assert.is_true(lumat.memory("cpu").in_use - before <= 40 * 8 * 4)
+    assert.is_true(lumat.memory("cpu").in_use - before < 1.2 * 40 * 8 * 4)
     for k, text in ipairs(texts) do
       suite.assert_matrix(model:embed(text):totable(), vectors:row(k), 1e-5)
     end

@@ -86,13 +86,10 @@ function chat_template.read(folder)
     return { refusal = "has no chat template; use generate" }
   end
   local text, default_system = normalized(source)
-  local has_start = text:find("^{{bos_token}}")
-  text = without(
-    without(text:sub(has_start and #"{{bos_token}}" + 1 or 1), PROMPT_DEFAULT),
-    DEFAULT_SYSTEM
-  )
-  if text == CHATML then
-    return { default_system = default_system, start_token = has_start and text_of(config.bos_token) }
+  local rest, starts = text:gsub("^{{bos_token}}", "")
+  if without(without(rest, PROMPT_DEFAULT), DEFAULT_SYSTEM) == CHATML then
+    local start_token = starts > 0 and text_of(config.bos_token) or nil
+    return { default_system = default_system, start_token = start_token }
   end
   local name = "of an unknown kind"
   for k = #OTHER_TEMPLATES, 1, -1 do

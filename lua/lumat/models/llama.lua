@@ -4,7 +4,7 @@ local activations = require "lumat.models.activations"
 local check = require "lumat.check"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
-local rope_frequencies = require "lumat.models.rope_frequencies"
+local rope_options = require "lumat.models.rope_options"
 local settings = require "lumat.models.settings"
 
 local CONFIG = {
@@ -29,6 +29,7 @@ local Attention = nn.class("LlamaAttention")
 function Attention:init(config)
   local size, opts = config.hidden_size, { bias = config.attention_bias }
   self.heads, self.kv_heads = config.num_attention_heads, config.num_key_value_heads
+  self.rope = config.rope
   self.q_proj = nn.Linear(size, self.heads * config.head_dim, opts)
   self.k_proj = nn.Linear(size, self.kv_heads * config.head_dim, opts)
   self.v_proj = nn.Linear(size, self.kv_heads * config.head_dim, opts)
@@ -37,18 +38,13 @@ end
 
 ---@param x lumat.Matrix
 ---@param batch lumat.Batch
----@param frequencies number[]
 ---@return lumat.Matrix
-function Attention:forward(x, batch, frequencies)
-  local function rotated(a, heads)
-    return a:rope {
-      heads = heads,
-      frequencies = frequencies,
-      first = batch.first,
-      lengths = batch.lengths,
-    }
-  end
-  local q, k = rotated(self.q_proj(x), self.heads), rotated(self.k_proj(x), self.kv_heads)
+function Attention:forward(x, batch)
+  local rope = { first = batch.first, lengths = batch.lengths, heads = self.heads }
+  rope.base, rope.frequencies = self.rope.base, self.rope.frequencies
+  local q = self.q_proj(x):rope(rope)
+  rope.heads = self.kv_heads
+  local k = self.k_proj(x):rope(rope)
   local opts = { heads = self.heads, kv_heads = self.kv_heads }
   return self.o_proj(LanguageModel.attend(self, batch, q, k, self.v_proj(x), opts))
 end
@@ -81,10 +77,9 @@ end
 
 ---@param x lumat.Matrix
 ---@param batch lumat.Batch
----@param frequencies number[]
 ---@return lumat.Matrix
-function Block:forward(x, batch, frequencies)
-  x = x + self.self_attn(self.input_layernorm(x), batch, frequencies)
+function Block:forward(x, batch)
+  x = x + self.self_attn(self.input_layernorm(x), batch)
   return x + self.mlp(self.post_attention_layernorm(x))
 end
 
@@ -100,9 +95,9 @@ function Llama:init(folder)
   config.num_key_value_heads = config.num_key_value_heads or config.num_attention_heads
   config.head_dim = config.head_dim or folder:quotient(config, "hidden_size", "num_attention_heads")
   folder:quotient(config, "num_attention_heads", "num_key_value_heads")
+  config.rope = rope_options(folder, config.head_dim)
 
   LanguageModel.init(self, folder, config.max_position_embeddings)
-  self.frequencies = rope_frequencies(folder, config.head_dim)
   self.model = {
     embed_tokens = nn.Embedding(config.vocab_size, size),
     layers = {},
@@ -121,7 +116,7 @@ end
 function Llama:states(batch)
   local x = self.model.embed_tokens(batch.ids)
   for _, layer in ipairs(self.model.layers) do
-    x = lumat.scope(layer, x, batch, self.frequencies)
+    x = lumat.scope(layer, x, batch)
   end
   return self.model.norm(x)
 end

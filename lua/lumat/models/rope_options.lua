@@ -1,4 +1,4 @@
---- The frequencies of rotary positions, as config.json describes them.
+--- The options of `rope` that config.json describes.
 local check = require "lumat.check"
 local settings = require "lumat.models.settings"
 
@@ -7,12 +7,7 @@ local FACTOR = { check.POSITIVE }
 
 --- For each `rope_type`: its settings, and what it makes of a frequency.
 local SCALINGS = {
-  default = {
-    known = {},
-    scale = function(frequency)
-      return frequency
-    end,
-  },
+  default = {},
   linear = {
     known = { factor = FACTOR },
     scale = function(frequency, scaling)
@@ -47,7 +42,7 @@ local CONFIG = {
 
 ---@param folder lumat.ModelFolder
 ---@param head_size integer
----@return number[]
+---@return lumat.RopeOptions options either `base` or `frequencies`
 return function(folder, head_size)
   if head_size % 2 ~= 0 or head_size > LARGEST_HEAD then
     local format = "a head has %s columns, but must have an even number up to %d"
@@ -64,9 +59,12 @@ return function(folder, head_size)
     partial_rotary_factor = WHOLE_HEAD,
   })
   local method = SCALINGS[rope.rope_type or rope.type]
+  if not method.scale then
+    return { base = rope.rope_theta }
+  end
   local scaling, frequencies = settings.read(origin, parameters, method.known), {}
   for pair = 1, head_size / 2 do
     frequencies[pair] = method.scale(rope.rope_theta ^ (-2 * (pair - 1) / head_size), scaling)
   end
-  return frequencies
+  return { frequencies = frequencies }
 end

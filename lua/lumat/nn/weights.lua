@@ -2,6 +2,7 @@
 local check = require "lumat.check"
 local lumat = require "lumat"
 local members = require "lumat.nn.members"
+local ncol_of = require("lumat.native").matrix_methods.ncol
 local placement = require "lumat.placement"
 
 local weights = {}
@@ -52,8 +53,9 @@ end
 ---@param x lumat.Matrix
 ---@param weight lumat.Matrix
 function weights.check_input(layer, x, weight)
-  check.argument(layer.class_name, "the input", x, check.MATRIX)
-  if x:ncol() ~= weight:ncol() then
+  local is_matrix, ncol = pcall(ncol_of, x)
+  if not (is_matrix and ncol == weight:ncol()) then
+    check.argument(layer.class_name, "the input", x, check.MATRIX)
     local format = "the input is %s, but the %s weight takes %d columns"
     check.fail(layer.class_name, format, check.shape(x), check.shape(weight), weight:ncol())
   end
