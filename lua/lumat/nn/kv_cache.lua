@@ -10,7 +10,7 @@ local placement = require "lumat.placement"
 ---@class nn.KVCacheBase
 ---@field model_name string
 ---@field is_own table<table, boolean> the model and all tables within it
----@field entries table<nn.Class, nn.CacheEntry> replaced at each change, so a change can be undone
+---@field entries table<nn.Class, nn.CacheEntry> each is replaced at a change, which can be undone
 local KVCache = {}
 KVCache.__index = KVCache
 
@@ -116,11 +116,7 @@ function KVCache:append(layer, keys, values, ...)
     values = check.relay(pcall(extended, "values", old.values, old.length, values)),
     length = old.length + keys:nrow(),
   }
-  local entries = { [layer] = new }
-  for other, entry in pairs(self.entries) do
-    entries[other] = entries[other] or entry
-  end
-  self.entries = entries
+  self.entries[layer] = new
   return new.keys:rows(1, new.length), new.values:rows(1, new.length)
 end
 
@@ -156,7 +152,11 @@ end
 ---@param layer nn.Class
 ---@return boolean succeeded, any ...
 function KVCache:protected_forward(layer, ...)
-  return restored_on_failure(self, self.entries, pcall(layer.forward, layer, ...))
+  local before = {}
+  for owner, entry in pairs(self.entries) do
+    before[owner] = entry
+  end
+  return restored_on_failure(self, before, pcall(layer.forward, layer, ...))
 end
 
 for _, name in ipairs { "append", "length", "truncate" } do
