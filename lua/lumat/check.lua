@@ -34,7 +34,11 @@ function check.relay(succeeded, ...)
   end
   local problem = ...
   local message = type(problem) == "string"
-    and (problem:match("^lumat%.[%w_]+: .*") or problem:match("^[^\n]-lumat/nn/[%w_/.]+:%d+: (.*)"))
+    and (
+      problem:match("^lumat%.[%w_]+: .*")
+      or problem:match("^[^\n]-lumat/nn/[%w_/.]+:%d+: (.*)")
+      or problem:match("^[^\n]-lumat/models/[%w_.]+:%d+: (.*)")
+    )
   if message then
     raise(message)
   end
