@@ -21,6 +21,16 @@ HWY_NOINLINE void scale_row(T* row, Index count, T factor) {
   fill_row(row, count, [&](auto at) LUMAT_INLINE { return at(row) * Vec<T>(factor); });
 }
 
+// (scale·rows)ᵀ as panels.
+template <class T>
+Panels<T> pack_transposed(T* room, In<T> rows, double scale) {
+  const Panels<T> panels = pack_panels(room, Factor<T>::of(rows, true));
+  if (scale != 1) {
+    scale_row(room, round_up(rows.rows, kPanelWidth<T>) * rows.cols, static_cast<T>(scale));
+  }
+  return panels;
+}
+
 // For each query of a block: its largest score so far, and the sum of exp(score - shift).
 template <class T>
 struct RunningSoftmax {
@@ -68,19 +78,19 @@ void attend(View result, const Attention& attention, const Head& head, Index fir
   T* scores = scratch;
   T* packed_values = scores + kScoresSize<T>;
   const Panels<T> queries =
-      pack_panels(packed_values + packed_size<T>(v.cols), Factor<T>::of(q, true));
+      pack_transposed(packed_values + packed_size<T>(v.cols), q, attention.scale);
 
   RunningSoftmax<T> softmax;
   // Without any key, the first round still writes zeros.
   for (Index key = 0; key == 0 || key < all.keys; key += kKeyBlock) {
     const KeyMask mask = all.block(0, key, kQueryBlock, kKeyBlock);
-    score_block(scores, k.some_rows(key, mask.keys), queries, mask,
-                static_cast<T>(attention.scale));
+    const In<T> values = v.some_rows(key, mask.keys);
+    score_block(scores, k.some_rows(key, mask.keys), queries, mask, values);
     softmax.update(scores, mask);
     for (Index i = 0; key > 0 && i < out.rows; ++i) {
       if (softmax.corrections[i] != 1) scale_row(out.row(i), out.cols, softmax.corrections[i]);
     }
-    mix_keys<T>(out, scores, v.some_rows(key, mask.keys), packed_values, mask, key > 0 ? 1 : 0);
+    mix_keys(out, scores, values, packed_values, mask, key > 0 ? Storing::add : Storing::replace);
   }
 
   for (Index i = 0; i < out.rows; ++i) {
@@ -147,6 +157,7 @@ void attend_back(const AttentionGrad& grad, const Attention& attention, const He
   const auto of_block = [&](const View& matrix) {
     return head.in_queries<const T>(matrix).some_rows(first, all.queries);
   };
+  const In<T> q = of_block(attention.q);
   const In<T> of_output = of_block(grad.of_output);
   const In<T> k = head.in_keys<const T>(attention.k);
   const In<T> v = head.in_keys<const T>(attention.v);
@@ -155,16 +166,15 @@ void attend_back(const AttentionGrad& grad, const Attention& attention, const He
   const Out<T> of_v = head.in_keys<T>(grad.of_v);
 
   const auto take = [&](Index size) { return std::exchange(scratch, scratch + size); };
-  const auto pack = [&](In<T> rows, bool transpose) {
-    return pack_panels(take(packed_size<T>(rows.cols)), Factor<T>::of(rows, transpose));
-  };
+  const Index like_keys = packed_size<T>(k.cols);
+  const Index like_values = packed_size<T>(v.cols);
   T* weights = take(kScoresSize<T>);
   T* of_scores = take(kScoresSize<T>);
-  T* packed_keys = take(packed_size<T>(k.cols));
-  const Panels<T> queries = pack(of_block(attention.q), false);
-  const Panels<T> transposed_queries = pack(of_block(attention.q), true);
-  const Panels<T> grads = pack(of_output, false);
-  const Panels<T> transposed_grads = pack(of_output, true);
+  T* packed_keys = take(like_keys);
+  const Panels<T> queries = pack_panels(take(like_keys), Factor<T>::of(q));
+  const Panels<T> transposed_queries = pack_transposed(take(like_keys), q, attention.scale);
+  const Panels<T> grads = pack_panels(take(like_values), Factor<T>::of(of_output));
+  const Panels<T> transposed_grads = pack_transposed(take(like_values), of_output, 1);
 
   SoftmaxOfQueries<T> softmax;
   const In<T> shifts = of_block(attention.shifts);
@@ -179,12 +189,15 @@ void attend_back(const AttentionGrad& grad, const Attention& attention, const He
   const auto scale = static_cast<T>(attention.scale);
   for (Index key = keys.number * kKeyBlock; key < all.keys; key += keys.count * kKeyBlock) {
     const KeyMask mask = all.block(0, key, kQueryBlock, kKeyBlock);
-    score_block(weights, k.some_rows(key, mask.keys), transposed_queries, mask, scale);
-    score_block(of_scores, v.some_rows(key, mask.keys), transposed_grads, mask, T{1});
+    const auto of_keys = [&](In<T> matrix) { return matrix.some_rows(key, mask.keys); };
+    score_block(weights, of_keys(k), transposed_queries, mask,
+                of_keys(head.in_keys<const T>(grad.of_v)));
+    score_block(of_scores, of_keys(v), transposed_grads, mask,
+                of_keys(head.in_keys<const T>(grad.of_k)));
     softmax.differentiate(weights, of_scores, mask, scale);
     mix_queries(of_v.some_rows(key, mask.keys), weights, grads, mask);
     mix_queries(of_k.some_rows(key, mask.keys), of_scores, queries, mask);
-    mix_keys(of_q, of_scores, k.some_rows(key, mask.keys), packed_keys, mask, T{1});
+    mix_keys(of_q, of_scores, of_keys(k), packed_keys, mask, Storing::add);
   }
 }
 
@@ -201,10 +214,10 @@ HWY_NOINLINE void clear_part(Out<T> matrix, Index block, Part part) {
 // tasks, queries and keys are cut into parts, which take turns to meet each other.
 template <class T>
 void attention_grad(const AttentionGrad& grad, const Attention& attention) {
-  constexpr Index kEnoughTasks = 64;
+  constexpr Index kEnoughTasks = 32;
   const Index whole_tasks = attention.queries.count * attention.kv_heads;
   const Index most_parts =
-      std::min(attention.queries.longest / kQueryBlock, attention.keys.longest / (2 * kKeyBlock));
+      std::min(attention.queries.longest / kQueryBlock, attention.keys.longest / (4 * kKeyBlock));
   const Index parts = std::max<Index>(1, std::min(kEnoughTasks / whole_tasks, most_parts));
   const Index scratch_size = 2 * kScoresSize<T> + 3 * packed_size<T>(attention.key_size()) +
                              2 * packed_size<T>(attention.value_size());

@@ -13,7 +13,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
 
-inline constexpr Index kQueryBlock = 128;
+inline constexpr Index kQueryBlock = 256;
 inline constexpr Index kKeyBlock = 128;
 
 // The padding keeps a column of scores from crowding into a few sets of the cache.
@@ -28,27 +28,81 @@ Index packed_size(Index head_size) {
   return std::max(kQueryBlock, kKeyBlock) * round_up(head_size, kPanelWidth<T>);
 }
 
-// Calls work(first, height) on tiles of rows. Few are under four high, which would stall.
+// Calls work(first, height) on tiles of rows. Heights of 6 and 4 are the fast ones.
 template <class Work>
 HWY_INLINE void for_row_tiles(Index count, Index most, Work work) {
   for (Index first = 0, height = 0; first < count; first += height) {
     const Index left = count - first;
-    height = left > most && left < 2 * most ? (left + 1) / 2 : std::min(left, most);
+    height = std::min(left > kTileHeight && left < kTileHeight + 4 ? 4 : left, most);
     work(first, height);
   }
 }
 
-// scores = scale·keys·queriesᵀ, at least where the mask allows.
+enum class Storing : std::uint8_t { replace, add };
+
+// The sums here are short, so multiply_tiles' general epilogue would cost up to a tenth.
+template <int kRows, class T>
+HWY_NOINLINE void multiply_whole_panels(T* out, Index stride, Index count, const Factor<T>& left,
+                                        const Panels<T>& right, Storing storing) {
+  constexpr Index kN = kLanes<T>;
+  const auto [a, b] = std::tuple(left, right);
+  for (Index number = 0; number < count; ++number, out += 2 * kN) {
+    Vec<T> sums[kRows][2];
+    LUMAT_UNROLL
+    for (int i = 0; i < kRows; ++i) sums[i][0] = sums[i][1] = Vec<T>(0);
+    const T* column = a.data;
+    const T* panel = b.data + number * b.panel_step;
+    add_products(sums, column, panel, a.cols, a.row_step, a.col_step, 2 * kN);
+    const auto at = [&](int n) LUMAT_INLINE { return out + n / 2 * stride + n % 2 * kN; };
+    if (storing == Storing::add) {
+      LUMAT_UNROLL
+      for (int n = 0; n < 2 * kRows; ++n) sums[n / 2][n % 2] = sums[n / 2][n % 2] + load(at(n));
+    }
+    LUMAT_UNROLL
+    for (int n = 0; n < 2 * kRows; ++n) store(sums[n / 2][n % 2], at(n));
+  }
+}
+
+// Stores or adds a·b, for an `a` of up to kTileHeight rows and gap-free panels.
 template <class T>
-HWY_NOINLINE void score_block(T* scores, In<T> keys, Panels<T> queries, KeyMask mask, T scale) {
+HWY_INLINE void multiply_tile_row(Out<T> out, Factor<T> a, Panels<T> b, Storing storing) {
+  static constexpr std::array kByRows{multiply_whole_panels<1, T>, multiply_whole_panels<2, T>,
+                                      multiply_whole_panels<3, T>, multiply_whole_panels<4, T>,
+                                      multiply_whole_panels<5, T>, multiply_whole_panels<6, T>};
+  constexpr Index kWidth = kPanelWidth<T>;
+  const Index whole = out.cols / kWidth;
+  kByRows[a.rows - 1](out.data, out.stride, whole, a, b, storing);
+  if (out.cols % kWidth == 0) return;
+  T edge[kTileHeight * kWidth];
+  b.data += whole * b.panel_step;
+  kByRows[a.rows - 1](edge, kWidth, 1, a, b, Storing::replace);
+  const Epilogue<T> epilogue{1, storing == Storing::add ? T{1} : T{0}};
+  for (Index i = 0; i < a.rows; ++i) {
+    epilogue.store_row(edge + i * kWidth, out.row(i) + whole * kWidth, out.cols % kWidth);
+  }
+}
+
+template <class T>
+HWY_INLINE void prefetch_rows(In<T> matrix, Index first, Index count) {
+  for (Index i = first; i < std::min(first + count, matrix.rows); ++i) {
+    for (Index j = 0; j < matrix.cols; j += kPerLine<T>) __builtin_prefetch(&matrix.at(i, j), 0, 2);
+  }
+}
+
+// scores = keys·queriesᵀ, at least where the mask allows. `upcoming` is prefetched meanwhile.
+template <class T>
+HWY_NOINLINE void score_block(T* scores, In<T> keys, Panels<T> queries, KeyMask mask,
+                              In<T> upcoming) {
   constexpr Index kWidth = kPanelWidth<T>;
   for_row_tiles(mask.keys, kTileHeight, [&](Index key, Index height) {
+    prefetch_rows(keys, key + height, kTileHeight);
+    prefetch_rows(upcoming, key, height);
     const Index panel = mask.first_query_seeing(key) / kWidth;
     const Index width = round_up(mask.queries, kWidth) - panel * kWidth;
-    multiply_tiles<T>(
+    multiply_tile_row<T>(
         {scores + key * kScoreStride<T> + panel * kWidth, height, width, kScoreStride<T>},
         Factor<T>::of(keys.some_rows(key, height)),
-        {queries.data + panel * queries.panel_step, queries.row_step, queries.panel_step}, {scale});
+        {queries.data + panel * queries.panel_step, kWidth, queries.panel_step}, Storing::replace);
   });
 }
 
@@ -79,18 +133,18 @@ HWY_INLINE bool are_finite(In<T> rows) {
   return hn::AllFalse(Tag<T>(), saw_nan);
 }
 
-// out = beta·out + weightsᵀ·rows, where `out` has a row for each query and `rows` one for each key.
+// Stores or adds weightsᵀ·rows, where `out` has a row for each query and `rows` one for each key.
 template <class T>
 HWY_NOINLINE void mix_keys(Out<T> out, const T* weights, In<T> rows, T* room, KeyMask mask,
-                           T beta) {
+                           Storing storing) {
   const Panels<T> panels = pack_panels(room, Factor<T>::of(rows));
   // A tile gives a weight of 0 to the keys that only its later queries see, and 0·NaN is NaN.
   const Index common = mask.keys_seen_by(0);
   const Index most = are_finite(rows.some_rows(common, mask.keys - common)) ? kTileHeight : 1;
   for_row_tiles(mask.queries, most, [&](Index query, Index height) {
     const Index depth = mask.keys_seen_by(query + height - 1);
-    multiply_tiles<T>(out.some_rows(query, height),
-                      {weights + query, height, depth, 1, kScoreStride<T>}, panels, {1, beta});
+    multiply_tile_row<T>(out.some_rows(query, height),
+                         {weights + query, height, depth, 1, kScoreStride<T>}, panels, storing);
   });
 }
 
@@ -99,10 +153,10 @@ template <class T>
 HWY_NOINLINE void mix_queries(Out<T> out, const T* weights, Panels<T> rows, KeyMask mask) {
   for_row_tiles(mask.keys, kTileHeight, [&](Index key, Index height) {
     const Index query = mask.first_query_seeing(key);
-    multiply_tiles<T>(
+    multiply_tile_row<T>(
         out.some_rows(key, height),
         {weights + key * kScoreStride<T> + query, height, mask.queries - query, kScoreStride<T>, 1},
-        {rows.data + query * rows.row_step, rows.row_step, rows.panel_step}, {1, 1});
+        {rows.data + query * rows.row_step, rows.row_step, rows.panel_step}, Storing::add);
   });
 }
 
