@@ -85,15 +85,15 @@ local function assert_close(expected, actual, tolerance)
   suite.assert_near(0, error, tolerance)
 end
 
--- Blocks are 128 rows on the CPU, and 64 rows and columns on a GPU. Up to three queries go one by
--- one, over slices of 64 or 256 keys.
+-- Blocks are 256 queries and 128 keys on the CPU, and tiles 64 floats or 32 doubles a side on a GPU.
+-- Up to three queries go one by one, over slices of 64 keys.
 -- stylua: ignore
 local CASES = {
   { "equal sequences", lengths = { 33, 33 }, heads = 2, size = 16 },
   { "equal causal sequences", lengths = { 64, 64 }, causal = true, size = 8 },
-  { "causal sequences around a block", lengths = { 129, 0, 1, 63 }, causal = true, size = 3 },
+  { "causal sequences around a block", lengths = { 257, 0, 1, 63 }, causal = true, size = 3 },
   { "more keys than queries", lengths = { 5, 70 }, key_lengths = { 260, 72 }, causal = true },
-  { "more queries than keys", lengths = { 200, 4 }, key_lengths = { 7, 0 }, causal = true },
+  { "more queries than keys", lengths = { 270, 4 }, key_lengths = { 7, 0 }, causal = true },
   { "keys without queries", lengths = { 0, 9 }, key_lengths = { 70, 130 } },
   { "shared key heads", lengths = { 20, 7 }, heads = 6, kv_heads = 2, causal = true },
   { "wide heads", lengths = { 18 }, size = 130, value_size = 67, causal = true },
@@ -101,7 +101,7 @@ local CASES = {
   { "one query with wide heads", lengths = { 1 }, key_lengths = { 5 }, size = 300 },
   { "few queries", lengths = { 3, 0, 2, 1 }, key_lengths = { 257, 3, 1, 0 }, causal = true },
   -- The CPU cuts such a head into parts for its gradient.
-  { "one long head", lengths = { 520 }, causal = true, size = 2, is_for_cpu = true },
+  { "one long head", lengths = { 513 }, key_lengths = { 1025 }, causal = true, is_for_cpu = true },
 }
 for _, case in ipairs(CASES) do
   case.key_lengths, case.heads, case.size =

@@ -4,7 +4,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/families/attention.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/helpers/attention_block-inl.h"
+#include "kernels/cpu/helpers/attention_softmax-inl.h"
 #include "kernels/cpu/helpers/single_query-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -31,116 +31,97 @@ Panels<T> pack_transposed(T* room, In<T> rows, double scale) {
   return panels;
 }
 
-// For each query of a block: its largest score so far, and the sum of exp(score - shift).
-template <class T>
-struct RunningSoftmax {
-  T shifts[kQueryBlock];
-  T sums[kQueryBlock] = {};
-  T corrections[kQueryBlock];  // what the last update multiplied the earlier weights by
+// One head's block of queries, and the keys that they see. It may have no queries.
+struct QueryBlock {
+  Head head;
+  Index first;
+  KeyMask mask;
 
-  RunningSoftmax() { std::fill_n(shifts, kQueryBlock, -kLargest<T>); }
+  QueryBlock(const Head& head, Index first)
+      : head(head),
+        first(first),
+        mask(head.mask().block(first, 0, kQueryBlock, head.mask().keys)) {}
 
-  // Takes in a block of scores, and turns them into exp(score - shift).
-  HWY_NOINLINE void update(T* scores, KeyMask mask) {
-    for (Index query = 0; query < mask.queries; query += kLanes<T>) {
-      const Index keys = mask_scores(scores, query, mask, -kInfinity<T>);
-      const auto at = [&](Index key) { return scores + key * kScoreStride<T> + query; };
-      const Vec<T> old_shift = load(shifts + query);
-      Vec<T> shift = old_shift;
-      for (Index key = 0; key < keys; key += 2) {
-        const T* next = at(std::min(key + 1, keys - 1));
-        shift = max_of_numbers(shift, max_of_numbers(load(at(key)), load(next)));
-      }
-      Vec<T> sum(0);
-#pragma GCC unroll 2
-      for (Index key = 0; key < keys; ++key) {
-        const Vec<T> weight = math::exp_of_nonpositive(load(at(key)) - shift);
-        store(weight, at(key));
-        sum = sum + weight;
-      }
-      const Vec<T> correction = math::exp_of_nonpositive(old_shift - shift);
-      store(shift, shifts + query);
-      store(mul_add(load(sums + query), correction, sum), sums + query);
-      store(correction, corrections + query);
-    }
+  KeyMask mask_at(Index key) const { return mask.block(0, key, kQueryBlock, kKeyBlock); }
+
+  // The block's part of a matrix with a row for each query, or of one with a row for each key.
+  template <class T>
+  Strided<T> queries_of(const View& matrix) const {
+    return head.in_queries<T>(matrix).some_rows(first, mask.queries);
+  }
+  template <class T>
+  Strided<T> keys_of(const View& matrix, Index key) const {
+    return head.in_keys<T>(matrix).some_rows(key, mask_at(key).keys);
   }
 };
 
-// The results of a block of queries.
+// The results of a block of queries. `next` is the block that will probably follow.
 template <class T>
-void attend(View result, const Attention& attention, const Head& head, Index first, T* scratch) {
-  const KeyMask all = head.mask().block(first, 0, kQueryBlock, head.mask().keys);
-  if (all.queries == 0) return;
-  const In<T> q = head.in_queries<const T>(attention.q).some_rows(first, all.queries);
-  const In<T> k = head.in_keys<const T>(attention.k);
-  const In<T> v = head.in_keys<const T>(attention.v);
-  const Out<T> out = head.in_queries<T>(result).some_rows(first, all.queries);
+void attend(const View& result, const Attention& attention, const QueryBlock& block,
+            const QueryBlock& next, T* scratch) {
+  const Out<T> out = block.queries_of<T>(result);
+  if (out.rows == 0) return;
   T* scores = scratch;
   T* packed_values = scores + kScoresSize<T>;
   const Panels<T> queries =
-      pack_transposed(packed_values + packed_size<T>(v.cols), q, attention.scale);
-
+      pack_transposed(packed_values + packed_size<T>(out.cols),
+                      block.queries_of<const T>(attention.q), attention.scale);
   RunningSoftmax<T> softmax;
   // Without any key, the first round still writes zeros.
-  for (Index key = 0; key == 0 || key < all.keys; key += kKeyBlock) {
-    const KeyMask mask = all.block(0, key, kQueryBlock, kKeyBlock);
-    const In<T> values = v.some_rows(key, mask.keys);
-    score_block(scores, k.some_rows(key, mask.keys), queries, mask, values);
+  for (Index key = 0; key == 0 || key < block.mask.keys; key += kKeyBlock) {
+    Prefetcher<T> upcoming;
+    const bool is_last = key + kKeyBlock >= block.mask.keys;
+    for (const View* matrix : {&attention.k, &attention.v}) {
+      upcoming.add(is_last ? next.keys_of<const T>(*matrix, 0)
+                           : block.keys_of<const T>(*matrix, key + kKeyBlock));
+    }
+    if (is_last) {
+      for (const View* matrix : {&attention.q, &result})
+        upcoming.add(next.queries_of<const T>(*matrix));
+    }
+
+    const KeyMask mask = block.mask_at(key);
+    score_block(scores, block.keys_of<const T>(attention.k, key), queries, mask, upcoming);
     softmax.update(scores, mask);
     for (Index i = 0; key > 0 && i < out.rows; ++i) {
       if (softmax.corrections[i] != 1) scale_row(out.row(i), out.cols, softmax.corrections[i]);
     }
-    mix_keys(out, scores, values, packed_values, mask, key > 0 ? Storing::add : Storing::replace);
+    mix_keys(out, scores, block.keys_of<const T>(attention.v, key), packed_values, mask,
+             key > 0 ? Storing::add : Storing::replace, upcoming);
   }
 
   for (Index i = 0; i < out.rows; ++i) {
     scale_row(out.row(i), out.cols, normalizing_factor(softmax.sums[i]));
   }
   if (attention.shifts.data == nullptr) return;
-  const Out<T> shifts = head.in_queries<T>(attention.shifts);
-  const Out<T> factors = head.in_queries<T>(attention.factors);
+  const Out<T> shifts = block.queries_of<T>(attention.shifts);
+  const Out<T> factors = block.queries_of<T>(attention.factors);
   for (Index i = 0; i < out.rows; ++i) {
-    shifts.at(first + i, 0) = softmax.shifts[i];
-    factors.at(first + i, 0) = normalizing_factor(softmax.sums[i]);
+    shifts.at(i, 0) = softmax.shifts[i];
+    factors.at(i, 0) = normalizing_factor(softmax.sums[i]);
   }
 }
 
 template <class T>
 void attention(View out, const Attention& attention) {
   if (attention.has_few_queries()) return attend_one_by_one<T>(out, attention);
+  const Sequences& queries = attention.queries;
+  const Index tasks = queries.block_count(kQueryBlock) * attention.heads;
+  // A head's blocks follow each other, to find its keys in cache. The last takes longest.
+  const auto block_of = [&](Index task) {
+    const Index sequence = queries.block(task / attention.heads, kQueryBlock).sequence;
+    const Index first = queries.first_block(sequence, kQueryBlock);
+    const Index count = queries.first_block(sequence + 1, kQueryBlock) - first;
+    const Index number = task - first * attention.heads;
+    return QueryBlock(Head(attention, sequence, number / count),
+                      (count - 1 - number % count) * kQueryBlock);
+  };
   const Index scratch_size = kScoresSize<T> + packed_size<T>(attention.value_size()) +
                              packed_size<T>(attention.key_size());
-  const Index tasks = attention.queries.block_count(kQueryBlock) * attention.heads;
   Workers<T>(tasks, cost_of(attention), scratch_size).run([&](Index task, T* scratch) {
-    const auto [sequence, first] = attention.queries.block(task / attention.heads, kQueryBlock);
-    attend(out, attention, Head(attention, sequence, task % attention.heads), first, scratch);
+    attend(out, attention, block_of(task), block_of((task + 1) % tasks), scratch);
   });
 }
-
-// What the gradient of the softmax needs of each query of a block.
-template <class T>
-struct SoftmaxOfQueries {
-  T shifts[kQueryBlock] = {};
-  T factors[kQueryBlock] = {};
-  T expected[kQueryBlock] = {};  // Σ weight·its gradient, which is output·grad
-
-  // Turns the scores into weights, and the gradients of the weights into those of q·k.
-  HWY_NOINLINE void differentiate(T* scores, T* grads, KeyMask mask, T scale) const {
-    for (Index query = 0; query < mask.queries; query += kLanes<T>) {
-      mask_scores(grads, query, mask, T{0});
-      const Index keys = mask_scores(scores, query, mask, -kInfinity<T>);
-      const Vec<T> shift = load(shifts + query);
-      const Vec<T> factor = load(factors + query);
-      const Vec<T> mean = load(expected + query);
-#pragma GCC unroll 2
-      for (Index at = query; at < keys * kScoreStride<T>; at += kScoreStride<T>) {
-        const Vec<T> weight = math::exp_of_nonpositive(load(scores + at) - shift) * factor;
-        store(weight, scores + at);
-        store((load(grads + at) - mean) * Vec<T>(scale) * weight, grads + at);
-      }
-    }
-  }
-};
 
 // Every `count`-th block of a sequence, from block `number` on.
 struct Part {
@@ -148,26 +129,17 @@ struct Part {
   Index count;
 };
 
-// Adds to the gradients what comes from a block of queries and a part of the keys.
+// Stores or adds the gradients that come from a block of queries and a part of the keys.
 template <class T>
-void attend_back(const AttentionGrad& grad, const Attention& attention, const Head& head,
-                 Index first, Part keys, T* scratch) {
-  const KeyMask all = head.mask().block(first, 0, kQueryBlock, head.mask().keys);
-  if (keys.number * kKeyBlock >= all.keys) return;
-  const auto of_block = [&](const View& matrix) {
-    return head.in_queries<const T>(matrix).some_rows(first, all.queries);
-  };
-  const In<T> q = of_block(attention.q);
-  const In<T> of_output = of_block(grad.of_output);
-  const In<T> k = head.in_keys<const T>(attention.k);
-  const In<T> v = head.in_keys<const T>(attention.v);
-  const Out<T> of_q = head.in_queries<T>(grad.of_q).some_rows(first, all.queries);
-  const Out<T> of_k = head.in_keys<T>(grad.of_k);
-  const Out<T> of_v = head.in_keys<T>(grad.of_v);
-
+void attend_back(const AttentionGrad& grad, const Attention& attention, const QueryBlock& block,
+                 const QueryBlock& next, Part keys, Storing storing, T* scratch) {
+  const Index step = keys.count * kKeyBlock;
+  if (keys.number * kKeyBlock >= block.mask.keys) return;
+  const In<T> q = block.queries_of<const T>(attention.q);
+  const In<T> of_output = block.queries_of<const T>(grad.of_output);
   const auto take = [&](Index size) { return std::exchange(scratch, scratch + size); };
-  const Index like_keys = packed_size<T>(k.cols);
-  const Index like_values = packed_size<T>(v.cols);
+  const Index like_keys = packed_size<T>(q.cols);
+  const Index like_values = packed_size<T>(of_output.cols);
   T* weights = take(kScoresSize<T>);
   T* of_scores = take(kScoresSize<T>);
   T* packed_keys = take(like_keys);
@@ -177,27 +149,36 @@ void attend_back(const AttentionGrad& grad, const Attention& attention, const He
   const Panels<T> transposed_grads = pack_transposed(take(like_values), of_output, 1);
 
   SoftmaxOfQueries<T> softmax;
-  const In<T> shifts = of_block(attention.shifts);
-  const In<T> factors = of_block(attention.factors);
-  const In<T> output = of_block(grad.output);
-  for (Index i = 0; i < all.queries; ++i) {
+  const In<T> shifts = block.queries_of<const T>(attention.shifts);
+  const In<T> factors = block.queries_of<const T>(attention.factors);
+  const In<T> output = block.queries_of<const T>(grad.output);
+  for (Index i = 0; i < q.rows; ++i) {
     softmax.shifts[i] = shifts.at(i, 0);
     softmax.factors[i] = factors.at(i, 0);
-    softmax.expected[i] = dot_products(output.row(i), Rows<T, 1>{of_output.row(i)}, v.cols)[0];
+    softmax.expected[i] = dot_products(output.row(i), Rows<T, 1>{of_output.row(i)}, output.cols)[0];
   }
 
-  const auto scale = static_cast<T>(attention.scale);
-  for (Index key = keys.number * kKeyBlock; key < all.keys; key += keys.count * kKeyBlock) {
-    const KeyMask mask = all.block(0, key, kQueryBlock, kKeyBlock);
-    const auto of_keys = [&](In<T> matrix) { return matrix.some_rows(key, mask.keys); };
-    score_block(weights, of_keys(k), transposed_queries, mask,
-                of_keys(head.in_keys<const T>(grad.of_v)));
-    score_block(of_scores, of_keys(v), transposed_grads, mask,
-                of_keys(head.in_keys<const T>(grad.of_k)));
-    softmax.differentiate(weights, of_scores, mask, scale);
-    mix_queries(of_v.some_rows(key, mask.keys), weights, grads, mask);
-    mix_queries(of_k.some_rows(key, mask.keys), of_scores, queries, mask);
-    mix_keys(of_q, of_scores, of_keys(k), packed_keys, mask, Storing::add);
+  for (Index key = keys.number * kKeyBlock; key < block.mask.keys; key += step) {
+    Prefetcher<T> upcoming;
+    const bool is_last = key + step >= block.mask.keys;
+    for (const View* matrix : {&attention.k, &attention.v, &grad.of_k, &grad.of_v}) {
+      upcoming.add(is_last ? next.keys_of<const T>(*matrix, keys.number * kKeyBlock)
+                           : block.keys_of<const T>(*matrix, key + step));
+    }
+    for (const View* matrix : {&attention.q, &grad.of_output, &grad.output, &grad.of_q}) {
+      if (is_last) upcoming.add(next.queries_of<const T>(*matrix));
+    }
+
+    const KeyMask mask = block.mask_at(key);
+    const In<T> k = block.keys_of<const T>(attention.k, key);
+    score_block(weights, k, transposed_queries, mask, upcoming);
+    score_block(of_scores, block.keys_of<const T>(attention.v, key), transposed_grads, mask,
+                upcoming);
+    softmax.differentiate(weights, of_scores, mask, static_cast<T>(attention.scale));
+    mix_queries(block.keys_of<T>(grad.of_v, key), weights, grads, mask, storing, upcoming);
+    mix_queries(block.keys_of<T>(grad.of_k, key), of_scores, queries, mask, storing, upcoming);
+    mix_keys(block.queries_of<T>(grad.of_q), of_scores, k, packed_keys, mask,
+             key == 0 ? storing : Storing::add, upcoming);
   }
 }
 
@@ -205,8 +186,22 @@ template <class T>
 HWY_NOINLINE void clear_part(Out<T> matrix, Index block, Part part) {
   for (Index first = part.number * block; first < matrix.rows; first += part.count * block) {
     for (Index i = first; i < std::min(first + block, matrix.rows); ++i) {
-      fill_row(matrix.row(i), matrix.cols, [](auto) LUMAT_INLINE { return Vec<T>(0); });
+      std::fill_n(matrix.row(i), matrix.cols, T{0});
     }
+  }
+}
+
+// What a part of one head's queries and a part of its keys add to the gradients.
+template <class T>
+void attend_back_in_parts(const AttentionGrad& grad, const Attention& attention, const Head& head,
+                          const Head& next_head, Part queries, Part keys, Storing storing,
+                          T* scratch) {
+  const Index count = head.mask().queries;
+  const Index step = queries.count * kQueryBlock;
+  for (Index first = queries.number * kQueryBlock; first < count; first += step) {
+    const QueryBlock next =
+        first + step < count ? QueryBlock(head, first + step) : QueryBlock(next_head, 0);
+    attend_back(grad, attention, QueryBlock(head, first), next, keys, storing, scratch);
   }
 }
 
@@ -215,30 +210,37 @@ HWY_NOINLINE void clear_part(Out<T> matrix, Index block, Part part) {
 template <class T>
 void attention_grad(const AttentionGrad& grad, const Attention& attention) {
   constexpr Index kEnoughTasks = 32;
+  const Index group = attention.group();
   const Index whole_tasks = attention.queries.count * attention.kv_heads;
   const Index most_parts =
       std::min(attention.queries.longest / kQueryBlock, attention.keys.longest / (4 * kKeyBlock));
   const Index parts = std::max<Index>(1, std::min(kEnoughTasks / whole_tasks, most_parts));
   const Index scratch_size = 2 * kScoresSize<T> + 3 * packed_size<T>(attention.key_size()) +
                              2 * packed_size<T>(attention.value_size());
+  const auto head_of = [&](Index number) {
+    return Head(attention, number / attention.heads % attention.queries.count,
+                number % attention.heads);
+  };
+
   Workers<T> workers(whole_tasks * parts, cost_of(attention), scratch_size);
   for (Index turn = 0; turn < parts; ++turn) {
     workers.run([&](Index task, T* scratch) {
-      const Index sequence = task / parts / attention.kv_heads;
-      const Index first_head = task / parts % attention.kv_heads * attention.group();
       const Part queries{task % parts, parts};
       const Part keys{(task + turn) % parts, parts};
-      for (Index member = 0; member < attention.group(); ++member) {
-        const Head head(attention, sequence, first_head + member);
-        if (turn == 0) clear_part(head.in_queries<T>(grad.of_q), kQueryBlock, queries);
-        if (turn == 0 && member == 0) {
-          clear_part(head.in_keys<T>(grad.of_k), kKeyBlock, keys);
-          clear_part(head.in_keys<T>(grad.of_v), kKeyBlock, keys);
+      const Index first = task / parts * group;
+      // Where one block makes all of the gradients, they need no clearing.
+      const KeyMask mask = head_of(first).mask();
+      const bool is_one_block =
+          parts * group * ceil_div(mask.queries, kQueryBlock) == 1 && mask.keys > 0;
+      for (Index number = first; number < first + group; ++number) {
+        const Head head = head_of(number);
+        if (turn == 0 && !is_one_block) {
+          clear_part(head.in_queries<T>(grad.of_q), kQueryBlock, queries);
+          if (number == first) clear_part(head.in_keys<T>(grad.of_k), kKeyBlock, keys);
+          if (number == first) clear_part(head.in_keys<T>(grad.of_v), kKeyBlock, keys);
         }
-        for (Index block = queries.number; block * kQueryBlock < head.mask().queries;
-             block += parts) {
-          attend_back(grad, attention, head, block * kQueryBlock, keys, scratch);
-        }
+        attend_back_in_parts(grad, attention, head, head_of(number + 1), queries, keys,
+                             is_one_block ? Storing::replace : Storing::add, scratch);
       }
     });
   }

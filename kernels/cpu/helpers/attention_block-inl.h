@@ -9,6 +9,7 @@
 
 #include "kernels/attention.h"
 #include "kernels/cpu/helpers/tile_product-inl.h"
+#include "kernels/cpu/prefetcher.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
@@ -42,17 +43,19 @@ enum class Storing : std::uint8_t { replace, add };
 
 // The sums here are short, so multiply_tiles' general epilogue would cost up to a tenth.
 template <int kRows, class T>
-HWY_NOINLINE void multiply_whole_panels(T* out, Index stride, Index count, const Factor<T>& left,
-                                        const Panels<T>& right, Storing storing) {
+HWY_NOINLINE void multiply_whole_panels(T* out, Index stride, Index count, const Factor<T>& a,
+                                        const Panels<T>& b, Storing storing) {
   constexpr Index kN = kLanes<T>;
-  const auto [a, b] = std::tuple(left, right);
+  const auto [data, rows, depth, row_step, col_step] = a;
+  const T* panels = b.data;
+  const Index panel_step = b.panel_step;
   for (Index number = 0; number < count; ++number, out += 2 * kN) {
     Vec<T> sums[kRows][2];
     LUMAT_UNROLL
     for (int i = 0; i < kRows; ++i) sums[i][0] = sums[i][1] = Vec<T>(0);
-    const T* column = a.data;
-    const T* panel = b.data + number * b.panel_step;
-    add_products(sums, column, panel, a.cols, a.row_step, a.col_step, 2 * kN);
+    const T* column = data;
+    const T* panel = panels + number * panel_step;
+    add_products(sums, column, panel, depth, row_step, col_step, 2 * kN);
     const auto at = [&](int n) LUMAT_INLINE { return out + n / 2 * stride + n % 2 * kN; };
     if (storing == Storing::add) {
       LUMAT_UNROLL
@@ -82,21 +85,13 @@ HWY_INLINE void multiply_tile_row(Out<T> out, Factor<T> a, Panels<T> b, Storing 
   }
 }
 
-template <class T>
-HWY_INLINE void prefetch_rows(In<T> matrix, Index first, Index count) {
-  for (Index i = first; i < std::min(first + count, matrix.rows); ++i) {
-    for (Index j = 0; j < matrix.cols; j += kPerLine<T>) __builtin_prefetch(&matrix.at(i, j), 0, 2);
-  }
-}
-
-// scores = keys·queriesᵀ, at least where the mask allows. `upcoming` is prefetched meanwhile.
+// scores = keys·queriesᵀ, at least where the mask allows.
 template <class T>
 HWY_NOINLINE void score_block(T* scores, In<T> keys, Panels<T> queries, KeyMask mask,
-                              In<T> upcoming) {
+                              Prefetcher<T>& upcoming) {
   constexpr Index kWidth = kPanelWidth<T>;
   for_row_tiles(mask.keys, kTileHeight, [&](Index key, Index height) {
-    prefetch_rows(keys, key + height, kTileHeight);
-    prefetch_rows(upcoming, key, height);
+    upcoming.advance();
     const Index panel = mask.first_query_seeing(key) / kWidth;
     const Index width = round_up(mask.queries, kWidth) - panel * kWidth;
     multiply_tile_row<T>(
@@ -104,19 +99,6 @@ HWY_NOINLINE void score_block(T* scores, In<T> keys, Panels<T> queries, KeyMask 
         Factor<T>::of(keys.some_rows(key, height)),
         {queries.data + panel * queries.panel_step, kWidth, queries.panel_step}, Storing::replace);
   });
-}
-
-// Sets the masked scores of the vector of queries from `query` on to `filler`, as far as a tile of
-// the products below may read them. Returns how many keys that makes.
-template <class T>
-HWY_INLINE Index mask_scores(T* scores, Index query, KeyMask mask, T filler) {
-  const Index end = mask.keys_seen_by(query + kLanes<T> + kTileHeight - 2);
-  for (Index key = mask.keys_seen_by(query); key < end; ++key) {
-    T* at = scores + key * kScoreStride<T> + query;
-    const Index blind = std::min(key - mask.lead - query, kLanes<T>);
-    store(select(hn::FirstN(Tag<T>(), blind), Vec<T>(filler), load(at)), at);
-  }
-  return end;
 }
 
 template <class T>
@@ -136,27 +118,30 @@ HWY_INLINE bool are_finite(In<T> rows) {
 // Stores or adds weightsᵀ·rows, where `out` has a row for each query and `rows` one for each key.
 template <class T>
 HWY_NOINLINE void mix_keys(Out<T> out, const T* weights, In<T> rows, T* room, KeyMask mask,
-                           Storing storing) {
+                           Storing storing, Prefetcher<T>& upcoming) {
   const Panels<T> panels = pack_panels(room, Factor<T>::of(rows));
   // A tile gives a weight of 0 to the keys that only its later queries see, and 0·NaN is NaN.
   const Index common = mask.keys_seen_by(0);
   const Index most = are_finite(rows.some_rows(common, mask.keys - common)) ? kTileHeight : 1;
   for_row_tiles(mask.queries, most, [&](Index query, Index height) {
+    upcoming.advance();
     const Index depth = mask.keys_seen_by(query + height - 1);
     multiply_tile_row<T>(out.some_rows(query, height),
                          {weights + query, height, depth, 1, kScoreStride<T>}, panels, storing);
   });
 }
 
-// out += weights·rows, where `out` has a row for each key and `rows` one for each query.
+// Stores or adds weights·rows, where `out` has a row for each key and `rows` one for each query.
 template <class T>
-HWY_NOINLINE void mix_queries(Out<T> out, const T* weights, Panels<T> rows, KeyMask mask) {
+HWY_NOINLINE void mix_queries(Out<T> out, const T* weights, Panels<T> rows, KeyMask mask,
+                              Storing storing, Prefetcher<T>& upcoming) {
   for_row_tiles(mask.keys, kTileHeight, [&](Index key, Index height) {
+    upcoming.advance();
     const Index query = mask.first_query_seeing(key);
     multiply_tile_row<T>(
         out.some_rows(key, height),
         {weights + key * kScoreStride<T> + query, height, mask.queries - query, kScoreStride<T>, 1},
-        {rows.data + query * rows.row_step, rows.row_step, rows.panel_step}, Storing::add);
+        {rows.data + query * rows.row_step, rows.row_step, rows.panel_step}, storing);
   });
 }
 
