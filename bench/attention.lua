@@ -55,6 +55,18 @@ function requests.load(words)
   return {}
 end
 
+-- The peak counts from the start of the process, so this request comes first.
+function requests.memory(words)
+  local tokens, heads, size = tonumber(words[1]), tonumber(words[2]), tonumber(words[3])
+  for _, name in ipairs { "q", "k", "v", "grad" } do
+    inputs[name] = lumat.randn(tokens --[[@as integer]], heads * size)
+  end
+  opts = { heads = heads, causal = true }
+  local with_results = 2 * lumat.memory().in_use
+  passes.both()
+  return { lumat.memory().peak - with_results }
+end
+
 function requests.forms()
   return { "packed" }
 end

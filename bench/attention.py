@@ -7,6 +7,7 @@ Each library runs in a process of its own, and answers as in compare.py. A PASS 
     forms PASS                                  the names of the layouts
     sample PASS FORM POSITION...                those elements of the results, one after another
     time PASS FORM COUNT                        the seconds per call, after one call to warm up
+    memory TOKENS HEADS SIZE                    lumat's peak bytes beyond inputs and results
 """
 
 import argparse
@@ -102,7 +103,9 @@ def share_inputs(contestants: list[Contestant], case: Case) -> dict[str, np.ndar
     with tempfile.NamedTemporaryFile(suffix=".npz") as file:
         np.savez(file.name, **arrays)
         for contestant in contestants:
-            contestant.ask("load", file.name, case.sequences, case.heads, case.kv_heads, case.causal)
+            contestant.ask(
+                "load", file.name, case.sequences, case.heads, case.kv_heads, case.causal
+            )
     return arrays
 
 
@@ -122,7 +125,7 @@ def check(entries: list[Entry], count: int) -> None:
 def race(entries: list[Entry], rounds: int) -> tuple[float, float]:
     """lumat's median time, and that of PyTorch's better layout."""
     runners = [(entry, entry.time(1)) for entry in entries]
-    for _ in range(rounds if runners[0][1] < 0.03 else min(rounds, 3)):
+    for _ in range(rounds if runners[0][1] < 0.2 else min(rounds, 5)):
         for entry, first in runners:
             entry.times.append(entry.time(int(BATCH_SECONDS / first) + 1))
         runners.reverse()
@@ -150,6 +153,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES), metavar="NAME")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--memory", action="store_true", help="also measure 16,384 causal tokens")
     parser.add_argument("--rounds", type=int, default=15, help="the turns of each")
     parser.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
@@ -163,6 +167,11 @@ def main() -> None:
         for contestant in contestants:
             stack.callback(contestant.process.kill)
         print(", ".join(f"{c.name} {c.version}" for c in contestants), end="\n\n")
+        if args.memory:
+            (extra,) = contestants[0].ask("memory", 16384, 4, 64)
+            print(
+                f"16,384 causal tokens take {float(extra) / 1e6:.1f} MB beside inputs and results.\n"
+            )
         print("| Case | Sequences × queries × keys | Heads | Forward | Speed-up ", end="")
         print("| Backward | Speed-up |\n|---|---|---|--:|--:|--:|--:|")
         for name in args.cases:

@@ -30,9 +30,10 @@ describe("attention on the stand-in", function()
     end
     return warm_counts_of(function()
       lumat.attention(q, k, v, opts)
-    end), warm_counts_of(function()
-      lumat.grad(loss, { q, k, v })
-    end)
+    end),
+      warm_counts_of(function()
+        lumat.grad(loss, { q, k, v })
+      end)
   end
 
   it("never waits, and launches as often for many heads and sequences as for one", function()

@@ -244,6 +244,17 @@ suite.on_cpu("on the CPU", function()
     end
   end)
 
+  it("attention and its gradients take far less memory than the scores would", function()
+    local peak = suite.output_of([[
+      local lumat = require "lumat"
+      lumat.set_threads(1)
+      local x = lumat.ones(1024, 2, { dtype = "float", device = "cpu" })
+      lumat.grad(function() return lumat.attention(x, x, x, { causal = true }):allsum() end, { x })
+      print(lumat.memory("cpu").peak)
+    ]])
+    assert.is_true(tonumber(peak) < 4 * 1024 ^ 2 / 5)
+  end)
+
   it("a recorded call has one result, and keeps its lengths through a scope", function()
     local x = lumat.arange(1, 6, CPU_DOUBLES):reshape(3, 2) / 6
     local function gradient(afterwards)
