@@ -40,16 +40,17 @@ void reverse_weights(Out<T> out, In<T> weight, const Convolution& convolution, c
                      const Reversed& across) {
   const Index width = convolution.windows.across.kernel;
   const Index taps = convolution.windows.taps();
+  const Index phase_taps = down.slide.kernel * across.slide.kernel;
   const Index group_inputs = out.rows / convolution.groups;
   const Index group_outputs = weight.rows / convolution.groups;
   for_runs(out.rows, out.cols, [=](Index first, Index end) {
     for (Index input = first; input < end; ++input) {
       const T* from = &weight.at(input / group_inputs * group_outputs, input % group_inputs * taps);
       T* to = out.row(input);
-      for (Index output = 0; output < group_outputs; ++output) {
-        for (Index y = down.last_tap; y >= 0; y -= down.tap_step) {
-          for (Index x = across.last_tap; x >= 0; x -= across.tap_step)
-            *to++ = from[output * weight.stride + y * width + x];
+      for (Index y = down.last_tap; y >= 0; y -= down.tap_step) {
+        for (Index x = across.last_tap; x >= 0; x -= across.tap_step, ++to) {
+          for (Index output = 0; output < group_outputs; ++output)
+            to[output * phase_taps] = from[output * weight.stride + y * width + x];
         }
       }
     }

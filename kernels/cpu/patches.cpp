@@ -8,7 +8,7 @@ namespace lumat::cpu {
 namespace {
 
 // Enough to repay packing the weights anew for each block.
-constexpr Index kPatchesPerBlock = 512;
+constexpr Index kPatchesPerBlock = 384;
 // Fewer multiplications than this are not worth a second thread.
 constexpr Index kLeastThreadedProducts = 16 * kTaskElements;
 constexpr Index kCacheLine = 64;

@@ -7,7 +7,7 @@ local tolerances = require "spec.support.tolerances"
 local windows = require "spec.support.windows"
 
 -- The input's rows and channels, the output channels, and the options. On the CPU a block has about
--- 512 windows, a panel up to 32 channels, and a piece of the weights 288 columns.
+-- 384 windows, a panel up to 32 channels, and a piece of the weights 288 columns.
 -- stylua: ignore
 local CONVOLUTIONS = {
   { "several panels", 1, 2, 35, { size = { 3, 4 }, kernel = { 2, 3 }, padding = { 1, 0 } } },

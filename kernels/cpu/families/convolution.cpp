@@ -120,20 +120,29 @@ void add_slices(Out<T> out, In<T> partials, const ChannelPanels<T>& panels) {
 template <class T>
 void convolve_weight_grad(Out<T> out, In<T> grad, View in, const Convolution& convolution) {
   constexpr Index kWidth = kPanelWidth<T>;
-  constexpr Index kMostSlices = 32;
-  constexpr Index kMostPartials = Index{1} << 20;
+  constexpr Index kMostDepth = 128;  // each patch takes a cache line beside its row of the panel
+  constexpr Index kEnoughTasks = 32;
+  constexpr Index kMostPartials = Index{1} << 19;
   const Patches patches(in, convolution.windows, convolution.groups, grad.cols);
   const ChannelPanels<T> panels(convolution, in.cols, grad.cols);
-  const Index slices =
-      std::min({patches.block_count(), kMostSlices, ceil_div(kMostPartials, out.size())});
+  const Index slices = std::min({patches.block_count(), ceil_div(kEnoughTasks, panels.count()),
+                                 ceil_div(kMostPartials, out.size())});
   const Index slice_size = panels.count() * out.cols * kWidth;
   const Buffer<T> partials(scratch_pool(), slices * slice_size);
-  const Buffer<Index> partial_rows(scratch_pool(), out.cols);
-  for (Index k = 0; k < out.cols; ++k) partial_rows.data()[k] = k * kWidth;
+  // A tile takes neighbouring channels of one tap, since they share a cache line.
+  const Buffer<Index> tables(scratch_pool(), 2 * out.cols);
+  const std::span offsets(tables.data(), out.cols);
+  Index* partial_rows = tables.data() + out.cols;
+  for (Index tap = 0, row = 0; tap < convolution.windows.taps(); ++tap) {
+    for (Index k = tap; k < out.cols; k += convolution.windows.taps(), ++row) {
+      offsets[row] = patches.offsets()[k];
+      partial_rows[row] = k * kWidth;
+    }
+  }
 
   patches.for_tasks(slices, panels.count(), [&](const Patches::Block& block, Interval numbers) {
     const Index count = std::ssize(block.starts);
-    const Index depth = even_piece(count, kMostIndirectDepth, 1);
+    const Index depth = even_piece(count, kMostDepth, 1);
     for (Index i = 0; i < count; i += depth) {
       for (Index number = numbers.first; number < numbers.end; ++number) {
         const auto panel = panels[number];
@@ -141,9 +150,9 @@ void convolve_weight_grad(Out<T> out, In<T> grad, View in, const Convolution& co
                           std::min(depth, count - i), panel.width, grad.stride};
         multiply_indirect<T>(
             {.out = partials.data() + block.slice * slice_size + number * out.cols * kWidth,
-             .out_rows = partial_rows.data(),
+             .out_rows = partial_rows,
              .a = static_cast<const T*>(block.padded) + panel.first_input,
-             .rows = patches.offsets(),
+             .rows = offsets,
              .cols = block.starts.data() + i,
              .b = Factor<T>::of(piece),
              .adds_to_out = i > 0 || !block.opens_slice,
