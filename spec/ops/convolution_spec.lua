@@ -11,6 +11,7 @@ local windows = require "spec.support.windows"
 -- stylua: ignore
 local CONVOLUTIONS = {
   { "several panels", 1, 2, 35, { size = { 3, 4 }, kernel = { 2, 3 }, padding = { 1, 0 } } },
+  { "a panel of one vector", 1, 4, 8, { size = { 3, 4 }, kernel = 2 } },
   { "several pieces of weights", 1, 128, 2, { size = { 2, 3 }, kernel = 2, padding = { 1, 0 } } },
   { "blocks that end within an image", 3, 1, 2, { size = { 17, 25 }, kernel = 2 } },
   { "strides", 2, 2, 3, { size = { 5, 8 }, kernel = { 3, 4 }, stride = { 2, 3 }, padding = 1 } },
@@ -26,7 +27,7 @@ local CONVOLUTIONS = {
   { "sequences of one length", 8, 2, 3, { lengths = { 4, 4 }, kernel = 2, dilation = 2 } },
   { "sequences over several blocks", 1100, 2, 2,
     { lengths = { 700, 1, 399 }, kernel = 3, stride = 2, padding = 1, groups = 2 } },
-  { "more windows than a GPU's block #large", 65541, 1, 2, { lengths = { 3, 65538 }, kernel = 2 } },
+  { "more windows than a GPU's block #large", 2, 1, 2, { size = { 184, 181 }, kernel = { 2, 1 } } },
 }
 
 -- The rows, the channels and the options.
@@ -114,12 +115,10 @@ suite.on_each_placement("with its gradients,", function(placement)
     local function wide(m)
       return m:to({ dtype = "double" }):clone()
     end
-    for k, expected in ipairs { with_gradients(formula, wide(grad), wide(x), wide(gain), wide(gain)) } do
-      suite.assert_matrix(
-        expected:totable(),
-        actual[k],
-        placement.dtype == "float" and 1e-5 or 1e-10
-      )
+    local expected = { with_gradients(formula, wide(grad), wide(x), wide(gain), wide(gain)) }
+    local tolerance = placement.dtype == "float" and 1e-5 or 1e-10
+    for k, result in ipairs(expected) do
+      suite.assert_matrix(result:totable(), actual[k], tolerance)
     end
   end)
 
@@ -162,6 +161,48 @@ suite.on_each_placement("with its gradients,", function(placement)
   end)
 end)
 
+suite.on_cpu("convolution on the CPU", function()
+  it("gives the same bits with 1, 2 and 7 threads, as do pooling and batch_norm", function()
+    local threads_before, cpu = lumat.threads(), { device = "cpu" }
+    finally(function()
+      lumat.set_threads(threads_before)
+    end)
+    local x, weight = lumat.randn(5, 20 * 20 * 3, cpu), lumat.randn(20, 27, cpu)
+    local function network(images, w, row)
+      local y, size = images:conv2d(w, row, { size = { 20, 20 }, kernel = 3, padding = 1 })
+      return y:batch_norm(row, row):max_pool2d({ size = size, kernel = 3, stride = 2 }):sin()
+    end
+    local inputs, first = { x, weight, lumat.randn(1, 20, cpu) }, nil
+    for _, count in ipairs { 1, 2, 7 } do
+      lumat.set_threads(count)
+      local results = { with_gradients(network, 1, unpack(inputs)) }
+      first = first or results
+      for k, result in ipairs(results) do
+        assert.equal(0, lumat.ne(first[k], result):sum())
+      end
+    end
+  end)
+
+  it("takes no more scratch memory for a long sequence than for a short one", function()
+    local output = suite.output_of [[
+      local lumat = require "lumat"
+      lumat.set_default { device = "cpu" }
+      lumat.set_threads(2)
+      local weight = lumat.ones(2, 2 * 9)
+      for _, frames in ipairs { 10000, 100000 } do
+        local x = lumat.ones(frames, 2)
+        local y = x:conv1d(weight, nil, { kernel = 9, padding = 4 })
+        local memory = lumat.memory()
+        print(memory.peak - memory.in_use)
+        x:free()
+        y:free()
+      end
+    ]]
+    local short, long = output:match("(%d+)\n(%d+)")
+    assert(tonumber(short) > 0 and tonumber(long) < 1.5 * short, output)
+  end)
+end)
+
 suite.on_cpu("a geometry that does not fit", function()
   local x, weight = lumat.ones(2, 12), lumat.ones(4, 9)
   local function conv2d(opts)
@@ -170,7 +211,8 @@ suite.on_cpu("a geometry that does not fit", function()
   end
   -- stylua: ignore
   local mistakes = {
-    { "x is 2x12, but an image of 4x4 with 1 channels is a row of 16", conv2d, { size = { 4, 4 } } },
+    { "x is 2x12, but an image of 4x4 with 1 channel is a row of 16",
+      conv2d, { size = { 4, 4 } } },
     { "the kernel spans 5x3 pixels, but images of 2x6 are only 4x8 with their padding",
       conv2d, { size = { 2, 6 }, padding = 1, dilation = { 2, 1 } } },
     { "size must be {height, width}, got nil", conv2d, {} },
@@ -181,7 +223,8 @@ suite.on_cpu("a geometry that does not fit", function()
     { "bias must be 1x4", lumat.conv2d, x, weight, x, { size = { 3, 4 }, kernel = 3 } },
     { "the kernel spans 9 rows, but sequence 2 has 2, and only 4 with its padding",
       lumat.conv1d, x:col(1), weight, nil, { lengths = { 0, 2 }, kernel = 9, padding = 1 } },
-    { "x is 2x12, but the 4x9 weight takes 3 channels", lumat.conv1d, x, weight, nil, { kernel = 3 } },
+    { "x is 2x12, but the 4x9 weight takes 3 channels",
+      lumat.conv1d, x, weight, nil, { kernel = 3 } },
     { "x is 2x12, but an image of 1x5", lumat.max_pool2d, x, { size = { 1, 5 }, kernel = 1 } },
     { "at most half of the 2x2 kernel, got 2x2",
       lumat.avg_pool2d, x, { size = { 3, 4 }, kernel = 2, padding = 2 } },

@@ -33,6 +33,9 @@ template <class T>
 struct GradientSums {
   Totals<T> grads;
   Totals<T> products;
+
+  // An implicit constructor would not be compiled for this instruction set.
+  HWY_INLINE GradientSums() : grads(), products() {}
 };
 
 // Adds the rows to the sums of each vector. So many rows at a time are summed in T.

@@ -31,50 +31,43 @@ struct IndirectProduct {
   bool is_depthwise;
 };
 
-// `count` rows from `first` on. A tile with more rows than that repeats the last.
-template <int kRows, bool kDepthwise, class T>
+// `count` rows from `first` on, kVectors wide. A tile with more rows than that repeats the last.
+template <int kRows, int kVectors, bool kDepthwise, class T>
 HWY_NOINLINE void multiply_indirect_tile(const IndirectProduct<T>& product, const T* panel,
                                          const T* bias, Index first, Index count) {
   constexpr Index kN = kLanes<T>;
   const T* rows[kRows];
-  Vec<T> sums[kRows][2];
+  Vec<T> sums[kRows][kVectors];
+  const auto for_each_sum = [](auto work) LUMAT_INLINE {
+    LUMAT_UNROLL
+    for (int k = 0; k < kRows * kVectors; ++k) work(k / kVectors, k % kVectors);
+  };
   LUMAT_UNROLL
-  for (int i = 0; i < kRows; ++i) {
+  for (int i = 0; i < kRows; ++i)
     rows[i] = product.a + product.rows[first + std::min<Index>(i, count - 1)];
-    sums[i][0] = sums[i][1] = Vec<T>(0);
-  }
+  for_each_sum([&](int i, int v) LUMAT_INLINE { sums[i][v] = Vec<T>(0); });
+
   const Index* end = product.cols + product.b.rows;
 #pragma GCC unroll 2
-  for (const Index* col = product.cols; col != end; ++col, panel += 2 * kN) {
-    const Vec<T> left = load(panel);
-    const Vec<T> right = load(panel + kN);
-    LUMAT_UNROLL
-    for (int i = 0; i < kRows; ++i) {
+  for (const Index* col = product.cols; col != end; ++col, panel += kPanelWidth<T>) {
+    for_each_sum([&](int i, int v) LUMAT_INLINE {
       const T* element = rows[i] + *col;
-      const Vec<T> value = kDepthwise ? load(element) : Vec<T>(*element);
-      sums[i][0] = mul_add(value, left, sums[i][0]);
-      sums[i][1] = mul_add(kDepthwise ? load(element + kN) : value, right, sums[i][1]);
-    }
+      const Vec<T> value = kDepthwise ? load(element + v * kN) : Vec<T>(*element);
+      sums[i][v] = mul_add(value, load(panel + v * kN), sums[i][v]);
+    });
   }
 
-  const auto [out, out_rows, adds_to_out] =
-      std::tuple(product.out, product.out_rows + first, product.adds_to_out);
-  if (count == kRows && product.b.cols == 2 * kN) {
-    LUMAT_UNROLL
-    for (int i = 0; i < kRows; ++i) {
+  T* const out = product.out;
+  const Index* const out_rows = product.out_rows + first;
+  const bool adds_to_out = product.adds_to_out;
+  if (count == kRows && product.b.cols == kVectors * kN) {
+    return for_each_sum([&](int i, int v) LUMAT_INLINE {
       T* row = out + out_rows[i];
-      const T* addend = adds_to_out ? row : bias;
-      store(sums[i][0] + load(addend), row);
-      store(sums[i][1] + load(addend + kN), row + kN);
-    }
-    return;
+      store(sums[i][v] + load((adds_to_out ? row : bias) + v * kN), row + v * kN);
+    });
   }
-  T edge[kRows][2 * kN];
-  LUMAT_UNROLL
-  for (int i = 0; i < kRows; ++i) {
-    store(sums[i][0], edge[i]);
-    store(sums[i][1], edge[i] + kN);
-  }
+  T edge[kRows][kVectors * kN];
+  for_each_sum([&](int i, int v) LUMAT_INLINE { store(sums[i][v], edge[i] + v * kN); });
 #pragma GCC unroll 1
   for (Index i = 0; i < count; ++i) {
     T* row = out + out_rows[i];
@@ -82,12 +75,17 @@ HWY_NOINLINE void multiply_indirect_tile(const IndirectProduct<T>& product, cons
   }
 }
 
+// For tiles of five rows and of six.
+template <int kVectors, bool kDepthwise, class T>
+inline constexpr std::array kIndirectTiles{multiply_indirect_tile<5, kVectors, kDepthwise, T>,
+                                           multiply_indirect_tile<6, kVectors, kDepthwise, T>};
+
 // `upcoming` is the next call's b, which is prefetched between the tiles.
 template <class T>
 HWY_NOINLINE void multiply_indirect(const IndirectProduct<T>& product, In<T> upcoming = {}) {
-  static constexpr std::array kTiles{
-      std::array{multiply_indirect_tile<5, false, T>, multiply_indirect_tile<6, false, T>},
-      std::array{multiply_indirect_tile<5, true, T>, multiply_indirect_tile<6, true, T>}};
+  const auto& multiply_tile = product.is_depthwise         ? kIndirectTiles<2, true, T>
+                              : product.b.cols > kLanes<T> ? kIndirectTiles<2, false, T>
+                                                           : kIndirectTiles<1, false, T>;
   alignas(64) T panel[kMostIndirectDepth * kPanelWidth<T>];
   pack_panels(panel, product.b);
   T bias[kPanelWidth<T>] = {};
@@ -105,11 +103,13 @@ HWY_NOINLINE void multiply_indirect(const IndirectProduct<T>& product, In<T> upc
     for (Index line = 0; line < lines_per_tile && ahead_row < upcoming.rows; ++line) {
       __builtin_prefetch(&upcoming.at(ahead_row, ahead_col), 0, 2);
       ahead_col += kPerLine<T>;
-      if (ahead_col >= upcoming.cols) ahead_col = 0, ++ahead_row;
+      if (ahead_col < upcoming.cols) continue;
+      ahead_col = 0;
+      ++ahead_row;
     }
     const bool is_tall = tile < tall_tiles;
     const Index count = std::min<Index>(is_tall ? 6 : 5, rows - first);
-    kTiles[product.is_depthwise][is_tall](product, panel, bias, first, count);
+    multiply_tile[is_tall](product, panel, bias, first, count);
     first += count;
   }
 }
