@@ -33,7 +33,7 @@ Convolver::Convolver(const Matrix& images, const Matrix& weight, Shape size,
   const Index cols = size_product(size_product(size.rows, size.cols), channels_);
   if (images.cols() != cols) {
     fail("x is ", images.shape(), ", but an image of ", size, " with ", channels_,
-         " channels is a row of ", cols);
+         channels_ == 1 ? " channel" : " channels", " is a row of ", cols);
   }
   const Windows windows = windows_over(images.rows(), size, options.window);
   set_windows(windows, images.rows(), size_product(windows.out.height(), windows.out.width));

@@ -1,4 +1,4 @@
-"""PyTorch's side of convolution_spec.lua. The argument is the folder in which files are exchanged."""
+"""PyTorch's side of convolution_spec.lua. The argument is the folder for exchanging files."""
 
 import json
 import sys
@@ -41,7 +41,9 @@ def main(folder: Path) -> None:
         y.sin().sum().backward()
         found = {name: parameter.grad for name, parameter in layer.named_parameters()}
         found |= {"x": x.grad, "y": y, "geometry": torch.tensor([*geometry, 0])}
-        results |= {f"{number}.{name}": value.detach().contiguous() for name, value in found.items()}
+        results |= {
+            f"{number}.{name}": value.detach().contiguous() for name, value in found.items()
+        }
     save_file(results, folder / "results.safetensors")
     save_file(layers.state_dict(), folder / "pytorch.safetensors")
 

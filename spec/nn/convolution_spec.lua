@@ -183,10 +183,12 @@ gradients.in_double("layers that slide a window", function()
     { "the input is 1x12, but an image of 1x5 is a row of 5 values for each channel",
       function(x) nn.Flatten()(x, { 1, 5 }) end },
     { "the size must be {height, width}", function(x) nn.Conv2d(1, 1, 1)(x) end },
-    { "the kernel spans 3x3 pixels, but images of 2x6", function(x) nn.MaxPool2d(3)(x, { 2, 6 }) end },
+    { "the kernel spans 3x3 pixels, but images of 2x6",
+      function(x) nn.MaxPool2d(3)(x, { 2, 6 }) end },
     { "3 input and 4 output channels do not both divide into 2 groups",
       function() nn.Conv1d(3, 4, 1, { groups = 2 }) end },
-    { "the kernel must be a whole number from 1, or two in a list", function() nn.AvgPool2d { 2 } end },
+    { "the kernel must be a whole number from 1, or two in a list",
+      function() nn.AvgPool2d { 2 } end },
   }
   for _, mistake in ipairs(mistakes) do
     it("say: " .. mistake[1], function()

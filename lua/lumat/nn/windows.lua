@@ -40,7 +40,9 @@ function windows.check_images(layer, x, size, channels)
   check.argument(layer.class_name, "the size", size, IMAGE_SIZE)
   local pixels = size[1] * size[2]
   if x:ncol() ~= pixels * (channels or math.ceil(x:ncol() / pixels)) then
-    local row = channels and ("with %d channels is a row of %d"):format(channels, pixels * channels)
+    local plural = channels == 1 and "" or "s"
+    local row = channels
+        and ("with %d channel%s is a row of %d"):format(channels, plural, pixels * channels)
       or ("is a row of %d values for each channel"):format(pixels)
     local format = "the input is %s, but an image of %dx%d %s"
     check.fail(layer.class_name, format, check.shape(x), size[1], size[2], row)

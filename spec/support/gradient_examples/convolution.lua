@@ -24,7 +24,7 @@ return function(example)
     return (x:batch_norm(gain, bias))
   end)
   local row = { 1, 2 }
-  example("batch_norm", "by given moments", { { 2, 2 }, row, row, row, row }, function(x, g, b, m, v)
+  example("batch_norm", "as given", { { 2, 2 }, row, row, row, row }, function(x, g, b, m, v)
     return (x:batch_norm(g, b, 0.5, m, v:abs()))
   end)
 end
