@@ -1,4 +1,4 @@
---- A 784-256-128-10 network on Fashion-MNIST, which can be stopped and resumed.
+--- A dense or a convolutional network on Fashion-MNIST, which can be stopped and resumed.
 --- Under mpirun the ranks split each batch among them, and rank 0 prints and saves.
 package.path = arg[0]:gsub("[^/]*$", "?.lua;", 1) .. package.path
 local chart = require "chart"
@@ -11,6 +11,11 @@ local progress = require "progress"
 
 local ROWS_PER_RANK = math.ceil(128 / dist.size())
 local COLUMNS = { "training_loss", "test_accuracy" }
+-- `decay` multiplies the learning rate after each epoch.
+local MODELS = {
+  dense = { make = fashion_data.network, decay = 1 },
+  conv = { make = fashion_data.convolutional_network, decay = 0.8 },
+}
 
 local is_leader = dist.rank() == 0
 local function ignore() end
@@ -18,8 +23,11 @@ local report = is_leader and print or ignore
 
 local parser = command.parser("fashion.lua", "Trains a neural network on Fashion-MNIST.")
 parser:option("--data", "The folder of the four IDX files.", fashion_data.FOLDER)
+parser
+  :option("--model", "Three dense layers, or two convolutions before two.", "dense")
+  :choices { "dense", "conv" }
 command.add_whole(parser, "--epochs", "Passes over the training images, resumed ones included.", 8)
-command.add_positive(parser, "--rate", "Adam's learning rate.", 1e-3)
+command.add_positive(parser, "--rate", "Adam's learning rate in the first epoch.", 1e-3)
 command.add_whole(parser, "--seed", "Chooses the first weights and the order of the images.", 0, 0)
 parser:option(
   "--checkpoint",
@@ -93,7 +101,7 @@ local function train_epoch(model, optimizer, data, epoch)
   local total = lumat.zeros(1, 1)
   local function step(images, labels)
     local loss, grads = lumat.grad(function()
-      return nn.cross_entropy(model(images), labels)
+      return nn.cross_entropy(model(images, fashion_data.SIZE), labels)
     end, params)
     optimizer:step(dist.average(grads, { weight = images:nrow() }))
     total:add(total, loss, 1, images:nrow() / count)
@@ -105,23 +113,36 @@ local function train_epoch(model, optimizer, data, epoch)
   return dist.average(total):item() * dist.size()
 end
 
+--- In batches, since the activations of all test images would take a gigabyte.
+---@param model nn.Layer
+---@param data lumat.Matrix[] the images and the labels
+---@return number percent
+local function test_accuracy(model, data)
+  local logits = {}
+  model:eval()
+  for images in nn.batches(data, { size = 250 }) do
+    logits[#logits + 1] = lumat.scope(model, images, fashion_data.SIZE)
+  end
+  model:train()
+  return 100 * nn.accuracy(lumat.concat_rows(logits), data[2])
+end
+
 local function main()
   lumat.set_default { device = args.device }
   local training_set, test_set = fashion_data.load(args.data)
-  local test_images, test_labels = unpack(test_set)
-  report("device: " .. test_images:device())
+  report("device: " .. test_set[1]:device())
 
   lumat.seed(args.seed)
-  local model = fashion_data.network()
+  local model = MODELS[args.model].make()
   local optimizer = nn.Adam(dist.broadcast(model:parameters()))
   local history = resume(model, optimizer)
   -- The shapes differ, which is an error, unless all ranks have found the same checkpoint.
   dist.broadcast { epochs_in_checkpoint = lumat.zeros(#history, 1) }
-  optimizer.lr = args.rate
 
   for epoch = #history + 1, args.epochs do
+    optimizer.lr = args.rate * MODELS[args.model].decay ^ (epoch - 1)
     local loss = train_epoch(model, optimizer, training_set, epoch)
-    history[epoch] = { loss, 100 * nn.accuracy(lumat.scope(model, test_images), test_labels) }
+    history[epoch] = { loss, test_accuracy(model, test_set) }
     local line = "epoch %d of %d: training loss %.4f, test accuracy %.2f%%"
     report(line:format(epoch, args.epochs, unpack(history[epoch])))
     if is_leader and args.checkpoint then

@@ -1,8 +1,8 @@
---- Reads Fashion-MNIST, and makes the network that the example and the benchmarks train on it.
+--- Reads Fashion-MNIST, and makes the networks that the example and the benchmarks train on it.
 local lumat = require "lumat"
 local nn = require "lumat.nn"
 
-local fashion_data = { FOLDER = "/usr/share/datasets/fashion-mnist" }
+local fashion_data = { FOLDER = "/usr/share/datasets/fashion-mnist", SIZE = { 28, 28 } }
 
 --- Labels stay on the CPU, where they are checked without a wait for the GPU.
 ---@param prefix string
@@ -30,6 +30,26 @@ function fashion_data.network()
     nn.Linear(784, 256),
     nn.ReLU(),
     nn.Linear(256, 128),
+    nn.ReLU(),
+    nn.Linear(128, 10),
+  }
+end
+
+--- Pooling before ReLU gives the same as after it, on a quarter of the pixels.
+---@return nn.Layer
+function fashion_data.convolutional_network()
+  return nn.Sequential {
+    nn.Conv2d(1, 16, 3, { padding = 1, bias = false }),
+    nn.BatchNorm2d(16),
+    nn.MaxPool2d(2),
+    nn.ReLU(),
+    nn.Conv2d(16, 32, 3, { padding = 1, bias = false }),
+    nn.BatchNorm2d(32),
+    nn.MaxPool2d(2),
+    nn.ReLU(),
+    nn.Flatten(),
+    nn.Dropout(0.2),
+    nn.Linear(7 * 7 * 32, 128),
     nn.ReLU(),
     nn.Linear(128, 10),
   }

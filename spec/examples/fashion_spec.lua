@@ -61,6 +61,20 @@ suite.on_cpu("examples/fashion.lua", function()
     assert.equal(6, select(2, folder:read("parts.svg"):gsub("<circle", "")))
   end)
 
+  it("lowers the loss of the convolutional model, and resumes it exactly", function()
+    local function train(name, epochs)
+      local options = "--model conv --data %s --epochs %d --checkpoint %s"
+      return run(options:format(folder.root, epochs, folder:path(name)))
+    end
+    local first, last = train("whole", 3):match("1 of 3: training loss (%S+),.*loss (%S+),")
+    assert(tonumber(last) < tonumber(first))
+    train("parts", 1)
+    train("parts", 3)
+    local file = ".3.model.safetensors"
+    assert(folder:read("whole" .. file) == folder:read("parts" .. file))
+    assert.are.same({ 32, 16, 3, 3 }, lumat.open(folder:path("whole" .. file)):shape("4.weight"))
+  end)
+
   job.describe("under mpirun", function()
     it("loses a rank, and resumes to the results of one process, printed once", function()
       local options = ("--data %s --epochs 2 --checkpoint "):format(folder.root)
