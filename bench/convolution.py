@@ -126,7 +126,7 @@ def check(name: str, processes: list[Process]) -> None:
 
 def compare(args: argparse.Namespace, ours: Process, theirs: Process) -> None:
     print(f"{ours.greeting} and PyTorch {theirs.greeting}\n")
-    print("| Case | lumat | PyTorch | Channels last | Faster over lumat |\n|---|--:|--:|--:|--:|")
+    print("| Case | lumat | PyTorch | Channels last | Speed-up |\n|---|--:|--:|--:|--:|")
     entrants = [(ours, "own"), *((theirs, layout) for layout in LAYOUTS)]
     for name in args.cases:
         check(name, [ours, theirs])
