@@ -46,7 +46,9 @@ local function work_of(name, model, inputs, size)
     local y = model(x, size)
     return labels and nn.cross_entropy(y, labels) or lumat.mul_elem(y, inputs.grad):allsum(), y
   end
-  params.x = not optimizer and x or nil
+  if not optimizer then
+    params.x = x
+  end
   return function()
     if name == "resnet" then
       return model(x, size), {}

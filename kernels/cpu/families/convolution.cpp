@@ -96,7 +96,7 @@ void convolve_input_grad(View out, View grad, View weight, const Convolution& co
   convolve_by_phases<T>(out, grad, weight, convolution, convolve_phase<T>);
 }
 
-// Each row of `partials` is one slice's share of the gradient: its panels in turn, each transposed.
+// Each row of `partials` is one slice's part of the gradient: its panels in turn, each transposed.
 template <class T>
 void add_slices(Out<T> out, In<T> partials, const ChannelPanels<T>& panels) {
   constexpr Index kWidth = kPanelWidth<T>;

@@ -1,7 +1,6 @@
 --- What the layers that slide a window share. Each keeps its settings in `window`, under the names
 --- of its operation's options.
 local check = require "lumat.check"
-local weights = require "lumat.nn.weights"
 
 local windows = {}
 
@@ -94,50 +93,6 @@ function windows.text(layer)
     end
   end
   return table.concat(parts, ", ")
-end
-
---- Gives a convolution with so many axes its settings and its weights.
----@param layer nn.Class
----@param axes 1|2
----@param inputs integer
----@param outputs integer
----@param kernel integer|integer[]
-function windows.init_convolution(layer, axes, inputs, outputs, kernel, ...)
-  local name = layer.class_name
-  layer.in_channels = check.argument(name, "the input channels", inputs, check.SIZE)
-  layer.out_channels = check.argument(name, "the output channels", outputs, check.SIZE)
-  local sizes = axes == 2 and windows.SIZES or check.SIZE
-  local counts = axes == 2 and windows.COUNTS or check.COUNT
-  local padding = check.kind(counts.words .. ', or "same"', function(value)
-    return value == "same" or counts.accepts(value)
-  end)
-  windows.init(layer, kernel, sizes, {
-    stride = { sizes },
-    padding = { padding },
-    dilation = { sizes },
-    groups = { check.SIZE },
-    bias = { check.BOOLEAN, true },
-  }, ...)
-  local groups, has_bias = layer.window.groups or 1, layer.window.bias
-  layer.window.bias = nil
-  if inputs % groups ~= 0 or outputs % groups ~= 0 then
-    local format = "%d input and %d output channels do not both divide into %d groups"
-    check.fail(name, format, inputs, outputs, groups)
-  end
-
-  local shape, fan_in = { outputs, inputs / groups }, inputs / groups
-  for axis = 1, axes do
-    shape[2 + axis] = type(kernel) == "table" and kernel[axis] or kernel
-    fan_in = fan_in * shape[2 + axis]
-  end
-  layer.weight = weights.matrix(outputs, fan_in, fan_in, shape)
-  layer.bias = has_bias and weights.vector(outputs, fan_in) or nil
-end
-
----@param layer nn.Class
----@return string
-function windows.convolution_text(layer)
-  return ("%d, %d, %s"):format(layer.in_channels, layer.out_channels, windows.text(layer))
 end
 
 return windows

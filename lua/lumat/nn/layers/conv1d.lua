@@ -1,19 +1,11 @@
 --- Convolution along packed sequences, with a weight of out × (in / groups) × kernel.
+local Convolution = require "lumat.nn.layers.convolution"
 local Layer = require "lumat.nn.layer"
 local check = require "lumat.check"
 local windows = require "lumat.nn.windows"
 
-local Conv1d = Layer.class("Conv1d")
-Conv1d.takes_geometry = true
-Conv1d.settings_text = windows.convolution_text
-
----@param inputs integer
----@param outputs integer
----@param kernel integer
----@param ... nn.Conv1dOptions? the options
-function Conv1d:init(inputs, outputs, kernel, ...)
-  windows.init_convolution(self, 1, inputs, outputs, kernel, ...)
-end
+local Conv1d = Layer.class("Conv1d", Convolution)
+Conv1d.axes = 1
 
 ---@param x lumat.Matrix
 ---@param lengths? integer[]

@@ -1,18 +1,10 @@
 --- Convolution of images, with a weight of out × (in / groups) × height × width.
+local Convolution = require "lumat.nn.layers.convolution"
 local Layer = require "lumat.nn.layer"
 local windows = require "lumat.nn.windows"
 
-local Conv2d = Layer.class("Conv2d")
-Conv2d.takes_geometry = true
-Conv2d.settings_text = windows.convolution_text
-
----@param inputs integer
----@param outputs integer
----@param kernel lumat.PerAxis
----@param ... nn.Conv2dOptions? the options
-function Conv2d:init(inputs, outputs, kernel, ...)
-  windows.init_convolution(self, 2, inputs, outputs, kernel, ...)
-end
+local Conv2d = Layer.class("Conv2d", Convolution)
+Conv2d.axes = 2
 
 ---@param x lumat.Matrix
 ---@param size lumat.ImageSize
