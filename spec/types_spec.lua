@@ -69,7 +69,6 @@ suite.on_cpu("the annotations", function()
     nerv = { nerv, owners.nerv },
     ["nerv.Matrix"] = { nerv.MMatrixFloat(1, 1), owners.nerv_matrix, also = "nerv.BaseClass" },
     ["nerv.Class"] = { nerv.MMatrixFloat, owners.nerv_class },
-    ["nerv.Matrix"] = { nerv.MMatrixFloat(1, 1), owners.nerv_matrix, also = "nerv.Class" },
     audio = { require "lumat.audio", owners.audio },
     dist = { require "lumat.dist.optional", owners.dist },
   }
