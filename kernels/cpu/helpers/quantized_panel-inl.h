@@ -10,6 +10,7 @@
 
 #include <numeric>
 
+#include "kernels/cpu/balanced_tasks.h"
 #include "kernels/cpu/helpers/quantized_product-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -111,7 +112,7 @@ class QuantizedPanel {
 };
 
 // Adds to the panel of the result at `col` the products of x with the weights' columns from `k` on.
-HWY_NOINLINE inline void multiply_by_panel(const Out<float>& out, const RoundedRows& x,
+HWY_NOINLINE inline void multiply_by_panel(const Out<float> out, const RoundedRows x,
                                            const Quantized& weight, const float* bias, Index col,
                                            Index k) {
   constexpr Index kWidth = QuantizedPanel::kWidth;
@@ -135,7 +136,10 @@ HWY_NOINLINE inline void multiply_by_panel(const Out<float>& out, const RoundedR
     panel.multiply(totals, inputs);
     for (Index i = row; i < std::min(row + kRows, out.rows); ++i) {
       const Epilogue<float> epilogue = Epilogue<float>{x.scales[i], 0, bias}.at(col, k);
-      epilogue.store_row(totals[i - row], out.row(i) + col, std::min(kWidth, out.cols - col));
+      // A constant count spares the usual case its branches.
+      col + kWidth <= out.cols
+          ? epilogue.store_row(totals[i - row], out.row(i) + col, kWidth)
+          : epilogue.store_row(totals[i - row], out.row(i) + col, out.cols - col);
     }
   }
 }
@@ -148,11 +152,9 @@ inline void multiply_by_panels(const Out<float>& out, const In<float>& x, const 
   for (Index k = 0; k < x.cols; k += depth) {
     const RoundedRows input =
         space.round({x.data + k, x.rows, std::min(depth, x.cols - k), x.stride}, Limit::norm);
-    for_runs(ceil_div(out.cols, kWidth), kWidth * input.values.size() / kProductsPerElement,
-             [&](Index first, Index end) {
-               for (Index panel = first; panel < end; ++panel)
-                 multiply_by_panel(out, input, weight, bias, panel * kWidth, k);
-             });
+    for_balanced_tasks(
+        ceil_div(out.cols, kWidth), kWidth * input.values.size() / kProductsPerElement,
+        [&](Index panel) { multiply_by_panel(out, input, weight, bias, panel * kWidth, k); });
   }
 }
 

@@ -53,12 +53,14 @@ end
 
 ---@param x lumat.Matrix
 ---@param batch lumat.Batch
+---@param wanted_rows? integer[]
 ---@return lumat.Matrix
-function Block:forward(x, batch)
+function Block:forward(x, batch, wanted_rows)
   local size, qkv = x:ncol(), self.attn.c_attn(self.ln_1(x))
   local q, k, v = qkv:cols(1, size), qkv:cols(size + 1, 2 * size), qkv:cols(2 * size + 1)
   local opts = { heads = self.heads, scale = self.scale }
   x = x + self.dropout(self.attn.c_proj(LanguageModel.attend(self, batch, q, k, v, opts)))
+  x = wanted_rows and x:take_rows(wanted_rows) or x
   return x + self.dropout(self.mlp.c_proj(self.activation(self.mlp.c_fc(self.ln_2(x)))))
 end
 
@@ -93,10 +95,7 @@ end
 function GPT2:states(batch)
   local body = self.transformer
   local x = body.drop(body.wte(batch.ids) + body.wpe(batch:positions()))
-  for _, block in ipairs(body.h) do
-    x = lumat.scope(block, x, batch)
-  end
-  return body.ln_f(x)
+  return body.ln_f(LanguageModel.run_blocks(body.h, x, batch))
 end
 
 ---@param states lumat.Matrix

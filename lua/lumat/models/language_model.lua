@@ -48,6 +48,20 @@ function LanguageModel.attend(layer, batch, q, k, v, opts)
   return lumat.attention(q, k, v, opts)
 end
 
+--- Passes x through the blocks. With the option `last`, the final block is told which rows are
+--- wanted, and drops the others once it has attended to them.
+---@param blocks nn.Class[]
+---@param x lumat.Matrix
+---@param batch lumat.Batch
+---@return lumat.Matrix
+function LanguageModel.run_blocks(blocks, x, batch)
+  local _, lasts = Batch.bounds(batch.lengths)
+  for k, block in ipairs(blocks) do
+    x = lumat.scope(block, x, batch, batch.last and k == #blocks and lasts or nil)
+  end
+  return x
+end
+
 --- The logits for the token after each id, or with `last` after each sequence.
 ---@param ids lumat.Indices
 ---@param ... { lengths: integer[]?, cache: nn.KVCache?, last: boolean? }? the options
@@ -61,9 +75,7 @@ function LanguageModel:forward(ids, ...)
   end
   generation.forget(batch.cache)
   return lumat.scope(function()
-    local states = self:states(batch)
-    local _, lasts = Batch.bounds(batch.lengths)
-    return self:logits(batch.last and states:take_rows(lasts) or states)
+    return self:logits(self:states(batch))
   end)
 end
 

@@ -40,8 +40,13 @@ end
 ---@param batch lumat.Batch
 ---@return lumat.Matrix
 function Attention:forward(x, batch)
-  local rope = { first = batch.first, lengths = batch.lengths, heads = self.heads }
-  rope.base, rope.frequencies = self.rope.base, self.rope.frequencies
+  local rope = {
+    heads = self.heads,
+    base = self.rope.base,
+    frequencies = self.rope.frequencies,
+    first = batch.first,
+    lengths = not batch.cache and batch.lengths or nil,
+  }
   local q = self.q_proj(x):rope(rope)
   rope.heads = self.kv_heads
   local k = self.k_proj(x):rope(rope)
@@ -77,9 +82,11 @@ end
 
 ---@param x lumat.Matrix
 ---@param batch lumat.Batch
+---@param wanted_rows? integer[]
 ---@return lumat.Matrix
-function Block:forward(x, batch)
+function Block:forward(x, batch, wanted_rows)
   x = x + self.self_attn(self.input_layernorm(x), batch)
+  x = wanted_rows and x:take_rows(wanted_rows) or x
   return x + self.mlp(self.post_attention_layernorm(x))
 end
 
@@ -115,10 +122,7 @@ end
 ---@return lumat.Matrix
 function Llama:states(batch)
   local x = self.model.embed_tokens(batch.ids)
-  for _, layer in ipairs(self.model.layers) do
-    x = lumat.scope(layer, x, batch)
-  end
-  return self.model.norm(x)
+  return self.model.norm(LanguageModel.run_blocks(self.model.layers, x, batch))
 end
 
 ---@param states lumat.Matrix
