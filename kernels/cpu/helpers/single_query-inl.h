@@ -62,7 +62,17 @@ HWY_NOINLINE void attend_to_slice(Partial<T> partial, const T* query, In<T> keys
         [&](Index i) { return matrix.row(std::min(first + i, matrix.rows - 1)) + col; });
   };
 
+  // A model's weights have pushed its cache out to memory since the last token.
+  const auto prefetch_rows = [](In<T> matrix, Index first) LUMAT_INLINE {
+    for (Index i = first; i < std::min(first + kAtOnce, matrix.rows); ++i) {
+      for (Index col = 0; col < matrix.cols; col += kPerLine<T>)
+        __builtin_prefetch(matrix.row(i) + col, 0, 2);
+    }
+  };
+
   for (Index key = 0; key < keys.rows; key += kAtOnce) {
+    prefetch_rows(keys, key + kAtOnce);
+    prefetch_rows(values, key);
     for_heads(attention.kv_heads, group, [&](Index head, Index kv_head) LUMAT_INLINE {
       const auto dots =
           dot_products(query + head * key_size, rows_at(keys, key, kv_head * key_size), key_size);
