@@ -26,7 +26,8 @@ function Model.define_for_text(class, name, method)
   end)
 end
 
-for name in ("cache chat classify detect_language embed generate stream transcribe"):gmatch("%S+") do
+local METHODS = "cache chat classify detect_language embed generate stream transcribe"
+for name in METHODS:gmatch("%S+") do
   Model[name] = check.method("model:" .. name, Layer.KIND, function(self)
     check.fail("model:" .. name, "a %s model has no %s", self.class_name, name)
   end)
