@@ -5,6 +5,7 @@ the recordings repeated to that length, and to a fifth of it.
 """
 
 import argparse
+import math
 import re
 import sys
 import tempfile
@@ -79,26 +80,25 @@ def endure(ours: Process, minutes: float) -> None:
 
     sound = b"".join(read_bytes(path) for path in RECORDINGS)
     spoken = [word for path in RECORDINGS for word in words(transcribe(ours, path)[1])]
-    print("| Minutes | Time | Peak memory | Words as in the single recordings |\n|--:|--:|--:|--:|")
+    print("| Minutes | Time | Peak memory | Word errors |\n|--:|--:|--:|--:|")
     for length in (minutes / 5, minutes):
-        repeats = -int(-length * 60 * 2 * RATE // len(sound))
+        repeats = math.ceil(length * 60 * 2 * RATE / len(sound))
         with tempfile.NamedTemporaryFile(suffix=".wav") as temporary:
             with wave.open(temporary.name, "wb") as file:
                 file.setparams((1, 2, RATE, 0, "NONE", ""))
                 file.writeframes(sound * repeats)
             seconds, text = transcribe(ours, temporary.name)
-        agreement = agreement_of(spoken * repeats, words(text))
-        print(f"| {length:g} | {seconds:.1f} s | {peak_megabytes(ours):.0f} MB | {agreement:.1%} |")
+        errors = word_error_rate(spoken * repeats, words(text))
+        print(f"| {length:g} | {seconds:.1f} s | {peak_megabytes(ours):.0f} MB | {errors:.1%} |")
 
 
-def agreement_of(expected: list[str], found: list[str]) -> float:
-    """1 less the word error rate."""
+def word_error_rate(expected: list[str], found: list[str]) -> float:
     distances = list(range(len(found) + 1))
     for word in expected:
         above, distances = distances, [distances[0] + 1]
         for k, other in enumerate(found):
             distances.append(min(above[k] + (word != other), above[k + 1] + 1, distances[k] + 1))
-    return 1 - distances[-1] / len(expected)
+    return distances[-1] / len(expected)
 
 
 def main() -> None:

@@ -36,7 +36,7 @@ return function(source, longest, ...)
     while length <= longest and not has_ended do
       local piece = source()
       has_ended = piece == nil
-      if not has_ended then
+      if piece ~= nil then
         pieces[#pieces + 1] = check.argument("audio.split", "each piece", piece, sound.SAMPLES)
         length = length + piece:ncol()
       end

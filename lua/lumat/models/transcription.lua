@@ -64,7 +64,8 @@ local function likeliest_language(model, memory)
     return "en", 1
   end
   local probabilities = model({ model.tokens.start }, { memory = memory }):take_cols(ids):softmax()
-  return codes[probabilities:rowargmax():item()], probabilities:max()
+  local code = codes[probabilities:rowargmax():item()] --[[@as string]]
+  return code, probabilities:max()
 end
 
 --- A row to add to the logits, which rules out these ids. It ends before the timestamps.
@@ -88,7 +89,7 @@ end
 ---@param model nn.Class
 ---@param samples lumat.Matrix
 ---@param opts lumat.TranscribeOptions
----@return fun(): integer? next_id which gives nil when the text has ended
+---@return fun(): string, boolean next_piece which may be empty, and whether it is the last
 local function start_window(model, samples, opts)
   local tokens, memory = model.tokens, lumat.scope(model.encode, model, samples)
   opts.language = opts.language or lumat.scope(likeliest_language, model, memory)
@@ -104,11 +105,12 @@ local function start_window(model, samples, opts)
   local function likeliest()
     return (model(ids, inputs):row(#ids):cols(1, mask:ncol()) + mask):rowargmax():item()
   end
+  local text_of = model.tokenizer:stream()
   return function()
     local has_room = inputs.cache:length() + #ids < model.context
     local id = has_room and lumat.scope(likeliest) or tokens.stop
     ids, mask = { id }, later_mask
-    return id ~= tokens.stop and id or nil
+    return id ~= tokens.stop and text_of(id) or text_of(), id == tokens.stop
   end
 end
 
@@ -144,21 +146,21 @@ function transcription.stream(model, call, source, ...)
     language = { choice_among(model.tokens.languages, "en") },
     task = { choice_among(model.tokens.tasks, "transcribe"), "transcribe" },
   }, ...)
-  local next_window, next_id, text_of = audio.split(source, model.window), nil, nil
+  local next_window, next_piece = audio.split(source, model.window), nil
   return function()
-    local piece = ""
+    local piece, is_last = "", nil
     while piece == "" do
-      while not next_id do
+      while not next_piece do
         collectgarbage() -- so that a long recording takes no more memory than a short one
         local samples = next_window()
         if not samples then
           return nil
         elseif has_sound(call, samples) then
-          next_id, text_of = start_window(model, samples, opts), model.tokenizer:stream()
+          next_piece = start_window(model, samples, opts)
         end
       end
-      local id = next_id()
-      piece, next_id = id and text_of(id) or text_of(), id and next_id
+      piece, is_last = next_piece()
+      next_piece = not is_last and next_piece or nil
     end
     return piece, opts.language
   end

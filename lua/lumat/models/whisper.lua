@@ -101,7 +101,7 @@ function Whisper:init(folder)
     for k = 1, config[side .. "_layers"] do
       layers[k] = Block(config, side)
     end
-    local embed_positions = nn.Embedding(positions, size)
+    local embed_positions = nn.Embedding(positions, size) --[[@as nn.Class]]
     embed_positions.can_be_compact = false -- it is small, and is added rather than multiplied
     return { embed_positions = embed_positions, layers = layers, layer_norm = nn.LayerNorm(size) }
   end
