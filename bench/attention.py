@@ -71,9 +71,10 @@ def pytorch(device: str) -> Peer:
                 *inputs, is_causal=causal, enable_gqa=kv_heads != heads
             )
 
-        def add_form(name: str, q, k, v, grad) -> None:
-            leaves = [x.detach().requires_grad_() for x in (q, k, v)]
-            forms["forward"][name] = lambda: Results(attend(q, k, v))
+        def add_form(name: str, *tensors: torch.Tensor) -> None:
+            *inputs, grad = tensors
+            leaves = [x.detach().requires_grad_() for x in inputs]
+            forms["forward"][name] = lambda: Results(attend(*inputs))
             forms["both"][name] = lambda: Results(
                 *torch.autograd.grad(attend(*leaves), leaves, grad)
             )
@@ -169,9 +170,7 @@ def main() -> None:
         print(", ".join(f"{c.name} {c.version}" for c in contestants), end="\n\n")
         if args.memory:
             (extra,) = contestants[0].ask("memory", 16384, 4, 64)
-            print(
-                f"16,384 causal tokens take {float(extra) / 1e6:.1f} MB beside inputs and results.\n"
-            )
+            print(f"Beyond inputs and results, 16,384 tokens take {float(extra) / 1e6:.1f} MB.\n")
         print("| Case | Sequences × queries × keys | Heads | Forward | Speed-up ", end="")
         print("| Backward | Speed-up |\n|---|---|---|--:|--:|--:|--:|")
         for name in args.cases:

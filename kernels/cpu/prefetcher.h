@@ -13,7 +13,6 @@ class Prefetcher {
  public:
   // At most kCapacity blocks may be waiting.
   void add(In<T> block) { blocks_[end_++] = block; }
-  void clear() { next_ = end_ = 0; }
 
   void advance() {
     constexpr Index kRows = 12;

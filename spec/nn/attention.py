@@ -4,21 +4,22 @@ import sys
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn import functional
 
 LENGTHS, KEY_LENGTHS, SIZE = [131, 1, 9], [131, 70, 12], 6
 
 
-def as_heads(x):
+def as_heads(x: Tensor) -> Tensor:
     return x.unflatten(1, (-1, SIZE)).transpose(0, 1)
 
 
-def as_rows(x):
+def as_rows(x: Tensor) -> Tensor:
     return x.transpose(0, 1).flatten(1)
 
 
-def attention(q, k, v, causal, scale=None):
-    def of_sequence(q, k, v):
+def attention(q: Tensor, k: Tensor, v: Tensor, causal: bool, scale: float | None = None) -> Tensor:
+    def of_sequence(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         mask = torch.ones(len(q), len(k), dtype=torch.bool).tril(len(k) - len(q))
         heads = functional.scaled_dot_product_attention(
             *map(as_heads, (q, k, v)), mask if causal else None, scale=scale, enable_gqa=True
@@ -29,7 +30,7 @@ def attention(q, k, v, causal, scale=None):
     return torch.cat(list(sequences))
 
 
-def rope(x, interleaved, base=10000, first=1):
+def rope(x: Tensor, interleaved: bool, base: float = 10000, first: int = 1) -> Tensor:
     positions = torch.cat([torch.arange(length) for length in LENGTHS]) + first - 1
     turns = torch.exp(1j * positions[:, None] * base ** (-torch.arange(0, SIZE, 2) / SIZE))
     side = -1 if interleaved else -2

@@ -21,7 +21,37 @@ inline constexpr Index kKeyBlock = 128;
 template <class T>
 inline constexpr Index kScoreStride = kQueryBlock + kPerLine<T>;
 template <class T>
-inline constexpr Index kScoresSize = kKeyBlock* kScoreStride<T>;
+inline constexpr Index kScoresSize = (kKeyBlock * kScoreStride<T>);
+
+// One head's block of queries, and the keys that they see. It may have no queries.
+struct QueryBlock {
+  Head head;
+  Index first;
+  KeyMask mask;
+
+  QueryBlock(const Head& head, Index first)
+      : head(head),
+        first(first),
+        mask(head.mask().block(first, 0, kQueryBlock, head.mask().keys)) {}
+
+  KeyMask mask_at(Index key) const { return mask.block(0, key, kQueryBlock, kKeyBlock); }
+
+  // The block's part of a matrix with a row for each query, or of one with a row for each key.
+  template <class T>
+  Strided<T> queries_of(const View& matrix) const {
+    return head.in_queries<T>(matrix).some_rows(first, mask.queries);
+  }
+  template <class T>
+  Strided<T> keys_of(const View& matrix, Index key) const {
+    return head.in_keys<T>(matrix).some_rows(key, mask_at(key).keys);
+  }
+};
+
+// Roughly the work of the forward pass, in elements.
+inline double cost_of(const Attention& attention) {
+  return static_cast<double>(attention.q.rows * attention.q.cols) *
+         static_cast<double>(attention.keys.longest);
+}
 
 // Room for a block of rows as panels, whether they are transposed or not.
 template <class T>
@@ -29,12 +59,28 @@ Index packed_size(Index head_size) {
   return std::max(kQueryBlock, kKeyBlock) * round_up(head_size, kPanelWidth<T>);
 }
 
-// Calls work(first, height) on tiles of rows. Heights of 6 and 4 are the fast ones.
+template <class T>
+HWY_NOINLINE void scale_row(T* row, Index count, T factor) {
+  fill_row(row, count, [&](auto at) LUMAT_INLINE { return at(row) * Vec<T>(factor); });
+}
+
+// (scale·rows)ᵀ as panels.
+template <class T>
+Panels<T> pack_transposed(T* room, In<T> rows, double scale) {
+  const Panels<T> panels = pack_panels(room, Factor<T>::of(rows, true));
+  if (scale != 1) {
+    scale_row(room, round_up(rows.rows, kPanelWidth<T>) * rows.cols, static_cast<T>(scale));
+  }
+  return panels;
+}
+
+// Calls work(first, height) on tiles of rows. The height is 6, 4, 2 or 1, and the low ones are
+// slow.
 template <class Work>
 HWY_INLINE void for_row_tiles(Index count, Index most, Work work) {
   for (Index first = 0, height = 0; first < count; first += height) {
-    const Index left = count - first;
-    height = std::min(left > kTileHeight && left < kTileHeight + 4 ? 4 : left, most);
+    const Index even = (count - first) / 2 * 2;
+    height = std::clamp<Index>(even == 8 ? 4 : even, 1, most);
     work(first, height);
   }
 }
@@ -66,19 +112,19 @@ HWY_NOINLINE void multiply_whole_panels(T* out, Index stride, Index count, const
   }
 }
 
-// Stores or adds a·b, for an `a` of up to kTileHeight rows and gap-free panels.
+// Stores or adds a·b, where `a` is one of for_row_tiles' tiles, and the panels are gap-free.
 template <class T>
 HWY_INLINE void multiply_tile_row(Out<T> out, Factor<T> a, Panels<T> b, Storing storing) {
-  static constexpr std::array kByRows{multiply_whole_panels<1, T>, multiply_whole_panels<2, T>,
-                                      multiply_whole_panels<3, T>, multiply_whole_panels<4, T>,
-                                      multiply_whole_panels<5, T>, multiply_whole_panels<6, T>};
+  static constexpr std::array kByHalfRows{multiply_whole_panels<1, T>, multiply_whole_panels<2, T>,
+                                          multiply_whole_panels<4, T>, multiply_whole_panels<6, T>};
+  const auto multiply = kByHalfRows[a.rows / 2];
   constexpr Index kWidth = kPanelWidth<T>;
   const Index whole = out.cols / kWidth;
-  kByRows[a.rows - 1](out.data, out.stride, whole, a, b, storing);
+  multiply(out.data, out.stride, whole, a, b, storing);
   if (out.cols % kWidth == 0) return;
   T edge[kTileHeight * kWidth];
   b.data += whole * b.panel_step;
-  kByRows[a.rows - 1](edge, kWidth, 1, a, b, Storing::replace);
+  multiply(edge, kWidth, 1, a, b, Storing::replace);
   const Epilogue<T> epilogue{1, storing == Storing::add ? T{1} : T{0}};
   for (Index i = 0; i < a.rows; ++i) {
     epilogue.store_row(edge + i * kWidth, out.row(i) + whole * kWidth, out.cols % kWidth);
