@@ -148,8 +148,7 @@ function transcription.stream(model, call, source, ...)
   }, ...)
   local next_window, next_piece = audio.split(source, model.window), nil
   return function()
-    local piece, is_last = "", nil
-    while piece == "" do
+    while true do
       while not next_piece do
         collectgarbage() -- so that a long recording takes no more memory than a short one
         local samples = next_window()
@@ -159,10 +158,12 @@ function transcription.stream(model, call, source, ...)
           next_piece = start_window(model, samples, opts)
         end
       end
-      piece, is_last = next_piece()
+      local piece, is_last = next_piece()
       next_piece = not is_last and next_piece or nil
+      if piece ~= "" then
+        return piece, opts.language
+      end
     end
-    return piece, opts.language
   end
 end
 
