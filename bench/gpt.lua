@@ -1,4 +1,5 @@
---- lumat's side of bench/gpt.py, which describes the requests that it answers. Argument: the device.
+--- lumat's side of bench/gpt.py, which describes the requests that it answers.
+--- Its argument is the device.
 package.path = arg[0]:gsub("(.-)[^/]*$", "%1?.lua;%1../examples/?.lua;", 1) .. package.path
 local GPT = require "gpt.model"
 local lumat = require "lumat"

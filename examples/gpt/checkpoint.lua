@@ -1,5 +1,5 @@
---- A run as three files: the model's and the optimizer's, named by the step, and an index. The index
---- is written last and names the step, so a stop at any moment leaves a whole set.
+--- A run as three files: the model's and the optimizer's, named by the step, and an index.
+--- The index is written last and names the step, so a stop at any moment leaves a whole set.
 local lumat = require "lumat"
 
 ---@class Checkpoint

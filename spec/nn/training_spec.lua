@@ -80,7 +80,7 @@ suite.on_cpu("nn.schedule", function()
     end
     -- stylua: ignore
     assert_each_fails {
-      ["ends at step 5, within the warm-up"] = function() nn.schedule { warmup = 5, cosine = 5 } end,
+      ["at step 5, within the warm-up"] = function() nn.schedule { warmup = 5, cosine = 5 } end,
       ["or a list of such"] = function() nn.schedule { steps = { 0.5 } } end,
       ["the step must be a whole number from 1, got 0"] = function() nn.schedule()(0) end,
     }

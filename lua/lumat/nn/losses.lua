@@ -1,4 +1,5 @@
---- The simple losses, and what they share with nn.cross_entropy. Each is a mean, as a 1×1 matrix, and none broadcasts.
+--- The simple losses, and what they share with nn.cross_entropy.
+--- Each is a mean, as a 1×1 matrix, and none broadcasts.
 local check = require "lumat.check"
 local lumat = require "lumat"
 
