@@ -20,7 +20,7 @@ function Model:forward(x, opts)
   if opts.fails then
     error("as asked")
   end
-  return self.layers[2](x, opts)
+  return self.layers[opts.repeats and 1 or 2](x, opts)
 end
 
 suite.on_each_placement("a KVCache", function(placement)
@@ -68,6 +68,10 @@ suite.on_each_placement("a KVCache", function(placement)
     for message, mistake in pairs {
       ["as asked"] = function() model(x, { cache = cache, fails = true }) end,
       ["Model: the cache belongs to another model"] = function() Model()(x, { cache = cache }) end,
+      ["Keeper runs twice"] = function() model(x, { cache = cache, repeats = true }) end,
+      ["a cache is for inference"] = function()
+        lumat.grad(function() model(x, { cache = cache }) end, { x })
+      end,
       ["this Keeper is no part of"] = function() cache:append(Keeper(), x, x) end,
       ["the keys are 38x1 and the values 1x1"] = function() cache:append(first, x, x:row(1)) end,
       ["the new values are 38x2"] = function()

@@ -59,6 +59,9 @@ suite.on_each_placement("cross_entropy", function(opts)
       ["index 4 at position 2"] = function() nn.cross_entropy(x, { 0, 4 }, { ignore = 0 }) end,
       ["each of the 2 rows, got 1x1"] = function() nn.cross_entropy(x, { 0 }, { ignore = 0 }) end,
       ["each of the 3 classes"] = function() nn.cross_entropy(x, x, { weight = { 1, 2 } }) end,
+      ["weight 2 must be a number from 0"] = function()
+        nn.cross_entropy(x, x, { weight = { 1, -2, 1 } })
+      end,
       ["not probabilities"] = function() nn.cross_entropy(x, x, { ignore = 0 }) end,
       ["from 0 to 1, got 2"] = function() nn.cross_entropy(x, x, { label_smoothing = 2 }) end,
     }
@@ -81,6 +84,7 @@ suite.on_cpu("nn.schedule", function()
     -- stylua: ignore
     assert_each_fails {
       ["at step 5, within the warm-up"] = function() nn.schedule { warmup = 5, cosine = 5 } end,
+      ["floor has no effect without cosine"] = function() nn.schedule { floor = 0.1 } end,
       ["or a list of such"] = function() nn.schedule { steps = { 0.5 } } end,
       ["the step must be a whole number from 1, got 0"] = function() nn.schedule()(0) end,
     }
@@ -117,11 +121,11 @@ gradients.in_double("in training,", function()
       })
       assert.same(
         { { keys = { "a" }, lr = 4 }, { keys = { "b" }, momentum = 1 } },
-        optimizer.groups
+        optimizer.param_groups
       )
       optimizer:step(ones())
       assert.same({ -1, 0.5, 0.5 }, values(params))
-      optimizer.lr, optimizer.groups[1].lr = 2, 0
+      optimizer.lr, optimizer.param_groups[1].lr = 2, 0
       optimizer:step(ones())
       assert.same({ -1, -3.5, -1.5 }, values(params))
     end
@@ -144,7 +148,7 @@ gradients.in_double("in training,", function()
       ['"[" is no Lua pattern'] = grouping { { params = "[" } },
       ['a list of tables, but has the key "params"'] = grouping { params = "a" },
       ["lr of group 1 must be a number from 0, got -1"] = function()
-        optimizer.groups[1].lr = -1
+        optimizer.param_groups[1].lr = -1
         optimizer:step(params)
       end,
       ["the result of the schedule must be a number from 0, got nil"] = function()
@@ -153,6 +157,14 @@ gradients.in_double("in training,", function()
     }
     assert.same({ 1, 1, 1 }, values(params))
     assert.equal(0, optimizer.steps)
+  end)
+
+  it("a script may keep a schedule and groups of its own in the optimizer's fields", function()
+    local params = ones()
+    local optimizer = nn.SGD(params, { lr = 2 })
+    optimizer.schedule, optimizer.groups = { 10, 20 }, 3
+    optimizer:step(ones())
+    assert.same({ -1, -1, -1 }, values(params))
   end)
 
   it("gradients accumulate through scopes, or not at all if one does not fit", function()

@@ -101,6 +101,9 @@ end
 ---@param opts nn.CrossEntropyOptions
 ---@return lumat.Matrix
 local function mean_loss(logits, labels, opts)
+  for k, weight in ipairs(type(opts.weight) == "table" and opts.weight or {}) do
+    check.argument(CALL, "weight " .. k, weight, check.NOT_NEGATIVE)
+  end
   local weights = opts.weight
     and row_of("weight", opts.weight, logits:ncol(), "classes"):to(placement(logits))
   local from = losses.are_probabilities(logits, labels) and from_probabilities or from_labels

@@ -1,5 +1,6 @@
 --- nn.KVCache: the keys and values that a model's attention layers have computed for one sequence.
 local check = require "lumat.check"
+local internal = require("lumat.native").internal
 local lumat = require "lumat"
 local members = require "lumat.nn.members"
 local placement = require "lumat.placement"
@@ -11,10 +12,12 @@ local placement = require "lumat.placement"
 ---@field model_name string
 ---@field is_own table<table, boolean> the model and all tables within it
 ---@field entries table<nn.Class, nn.CacheEntry> each is replaced at a change, which can be undone
+---@field before_pass? table<nn.Class, nn.CacheEntry> the entries as the outermost call began
 local KVCache = {}
 KVCache.__index = KVCache
 
 local LEAST_CAPACITY = 16
+local EMPTY = { length = 0 }
 
 KVCache.KIND = check.kind("a cache from nn.KVCache", function(value)
   return getmetatable(value) == KVCache
@@ -52,7 +55,7 @@ function KVCache:length(layer, ...)
   check.no_more("cache:length", ...)
   if layer ~= nil then
     self:check_owner("cache:length", layer)
-    return self.entries[layer] and self.entries[layer].length or 0
+    return (self.entries[layer] or EMPTY).length
   end
   local most = 0
   for _, entry in pairs(self.entries) do
@@ -110,7 +113,13 @@ function KVCache:append(layer, keys, values, ...)
     local format = "the keys are %s and the values %s, but both need a row for each position"
     check.fail(call, format, check.shape(keys), check.shape(values))
   end
-  local old = self.entries[layer] or { length = 0 }
+  local old = self.entries[layer] or EMPTY
+  if internal.is_recording() then
+    check.fail(call, "a cache is for inference, and carries no gradient; omit it under lumat.grad")
+  elseif self.before_pass and old.length > (self.before_pass[layer] or EMPTY).length then
+    local format = "this %s runs twice in one call of the model, but has one place in the cache"
+    check.fail(call, format, layer.class_name)
+  end
   local new = {
     keys = check.relay(pcall(extended, "keys", old.keys, old.length, keys)),
     values = check.relay(pcall(extended, "values", old.values, old.length, values)),
@@ -138,12 +147,15 @@ function KVCache:truncate(length, ...)
 end
 
 ---@param cache nn.KVCacheBase
----@param entries table<nn.Class, nn.CacheEntry>
+---@param before table<nn.Class, nn.CacheEntry>
 ---@param succeeded boolean
 ---@return boolean succeeded, any ...
-local function restored_on_failure(cache, entries, succeeded, ...)
+local function end_call(cache, before, succeeded, ...)
+  if cache.before_pass == before then
+    cache.before_pass = nil
+  end
   if not succeeded then
-    cache.entries = entries
+    cache.entries = before
   end
   return succeeded, ...
 end
@@ -156,7 +168,8 @@ function KVCache:protected_forward(layer, ...)
   for owner, entry in pairs(self.entries) do
     before[owner] = entry
   end
-  return restored_on_failure(self, before, pcall(layer.forward, layer, ...))
+  self.before_pass = self.before_pass or before
+  return end_call(self, before, pcall(layer.forward, layer, ...))
 end
 
 for _, name in ipairs { "append", "length", "truncate" } do

@@ -96,7 +96,7 @@
 ---@class nn.Optimizer
 ---@field lr number
 ---@field weight_decay number
----@field groups nn.Group[]
+---@field param_groups nn.Group[]
 ---@field steps integer how many have been taken
 ---@field step fun(self: nn.Optimizer, grads: lumat.Matrices)
 ---@field save fun(self: nn.Optimizer, path: string, opts?: { random_state?: boolean })

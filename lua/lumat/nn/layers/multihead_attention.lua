@@ -2,6 +2,7 @@
 local KVCache = require "lumat.nn.kv_cache"
 local Layer = require "lumat.nn.layer"
 local Linear = require "lumat.nn.layers.linear"
+local attention_options = require "lumat.nn.attention_options"
 local check = require "lumat.check"
 local lumat = require "lumat"
 local members = require "lumat.nn.members"
@@ -64,9 +65,10 @@ end
 ---@param ... nn.AttentionInputs? the options
 ---@return lumat.Matrix y, integer[]? lengths
 function MultiheadAttention:forward(x, lengths, ...)
-  local opts = check.options(NAME, CALL_OPTIONS, ...)
-  if type(lengths) == "table" and (lengths.cache or lengths.memory) then
-    check.fail(NAME, "lengths must be a list, and options come third: layer(x, nil, opts)")
+  local opts = attention_options(NAME, CALL_OPTIONS, lengths, ...)
+  local sequences = type(lengths) == "table" and #lengths or 1
+  if opts.memory and sequences > 1 and not opts.memory_lengths then
+    check.fail(NAME, "there are %d lengths, so the memory needs memory_lengths", sequences)
   elseif opts.memory_lengths and not opts.memory then
     check.fail(NAME, "memory_lengths is given, but no memory")
   end
@@ -75,8 +77,8 @@ function MultiheadAttention:forward(x, lengths, ...)
   if opts.cache then
     if opts.memory or not self.causal then
       check.fail(NAME, "a cache needs a layer with causal = true, and no memory")
-    elseif type(lengths) == "table" and #lengths > 1 then
-      check.fail(NAME, "a cache holds one sequence, but there are %d lengths", #lengths)
+    elseif sequences > 1 then
+      check.fail(NAME, "a cache holds one sequence, but there are %d lengths", sequences)
     end
     k, v = opts.cache:append(self, k, v)
     key_lengths = { k:nrow() }

@@ -5,6 +5,7 @@ local Layer = require "lumat.nn.layer"
 local LayerNorm = require "lumat.nn.layers.layer_norm"
 local Linear = require "lumat.nn.layers.linear"
 local MultiheadAttention = require "lumat.nn.layers.multihead_attention"
+local attention_options = require "lumat.nn.attention_options"
 local check = require "lumat.check"
 local lumat = require "lumat"
 
@@ -60,7 +61,7 @@ end
 ---@param ... { cache: nn.KVCache? }? the options
 ---@return lumat.Matrix y, integer[]? lengths
 function TransformerEncoderLayer:forward(x, lengths, ...)
-  local opts = check.options(NAME, CALL_OPTIONS, ...)
+  local opts = attention_options(NAME, CALL_OPTIONS, lengths, ...)
   if self.norm_first then
     x = x + self.dropout(self.self_attn(self.norm1(x), lengths, opts))
     return x + self.dropout(self:feed_forward(self.norm2(x))), lengths

@@ -89,7 +89,7 @@ function groups.settings_by_key(optimizer, call)
   for _, key in ipairs(optimizer.keys) do
     by_key[key] = usual
   end
-  for k, group in ipairs(optimizer.groups) do
+  for k, group in ipairs(optimizer.param_groups) do
     local settings = settings_of(group, " of group " .. k)
     for _, key in ipairs(group.keys) do
       by_key[key] = settings

@@ -18,8 +18,8 @@ local state_file = require "lumat.nn.optimizers.state_file"
 ---@field updater fun(settings: table, rate: number, steps: integer): nn.Update
 ---@field params table<string|number, lumat.Matrix>
 ---@field keys (string|number)[]
----@field groups nn.Group[]
----@field schedule? nn.Schedule
+---@field param_groups nn.Group[]
+---@field rate_factor? nn.Schedule
 ---@field state nn.OptimizerState
 ---@field steps integer
 ---@field [string] any the settings
@@ -71,7 +71,8 @@ function Optimizer.define(class)
     for _, key in ipairs(keys) do
       self.params[key], self.state[key] = params[key], {}
     end
-    self.groups = groups.new(self, self.groups)
+    self.param_groups, self.rate_factor = groups.new(self, self.groups), self.schedule
+    self.groups, self.schedule = nil, nil -- scripts keep fields of their own under such names
     return self
   end
 end
@@ -114,11 +115,7 @@ end
 ---@param call string
 ---@return number
 local function scheduled_factor(optimizer, call)
-  if optimizer.schedule == nil then
-    return 1
-  end
-  local schedule = check.argument(call, "schedule", optimizer.schedule, check.FUNCTION)
-  local factor = schedule(optimizer.steps + 1)
+  local factor = not optimizer.rate_factor and 1 or optimizer.rate_factor(optimizer.steps + 1)
   return check.argument(call, "the result of the schedule", factor, check.NOT_NEGATIVE)
 end
 

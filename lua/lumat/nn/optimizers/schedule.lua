@@ -45,6 +45,12 @@ return function(...)
   if last and last <= warmup then
     check.fail(CALL, "the cosine ends at step %s, within the warm-up of %s steps", last, warmup)
   end
+  local given = ... or {}
+  for setting, part in pairs { floor = "cosine", gamma = "steps" } do
+    if given[setting] and not given[part] then
+      check.fail(CALL, "%s has no effect without %s", setting, part)
+    end
+  end
   return function(step)
     local taken = check.argument("schedule", "the step", step, check.SIZE) - 1
     local factor = opts.gamma ^ drops(opts.steps, taken)

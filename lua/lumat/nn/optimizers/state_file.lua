@@ -51,12 +51,12 @@ end
 local function write_settings(metadata, optimizer)
   for name in pairs(optimizer.options) do
     metadata[name] = encode(optimizer[name])
-    for k, group in ipairs(optimizer.groups) do
+    for k, group in ipairs(optimizer.param_groups) do
       metadata[group_setting_name(k, name)] = group[name] ~= nil and encode(group[name]) or nil
     end
   end
-  metadata.groups = optimizer.groups[1] and encode(#optimizer.groups)
-  for k, group in ipairs(optimizer.groups) do
+  metadata.groups = optimizer.param_groups[1] and encode(#optimizer.param_groups)
+  for k, group in ipairs(optimizer.param_groups) do
     for _, key in ipairs(group.keys) do
       metadata[entry_name(key, "group")] = encode(k)
     end
@@ -112,8 +112,8 @@ local function read_groups(optimizer, read)
   return found
 end
 
---- The optimizer as the file has it: a table with the settings, `groups` and `steps`, which takes
---- all other fields from the optimizer.
+--- The optimizer as the file has it: a table with the settings, the groups and `steps`, which
+--- takes all other fields from the optimizer.
 ---@param optimizer nn.OptimizerBase
 ---@param read nn.ReadEntry
 ---@return nn.OptimizerBase
@@ -122,7 +122,7 @@ local function read_settings(optimizer, read)
   for name, option in pairs(optimizer.options) do
     saved[name] = read(name, option[1])
   end
-  saved.groups = read_groups(optimizer, read)
+  saved.param_groups = read_groups(optimizer, read)
   return setmetatable(saved, { __index = optimizer })
 end
 
@@ -169,7 +169,7 @@ local function restore(optimizer, call, path, file)
     lumat.set_random_state { seed = decode(metadata.seed), draws = decode(metadata.draws) }
   end
   -- A file without groups leaves the optimizer's, so that a script may add some to an old run.
-  saved.groups = saved.groups[1] and saved.groups or optimizer.groups
+  saved.param_groups = saved.param_groups[1] and saved.param_groups or optimizer.param_groups
   for name, value in pairs(saved) do
     optimizer[name] = value
   end
