@@ -9,18 +9,6 @@ end
 
 local FLOATS = { dtype = "float", device = suite.gpu }
 
-local function warm_counts_of(action)
-  lumat.scope(action)
-  local function counts()
-    return probe.counts_of(function()
-      lumat.scope(action)
-    end)
-  end
-  -- Once in two megabytes of uploads, one waits for those of the two megabytes before.
-  local first = counts()
-  return first.uploads and first.waits and counts() or first
-end
-
 describe("attention on the stand-in", function()
   -- The counts of the forward pass, and of both with the loss.
   local function counts_for(opts)
@@ -28,10 +16,10 @@ describe("attention on the stand-in", function()
     local function loss()
       return lumat.attention(q, k, v, opts):allsum()
     end
-    return warm_counts_of(function()
+    return probe.warm_counts_of(function()
       lumat.attention(q, k, v, opts)
     end),
-      warm_counts_of(function()
+      probe.warm_counts_of(function()
         lumat.grad(loss, { q, k, v })
       end)
   end
@@ -51,7 +39,7 @@ describe("attention on the stand-in", function()
 
   it("takes two launches for one query", function()
     local q, cache = lumat.ones(1, 8, FLOATS), lumat.ones(200, 4, FLOATS)
-    local counts = warm_counts_of(function()
+    local counts = probe.warm_counts_of(function()
       lumat.attention(q, cache, cache, { heads = 4, kv_heads = 2 })
     end)
     assert.same({ launches = 2 }, counts)
@@ -59,7 +47,7 @@ describe("attention on the stand-in", function()
 
   it("has rope and rms_norm beside it, at one launch each", function()
     local x = lumat.ones(6, 8, FLOATS)
-    local counts = warm_counts_of(function()
+    local counts = probe.warm_counts_of(function()
       lumat.rms_norm(x:rope { heads = 2, lengths = { 3, 3 } }, x)
     end)
     assert.same({ launches = 2, uploads = 1 }, counts)

@@ -10,17 +10,7 @@ end
 
 local opts = { dtype = "float", device = suite.gpu }
 
-local function warm_counts_of(action)
-  local function run()
-    action()
-    collectgarbage()
-  end
-  run()
-  run()
-  local counts = probe.counts_of(run)
-  -- Once in two megabytes of uploads, one waits for those of the two megabytes before.
-  return counts.uploads and counts.waits and probe.counts_of(run) or counts
-end
+local warm_counts_of = probe.warm_counts_of
 
 describe("a warm call on the stand-in", function()
   -- The launches for a small matrix, for few long rows and for many short ones.

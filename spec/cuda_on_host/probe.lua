@@ -33,6 +33,19 @@ function probe.counts_of(action)
   return counts
 end
 
+-- The same, for an action that has been taken before.
+function probe.warm_counts_of(action)
+  local function run()
+    action()
+    collectgarbage()
+  end
+  run()
+  run()
+  local counts = probe.counts_of(run)
+  -- Once in two megabytes of uploads, one waits for those of the two megabytes before.
+  return counts.uploads and counts.waits and probe.counts_of(run) or counts
+end
+
 -- Runs the action while the calls of one kind fail from the first-th to the last-th, or for good.
 -- Returns whether one did, and the action's error if it had one.
 function probe.failing(kind, first, last, action)
