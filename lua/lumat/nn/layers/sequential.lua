@@ -42,16 +42,19 @@ end
 ---@return any y
 ---@return integer[]? geometry as the last of those layers left it
 function Sequential:forward(x, geometry, opts)
-  local new_geometry -- `unpack` below leaves out a nil, which would count as a value
+  local further, new_geometry = { opts }, nil -- a nil would count as a further argument
   for _, layer in ipairs(self) do
     if takes_geometry(layer) then
-      x, new_geometry = layer(x, geometry, unpack { opts })
+      x, new_geometry = layer(x, geometry, unpack(further))
       geometry = new_geometry
     else
       x = layer(x)
     end
   end
-  return x, unpack { new_geometry }
+  if new_geometry == nil then
+    return x
+  end
+  return x, new_geometry
 end
 
 return Sequential

@@ -31,7 +31,9 @@ local function drops(steps, taken)
     return math.floor(taken / steps)
   end
   local count = 0
-  for _, milestone in ipairs(steps) do
+  for _, milestone in
+    ipairs(steps --[[@as integer[] ]])
+  do
     count = count + (taken >= milestone and 1 or 0)
   end
   return count
