@@ -90,8 +90,8 @@ LUMAT_FORMULA log_grad(V grad, V input) { return grad / input; }
 // infinities would give NaN. The CPU's erfc takes the same exponential, which is computed once.
 LUMAT_FORMULA gelu_grad(V grad, V input) {
   const V z = clamp(input, V(-40), V(40)) * V(-0.70710678118654752);
-  const V bell = math::exp_of_nonpositive(-z * z);
-  return grad * (V(0.5) * math::erfc(z) - V(0.56418958354775629) * z * bell);
+  const V cumulative = V(0.5) * math::erfc(z);
+  return grad * (cumulative - V(0.56418958354775629) * z * math::exp_of_nonpositive(-z * z));
 }
 
 LUMAT_FORMULA gelu_tanh_grad(V grad, V input) {
