@@ -85,7 +85,7 @@ local function assert_close(expected, actual, tolerance)
   suite.assert_near(0, error, tolerance)
 end
 
--- Blocks are 256 queries and 128 keys on the CPU, and tiles 64 floats or 32 doubles a side on a GPU.
+-- The CPU's blocks are 256 queries and 128 keys, and a GPU's tiles 64 floats or 32 doubles a side.
 -- Up to three queries go one by one, over slices of 64 keys.
 -- stylua: ignore
 local CASES = {
