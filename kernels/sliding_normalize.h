@@ -5,6 +5,7 @@
 //   Strip, kStripCols   that many Numbers, with arithmetic, from load(in, row, strip) and for
 //                       store(out, row, strip, values)
 //   Moments             a state like PivotedMoments
+//   Slope               a number like PlainSlope
 #pragma once
 
 #include <limits>
@@ -70,6 +71,18 @@ struct Normalize : Measure<Device> {
   }
 };
 
+// A change per standard deviation, times the gain. It needs the range of the gain's square.
+template <class Strip>
+struct PlainSlope {
+  Strip value;
+
+  LUMAT_ANY_DEVICE static PlainSlope of(const Strip& per_deviation, const Strip& gain) {
+    return {per_deviation * gain};
+  }
+  LUMAT_ANY_DEVICE PlainSlope plus(const PlainSlope& other) const { return {value + other.value}; }
+  LUMAT_ANY_DEVICE Strip times(const Strip& distance) const { return value * distance; }
+};
+
 // Through its mean and variance, a window takes value + slope·(x - pivot) from the gradient of
 // each x that it holds. The pivot is its first x. Windows that hold a common row all hold the
 // first x of the latest one, so their lines add up about that pivot without cancellation.
@@ -80,12 +93,12 @@ struct Line {
   typename Device::Number count;
   Strip pivot;
   Strip value;
-  Strip slope;
+  typename Device::Slope slope;
 
-  LUMAT_ANY_DEVICE Strip at(const Strip& x) const { return value + slope * (x - pivot); }
+  LUMAT_ANY_DEVICE Strip at(const Strip& x) const { return value + slope.times(x - pivot); }
   LUMAT_ANY_DEVICE static Line merge(const Line& earlier, const Line& later) {
     return {earlier.count + later.count, later.pivot, later.value + earlier.at(later.pivot),
-            later.slope + earlier.slope};
+            later.slope.plus(earlier.slope)};
   }
 };
 
@@ -106,9 +119,9 @@ struct FindLines : Measure<Device> {
       const auto y = moments.centred(Device::load(this->in, row, strip)) * gain;
       direct = direct * gain;
       // A single row has no degrees of freedom, and its y is 0.
-      if (moments.count > 1) line.slope = direct * y * gain * (1 / degrees);
+      if (moments.count > 1) line.slope = Device::Slope::of(direct * y * (1 / degrees), gain);
     }
-    line.value = direct * (1 / moments.count) + line.slope * moments.centred(line.pivot);
+    line.value = direct * (1 / moments.count) + line.slope.times(moments.centred(line.pivot));
     lines.at(row, strip) = line;
     Device::store(out, row, strip, direct);
   }

@@ -111,6 +111,15 @@ suite.on_each_placement("normalize with a window", function(placement)
     end
   end)
 
+  it("has the right gradient for such spreads, also beside others and equal values", function()
+    local x = noise(40, 1)
+    for stretch, size in ipairs { 1e-25, 1, 1e25, 0, 1e-25 } do
+      local rows = x:rows(8 * stretch - 7, 8 * stretch)
+      rows:copy(rows * size)
+    end
+    assert_right(x, { window = 5, center = true })
+  end)
+
   it("gives exactly 0 for equal values, and NaN only where a window has one", function()
     local x = lumat.full(99, 1, math.log(1e-5), placement):set(1, 1, 1e20):set(50, 1, NAN)
     x:normalize(x, { window = 5, center = true })

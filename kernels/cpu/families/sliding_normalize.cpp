@@ -49,6 +49,7 @@ struct SlidingDevice {
   using Number = double;
   using Strip = Columns;
   using Moments = sliding::PivotedMoments<SlidingDevice>;
+  using Slope = sliding::PlainSlope<Columns>;
   static constexpr Index kStripCols = kLanes<float>;
   static constexpr int kTileRows = 64;
 

@@ -26,6 +26,23 @@ struct FloatMoments : FloatDeviations::State {
   }
 };
 
+// Like sliding::PlainSlope, whose product may be beyond float, so the factors stay apart. A sum
+// keeps the larger gain: a distance lies within both windows, and so is a few deviations of either.
+struct FloatSlope {
+  float per_deviation;
+  float gain;
+
+  __device__ static FloatSlope of(float per_deviation, float gain) { return {per_deviation, gain}; }
+  __device__ FloatSlope plus(FloatSlope other) const {
+    const float larger = std::fmax(gain, other.gain);
+    return {for_gain(larger) + other.for_gain(larger), larger};
+  }
+  __device__ float times(float distance) const { return per_deviation * (distance * gain); }
+  __device__ float for_gain(float larger) const {
+    return gain < larger ? per_deviation * (gain / larger) : per_deviation;
+  }
+};
+
 template <class Step>
 __global__ void __launch_bounds__(kThreads) step_kernel(Index count, Index cols, Step step) {
   const Index position = Index{blockIdx.x} * kThreads + threadIdx.x;
@@ -41,6 +58,7 @@ struct SlidingDevice {
   using Strip = T;
   using Moments = std::conditional_t<std::is_same_v<T, float>, FloatMoments,
                                      sliding::PivotedMoments<SlidingDevice>>;
+  using Slope = std::conditional_t<std::is_same_v<T, float>, FloatSlope, sliding::PlainSlope<T>>;
   static constexpr Index kStripCols = 1;
   static constexpr int kTileRows = 15;  // odd, to spread threads over shared memory's banks
 
