@@ -112,10 +112,20 @@ gradients.in_double("features", function()
 end)
 
 suite.on_cpu("features", function()
+  it("take the rate that audio.load gives after the samples", function()
+    local samples = lumat.randn(1, 500)
+    suite.assert_matrix(audio.fbank(samples, { rate = 8000 }):totable(), audio.fbank(samples, 8000))
+    suite.assert_matrix(audio.log_mel(samples):totable(), audio.log_mel(samples, 16000))
+    suite.assert_fails(function()
+      audio.log_mel(samples, 8000)
+    end, "the rate must be 16000 Hz, got 8000")
+  end)
+
   it("name the mistake in their arguments", function()
     local row = lumat.ones(1, 500)
     for cause, arguments in pairs {
       ["samples must be one row of floats or doubles, got a 500x1 matrix"] = { row:trans() },
+      ["floats or doubles, got 1x500 int"] = { row:to { dtype = "int" } },
       ['unknown option "dither"'] = { row, { dither = 1 } },
       ["window must be one of blackman, hamming"] = { row, { window = "hann" } },
       ["frame_shift in milliseconds"] = { row, { frame_length = 0.025 } },

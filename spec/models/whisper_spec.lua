@@ -179,8 +179,19 @@ suite.on_each_device("a small Whisper", function(device)
 
   it("names the mistake in a call or in its folder", function()
     local model, samples = load(), sweep(999)
+    local is_first = false
+    local function audio_at_8_khz()
+      is_first = not is_first
+      return is_first and samples or nil, 8000
+    end
     for cause, call in pairs {
-      ["samples must be one row"] = { model.transcribe, model, "speech.wav" },
+      ["audio.load reads a file"] = { model.transcribe, model, "speech.wav" },
+      ["16000 Hz, got 44100"] = { model.transcribe, model, samples, 44100 },
+      ["got 8000; read the file with { rate = 16000 }"] = {
+        model.transcribe,
+        model,
+        audio_at_8_khz,
+      },
       ['one of "en", "fr", got "de"'] = { model.transcribe, model, samples, { language = "de" } },
       ["must be finite"] = { model.transcribe, model, samples:clone():set(1, 5, 0 / 0) },
       ["takes 16000 at a time"] = { model.encode, model, sweep(16001) },
@@ -200,7 +211,7 @@ suite.on_cpu("examples/transcribe.lua", function()
   it("prints the text of a file of any rate", function()
     local root = write_model(folder)
     local path = folder:write("sound.wav", sounds.wav(sweep(9000):totable()[1], { rate = 8000 }))
-    local text = models.load(root, CPU):transcribe((audio.load(path, { rate = 16000 })))
+    local text = models.load(root, CPU):transcribe(audio.load(path, { rate = 16000 }))
     local command = ("examples/transcribe.lua --device cpu --model %s %s"):format(root, path)
     assert.same({ text, 0 }, { suite.luajit(command) })
   end)

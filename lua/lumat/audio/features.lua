@@ -52,9 +52,11 @@ local MFCC_OPTIONS = with_shared {
 --- of its Fourier transform, and the `top` of the filters in hertz.
 ---@param call string
 ---@param known lumat.OptionList
+---@param opts? table|number or the rate, which audio.load gives after the samples
 ---@return table
-local function settings_of(call, known, ...)
-  local settings = check.options(call, known, ...)
+local function settings_of(call, known, opts, ...)
+  local settings =
+    check.options(call, known, type(opts) == "number" and { rate = opts } or opts, ...)
   local size = math.floor(settings.rate * 0.001 * settings.frame_length)
   local shift = math.floor(settings.rate * 0.001 * settings.frame_shift)
   if size < 2 or size > LONGEST_FRAME or shift < 1 or shift > BLOCK_SAMPLES then
@@ -137,20 +139,20 @@ end
 
 --- The logarithms of the energies in mel filters, with a row for each frame.
 ---@param samples lumat.Matrix one row, on a scale of -1 to 1
----@param opts? audio.FbankOptions
+---@param opts? audio.FbankOptions|number or only the rate
 ---@return lumat.Matrix
 function features.fbank(samples, opts, ...)
-  check.argument("audio.fbank", "samples", samples, sound.SAMPLES)
+  sound.check_samples("audio.fbank", samples)
   local settings = settings_of("audio.fbank", FBANK_OPTIONS, opts, ...)
   return lumat.scope(analyse_in_blocks, samples, settings)
 end
 
 --- Mel-frequency cepstral coefficients, with a row for each frame.
 ---@param samples lumat.Matrix one row, on a scale of -1 to 1
----@param opts? audio.MfccOptions
+---@param opts? audio.MfccOptions|number or only the rate
 ---@return lumat.Matrix
 function features.mfcc(samples, opts, ...)
-  check.argument("audio.mfcc", "samples", samples, sound.SAMPLES)
+  sound.check_samples("audio.mfcc", samples)
   local settings = settings_of("audio.mfcc", MFCC_OPTIONS, opts, ...)
   if settings.ceps > settings.bins then
     check.fail(

@@ -11,6 +11,7 @@ local LEAST_POWER, DECADES_KEPT = 1e-10, 8
 local BINS = check.kind("a whole number from 1 to " .. SIZE / 2, function(bins)
   return check.SIZE.accepts(bins) and bins <= SIZE / 2
 end)
+local OPTIONS = { bins = { BINS, 80 } }
 
 --- Unlike Kaldi's, this Hann window is periodic: it would be 0 again one sample after the frame.
 local fourier_basis = spectrum.cached(function()
@@ -48,11 +49,11 @@ local function log_mel(samples, count, bins)
 end
 
 ---@param samples lumat.Matrix one row, on a scale of -1 to 1
----@param opts? { bins: integer? }
+---@param ... { bins: integer? }|number? the options, or the rate
 ---@return lumat.Matrix features a row for each 160 samples
-return function(samples, opts, ...)
-  check.argument("audio.log_mel", "samples", samples, sound.SAMPLES)
-  local bins = check.options("audio.log_mel", { bins = { BINS, 80 } }, opts, ...).bins
+return function(samples, ...)
+  sound.check_samples("audio.log_mel", samples)
+  local bins = check.options("audio.log_mel", OPTIONS, sound.at_16_khz("audio.log_mel", ...)).bins
   local count = math.floor(samples:ncol() / SHIFT)
   return count > 0 and lumat.scope(log_mel, samples, count, bins)
     or lumat.empty(0, bins, placement(samples))

@@ -28,6 +28,32 @@ sound.SAMPLES = check.kind("one row of floats or doubles", function(value)
   return check.REAL_MATRIX.accepts(value) and value:nrow() == 1
 end)
 
+--- Names the cause where the samples are a path, or of another dtype.
+---@param call string
+---@param samples any
+function sound.check_samples(call, samples)
+  if type(samples) == "string" then
+    check.fail(call, "samples must be one row, got %q; audio.load reads a file", samples)
+  elseif check.is_live_matrix(samples) and not check.REAL_MATRIX.accepts(samples) then
+    check.fail(call, "samples must be floats or doubles, got %s", check.layout(samples))
+  end
+  check.argument(call, "samples", samples, sound.SAMPLES)
+end
+
+--- Checks the rate that audio.load and audio.each give after the samples, if it is there.
+---@param call string
+---@return any ... the other arguments
+function sound.at_16_khz(call, ...)
+  local rate = ...
+  if type(rate) ~= "number" then
+    return ...
+  elseif rate ~= 16000 then
+    local format = "the rate must be 16000 Hz, got %s; read the file with { rate = 16000 }"
+    check.fail(call, format, rate)
+  end
+  return select(2, ...)
+end
+
 --- Calls a native function. Its error names the script's call instead.
 ---@param call string
 ---@param native function
@@ -106,7 +132,7 @@ end
 ---@return lumat.Matrix
 function sound.resample(samples, from, to, opts, ...)
   local call = "audio.resample"
-  check.argument(call, "samples", samples, sound.SAMPLES)
+  sound.check_samples(call, samples)
   check.argument(call, "from", from, check.POSITIVE)
   check.argument(call, "to", to, check.POSITIVE)
   local quality = check.options(call, RESAMPLE_OPTIONS, opts, ...).quality

@@ -134,18 +134,31 @@ local function choice_among(choices, only)
   return check.kind("one of " .. kind.words, kind.accepts)
 end
 
+---@param call string
+---@param source audio.Source
+---@return audio.Source
+local function checked_source(call, source)
+  if type(source) ~= "function" then
+    sound.check_samples(call, source)
+    return source
+  end
+  return function()
+    local piece, rate = source()
+    sound.at_16_khz(call, rate)
+    return piece
+  end
+end
+
 ---@param model nn.Class
 ---@param call string
 ---@param source audio.Source
 ---@return fun(): string?, string? next_piece_and_language
 function transcription.stream(model, call, source, ...)
-  if type(source) ~= "function" then
-    check.argument(call, "samples", source, sound.SAMPLES)
-  end
+  source = checked_source(call, source)
   local opts = check.options(call, {
     language = { choice_among(model.tokens.languages, "en") },
     task = { choice_among(model.tokens.tasks, "transcribe"), "transcribe" },
-  }, ...)
+  }, sound.at_16_khz(call, ...))
   local next_window, next_piece = audio.split(source, model.window), nil
   return function()
     while true do
@@ -185,8 +198,8 @@ end
 ---@return string code
 ---@return number probability
 function transcription.detect_language(model, call, samples, ...)
-  check.argument(call, "samples", samples, sound.SAMPLES)
-  check.no_more(call, ...)
+  sound.check_samples(call, samples)
+  check.no_more(call, sound.at_16_khz(call, ...))
   return lumat.scope(function()
     local first = samples:cols(1, math.min(samples:ncol(), model.window))
     return likeliest_language(model, model:encode(first))

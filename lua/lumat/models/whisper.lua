@@ -120,8 +120,8 @@ end
 ---@param samples lumat.Matrix one row at 16 kHz, which is padded to `model.window` samples
 ---@return table memory
 function Whisper:encode(samples, ...)
-  check.argument("Whisper:encode", "samples", samples, sound.SAMPLES)
-  check.no_more("Whisper:encode", ...)
+  sound.check_samples("Whisper:encode", samples)
+  check.no_more("Whisper:encode", sound.at_16_khz("Whisper:encode", ...))
   if samples:ncol() > self.window then
     local format = "there are %d samples, but the model takes %d at a time"
     check.fail("Whisper:encode", format, samples:ncol(), self.window)
