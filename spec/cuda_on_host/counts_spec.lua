@@ -71,6 +71,19 @@ describe("a warm call on the stand-in", function()
     end)
   end
 
+  it("of a depthwise convolution and its gradients is the same for any channels", function()
+    local function counts_with(channels)
+      local layer = nn.Conv1d(channels, 2 * channels, 3, { groups = channels }):to(opts)
+      local inputs = { lumat.ones(5, channels, opts), layer.weight }
+      return warm_counts_of(function()
+        lumat.grad(function()
+          return layer(inputs[1]):allsum()
+        end, inputs)
+      end)
+    end
+    assert.same(counts_with(2), counts_with(8))
+  end)
+
   it("of a training step, with its batch and labels on the CPU, never waits", function()
     local model = nn.Sequential({ nn.Linear(12, 16), nn.ReLU(), nn.Linear(16, 4) }):to(opts)
     local optimizer = nn.Adam(model:parameters())

@@ -21,6 +21,10 @@ local CONVOLUTIONS = {
     { size = { 7, 9 }, kernel = 3, stride = { 2, 4 }, dilation = { 3, 2 }, padding = 2 } },
   { "groups", 2, 4, 6, { size = { 3, 3 }, kernel = 2, groups = 2 } },
   { "two filters for each channel", 1, 3, 6, { size = { 3, 3 }, kernel = 2, groups = 3 } },
+  { "more filters for each channel than channels", 1, 2, 6,
+    { size = { 3, 3 }, kernel = 2, groups = 2 } },
+  { "dilated sequences with two filters for each channel", 23, 2, 4,
+    { lengths = { 14, 0, 9 }, kernel = 2, dilation = 8, padding = 1, groups = 2 } },
   { "one filter for each channel", 2, 35, 35,
     { size = { 4, 3 }, kernel = 3, stride = { 2, 1 }, padding = 1, groups = 35 } },
   { "sequences", 9, 3, 4, { lengths = { 0, 1, 5, 0, 3, 0 }, kernel = 3, stride = 2, padding = 1 } },
@@ -35,6 +39,9 @@ local CONVOLUTIONS = {
 local POOLS = {
   { "windows side by side", 2, 19, { size = { 5, 4 }, kernel = 2 } },
   { "windows that overlap", 2, 3, { size = { 4, 5 }, kernel = 3, stride = { 2, 1 }, padding = 1 } },
+  { "whole images", 3, 2, { size = { 9, 8 }, kernel = { 9, 8 } } },
+  { "whole images in a GPU's slices", 2, 16, { size = { 23, 23 }, kernel = 23 } },
+  { "windows of an image's size", 1, 2, { size = { 9, 8 }, kernel = { 9, 8 }, padding = 4 } },
   { "several threads #large", 3, 16, { size = { 26, 27 }, kernel = { 2, 3 } } },
 }
 

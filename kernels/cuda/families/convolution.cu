@@ -164,7 +164,7 @@ class PatchBlocks {
 template <class T>
 void convolve(Out<T> out, In<T> in, In<T> weight, const Convolution& convolution) {
   const T* bias = static_cast<const T*>(convolution.bias);
-  if (convolution.is_depthwise(in.cols, out.cols))
+  if (suits_depthwise(convolution.groups, in.cols, out.cols))
     return fill_from<1>(out, Depthwise<T>{in, weight, bias, *UploadedWindows(convolution.windows)});
   const PatchBlocks<T> blocks(convolution, out.rows, weight.rows, weight.cols);
   blocks.take_weight(weight);
@@ -192,9 +192,10 @@ Interval rows_under(const Windows& windows, Interval some) {
 
 template <class T>
 void convolve_input_grad(Out<T> out, In<T> grad, In<T> weight, const Convolution& convolution) {
-  if (convolution.is_depthwise(out.cols, grad.cols))
+  if (suits_depthwise(convolution.groups, out.cols, grad.cols))
     return fill_from<1>(out,
-                        DepthwiseInputGrad<T>{grad, weight, *UploadedWindows(convolution.windows)});
+                        DepthwiseInputGrad<T>{grad, weight, *UploadedWindows(convolution.windows),
+                                              grad.cols / out.cols});
   const PatchBlocks<T> blocks(convolution, grad.rows, weight.rows, weight.cols);
   blocks.take_weight(weight);
   fill_from(out, Repeated<T>{nullptr});
@@ -214,7 +215,7 @@ void convolve_input_grad(Out<T> out, In<T> grad, In<T> weight, const Convolution
 
 template <class T>
 void convolve_weight_grad(Out<T> out, In<T> grad, In<T> in, const Convolution& convolution) {
-  if (convolution.is_depthwise(in.cols, grad.cols))
+  if (suits_depthwise(convolution.groups, in.cols, grad.cols))
     return depthwise_weight_grad(out, grad, in, *UploadedWindows(convolution.windows));
   const PatchBlocks<T> blocks(convolution, grad.rows, out.rows, out.cols);
   blocks.for_each([&](Index first, Out<T> block) {

@@ -1,4 +1,6 @@
-// The maximum or the mean of each window, and their gradients. A thread computes one element.
+// The maximum or the mean of each window, and their gradients. A thread computes one element,
+// but the means of whole images are a reduction along columns.
+#include "kernels/cuda/helpers/columns.cuh"
 #include "kernels/cuda/helpers/each_element.cuh"
 #include "kernels/cuda/helpers/taps.cuh"
 #include "kernels/pooling.h"
@@ -68,17 +70,51 @@ struct PoolGrad {
       return in.at(source, channel) == best || std::isnan(in.at(source, channel));
     };
     if (!is_best(row)) return false;
-    bool is_first = true;
-    for_each_tap(pooling.windows, window, [&](Index, Index source) {
-      if (is_first && source != kInPadding && source < row) is_first = !is_best(source);
-    });
-    return is_first;
+    const auto& [images, _, down, across] = pooling.windows;
+    const Interval lines = down.taps_within(window.y, images.height());
+    const Interval taps = across.taps_within(window.x, images.width);
+    for (Index i = lines.first; i < lines.end; ++i) {
+      for (Index j = taps.first; j < taps.end; ++j) {
+        const Index source =
+            images.row_of({window.image, down.position(window.y, i), across.position(window.x, j)});
+        if (is_best(source)) return source == row;
+      }
+    }
+    return false;
   }
 };
 
+// Each image as a set of rows, and the sink of their column sums.
+template <class T>
+struct ImageMeans {
+  Index count;
+  Index pixels;
+  Out<T> out;
+
+  __device__ Index start(Index image) const { return image * pixels; }
+  __device__ Index row(Index k) const { return k; }
+  __device__ void put(Index image, Index channel, Total<T> sum) const {
+    out.at(image, channel) = static_cast<T>(sum.value()) / static_cast<T>(pixels);
+  }
+};
+
+// Whether each window is the mean of a whole image, which is too large for one thread.
+bool averages_large_images(const Pooling& pooling) {
+  constexpr Index kMostPixelsForThread = 64;
+  const auto& [in, out, down, across] = pooling.windows;
+  return pooling.kind != PoolKind::max && pooling.windows.taps() > kMostPixelsForThread &&
+         down.kernel == in.height() && across.kernel == in.width && down.padding == 0 &&
+         across.padding == 0;
+}
+
 template <class T>
 void pool(Out<T> out, In<T> in, const Pooling& pooling) {
-  fill_from<1>(out, Pooled<T>{in, pooling});
+  if (!averages_large_images(pooling)) return fill_from<1>(out, Pooled<T>{in, pooling});
+  using Means = ImageMeans<T>;
+  using Sum = reducers::Sum<T>;
+  const Means means{out.rows, pooling.windows.taps(), out};
+  reduce_columns_with<Sum, T>(reduce_slices_kernel<Sum, T, 1, In<T>, Means, Means>, 1, in, means,
+                              means);
 }
 
 template <class T>

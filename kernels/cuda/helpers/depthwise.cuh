@@ -1,5 +1,6 @@
-// Convolution that filters each channel on its own. It is too little arithmetic for cuBLAS, so a
-// thread computes one element. The matrices are as in convolution.h.
+// Convolution that filters each channel on its own, into `multiplier` neighbouring outputs. It is
+// too little arithmetic for cuBLAS, so a thread computes one element. The matrices are as in
+// convolution.h.
 #pragma once
 
 #include "kernels/cuda/helpers/columns.cuh"
@@ -9,19 +10,26 @@
 
 namespace lumat::cuda {
 
+// A few channels with many filters each are better left to a few products.
+inline bool suits_depthwise(Index groups, Index inputs, Index outputs) {
+  return inputs == groups && outputs / groups <= groups;
+}
+
 template <class T>
 struct Depthwise {
   In<T> in;
   In<T> weight;
   const T* bias;
   Windows windows;
+  Index multiplier = weight.rows / in.cols;
 
-  __device__ T operator()(Index row, Index channel) const {
+  __device__ T operator()(Index row, Index output) const {
+    const Index channel = output / multiplier;
     T sum = 0;
     for_each_tap(windows, windows.out.pixel_at(row), [&](Index tap, Index source) {
-      sum += (source != kInPadding ? in.at(source, channel) : 0) * weight.at(channel, tap);
+      sum += (source != kInPadding ? in.at(source, channel) : 0) * weight.at(output, tap);
     });
-    return bias != nullptr ? sum + bias[channel] : sum;
+    return bias != nullptr ? sum + bias[output] : sum;
   }
 };
 
@@ -30,17 +38,20 @@ struct DepthwiseInputGrad {
   In<T> grad;
   In<T> weight;
   Windows windows;
+  Index multiplier;
 
   __device__ T operator()(Index row, Index channel) const {
     T sum = 0;
     for_each_window_over(windows, windows.in.pixel_at(row), [&](Pixel window, Index tap) {
-      sum += grad.at(windows.out.row_of(window), channel) * weight.at(channel, tap);
+      const T* grads = grad.row(windows.out.row_of(window));
+      for (Index output = channel * multiplier; output < (channel + 1) * multiplier; ++output)
+        sum += grads[output] * weight.at(output, tap);
     });
     return sum;
   }
 };
 
-// The terms of the weight's gradient: a row for each window, with the channels of each tap in turn.
+// The terms of the weight's gradient: a row for each window, with the outputs of each tap in turn.
 // It is also the sink of their column sums.
 template <class T>
 struct DepthwiseTerms {
@@ -50,22 +61,23 @@ struct DepthwiseTerms {
   In<T> grad;
   In<T> in;
   Windows windows;
+  Index multiplier = grad.cols / in.cols;
 
   __device__ void put(Index, Index col, Total<T> sum) const {
-    out.at(col % in.cols, col / in.cols) = static_cast<T>(sum.value());
+    out.at(col % grad.cols, col / grad.cols) = static_cast<T>(sum.value());
   }
 };
 
 template <int kWidth, class T>
 __device__ Pack<T, 1> load_at(const DepthwiseTerms<T>& terms, Index row, Index col) {
   const auto& [in, out, down, across] = terms.windows;
-  const Index channel = col % terms.in.cols;
-  const Index tap = col / terms.in.cols;
+  const Index output = col % terms.grad.cols;
+  const Index tap = col / terms.grad.cols;
   const Pixel window = out.pixel_at(row);
   const Pixel pixel{window.image, down.position(window.y, tap / across.kernel),
                     across.position(window.x, tap % across.kernel)};
-  const T value = in.contains(pixel) ? terms.in.at(in.row_of(pixel), channel) : 0;
-  return {value * terms.grad.at(row, channel)};
+  const T value = in.contains(pixel) ? terms.in.at(in.row_of(pixel), output / terms.multiplier) : 0;
+  return {value * terms.grad.at(row, output)};
 }
 
 template <class T>

@@ -35,11 +35,17 @@ __device__ void for_each_tap(const Windows& windows, Pixel window, Visit visit) 
 // Calls visit(window, tap) for the windows along one axis that have a tap at the position.
 template <class Visit>
 __device__ void for_each_window_along(Slide slide, Index position, Index count, Visit visit) {
-  const Interval windows = slide.windows_over(position, count);
-  for (Index window = windows.first; window < windows.end; ++window) {
-    const Index distance = position - slide.position(window);
-    const Index tap = slide.dilation == 1 ? distance : distance / slide.dilation;
-    if (tap * slide.dilation == distance) visit(window, tap);
+  if (slide.dilation == 1) {
+    const Interval windows = slide.windows_over(position, count);
+    for (Index window = windows.first; window < windows.end; ++window)
+      visit(window, position - slide.position(window));
+    return;
+  }
+  // Most of the dilated windows that span the position skip it, so the taps are fewer to try.
+  for (Index tap = slide.kernel - 1; tap >= 0; --tap) {
+    const Index moved = position - slide.position(0, tap);
+    const Index window = slide.stride == 1 ? moved : moved / slide.stride;
+    if (moved >= 0 && window < count && window * slide.stride == moved) visit(window, tap);
   }
 }
 
