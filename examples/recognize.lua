@@ -7,6 +7,10 @@ local lumat = require "lumat"
 
 local SIDE, CROP = 224, 0.95
 local MEAN, DEVIATION = { 0.485, 0.456, 0.406 }, { 0.229, 0.224, 0.225 }
+local NAMES_HINT = [[
+The model has no names for its classes. To see them, add --names imagenet.json after:
+  curl -L -o imagenet.json https://huggingface.co/microsoft/resnet-50/resolve/main/config.json
+]]
 
 local parser = command.parser("recognize.lua", "Says what a photo shows, with ResNet-18.")
 parser:argument("photo", "A JPEG or PNG file.")
@@ -47,5 +51,8 @@ command.run(function()
   for k = 1, 5 do
     local id = tostring(classes:get(1, k) - 1) -- ImageNet counts from 0
     print(("%5.1f%%  class %3s  %s"):format(100 * chances:get(1, k), id, names and names[id] or ""))
+  end
+  if not names then
+    io.stderr:write(NAMES_HINT)
   end
 end)

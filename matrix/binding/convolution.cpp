@@ -78,16 +78,16 @@ int push_images(const Call& call, ops::ImageResult images) {
 // Convolution
 
 ops::ConvolutionOptions convolution_options(const Call& call, const WindowOptions& options) {
-  static constexpr std::array<std::string_view, 1> kPaddings{"same"};
+  static constexpr std::array<std::string_view, 2> kPaddings{"same", "valid"};
   const Shape kernel = options.pair("kernel", 1);
   const Shape stride = options.pair_or("stride", 1, {1, 1});
   const Shape dilation = options.pair_or("dilation", 1, {1, 1});
-  const bool keeps_size =
-      options["padding"].type() == LUA_TSTRING && options["padding"].choice(kPaddings) == 0;
+  const bool is_named = options["padding"].type() == LUA_TSTRING;
+  const bool keeps_size = is_named && options["padding"].choice(kPaddings) == 0;
   if (keeps_size && stride != Shape{1, 1}) fail(R"(padding = "same" needs a stride of 1)");
-  const Shape padding = keeps_size ? Shape{(kernel.rows - 1) * dilation.rows / 2,
-                                           (kernel.cols - 1) * dilation.cols / 2}
-                                   : options.pair_or("padding", 0, {0, 0});
+  Shape padding = is_named ? Shape{0, 0} : options.pair_or("padding", 0, {0, 0});
+  if (keeps_size)
+    padding = {(kernel.rows - 1) * dilation.rows / 2, (kernel.cols - 1) * dilation.cols / 2};
   return {
       window_of(kernel, stride, padding, dilation, keeps_size ? ops::Fit::same : ops::Fit::whole),
       options["groups"].given() ? options["groups"].whole(1, kMaxSize) : 1,

@@ -31,5 +31,8 @@ suite.on_cpu("examples/recognize.lua", function()
     end
     assert.equal(5, count)
     assert.matches("^[^\n]*  café, 100%%\n", output)
+
+    local unnamed = "examples/recognize.lua --device cpu --model %s %s"
+    suite.assert_contains(suite.luajit(unnamed:format(model, folder:path("photo.png"))), "--names")
   end)
 end)

@@ -170,6 +170,11 @@ gradients.in_double("layers that slide a window", function()
     suite.assert_matrix(6, grads.weight, 1e-15)
   end)
 
+  it('take "valid" for no padding', function()
+    local layer = nn.Conv2d(1, 1, 3, { padding = "valid" })
+    assert.are.same({ 1, 2 }, select(2, layer(lumat.ones(1, 12), { 3, 4 })))
+  end)
+
   it("show their settings", function()
     local layer = nn.Conv2d(2, 4, { 3, 1 }, { padding = "same", groups = 2 })
     assert.equal('Conv2d(2, 4, {3, 1}, groups = 2, padding = "same")', tostring(layer))
@@ -183,6 +188,12 @@ gradients.in_double("layers that slide a window", function()
     { "the input is 1x12, but an image of 1x5 is a row of 5 values for each channel",
       function(x) nn.Flatten()(x, { 1, 5 }) end },
     { "the size must be {height, width}", function(x) nn.Conv2d(1, 1, 1)(x) end },
+    { "got {3, 4, 1}", function(x) nn.GlobalAvgPool()(x, { 3, 4, 1 }) end },
+    { "such as { stride = 2 }", function() nn.MaxPool2d(2, 2) end },
+    { "Conv1d: a cache holds no earlier frames", function(x)
+      local model = nn.Sequential { nn.Conv1d(12, 2, 3, { padding = 1 }) }
+      model(x, nil, { cache = nn.KVCache(model) })
+    end },
     { "the kernel spans 3x3 pixels, but images of 2x6",
       function(x) nn.MaxPool2d(3)(x, { 2, 6 }) end },
     { "3 input and 4 output channels do not both divide into 2 groups",

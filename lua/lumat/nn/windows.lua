@@ -25,9 +25,19 @@ end
 
 windows.SIZES, windows.COUNTS = for_images(check.SIZE), for_images(check.COUNT)
 
-local IMAGE_SIZE = check.kind("{height, width}, as in layer(images, {28, 28})", function(size)
-  return is_pair(size, check.SIZE)
-end)
+--- As check.describe, but a short list shows its entries.
+---@param value any
+---@return string
+local function setting_text(value)
+  if type(value) ~= "table" or #value == 0 or #value > 4 then
+    return check.describe(value)
+  end
+  local entries = {}
+  for k = 1, #value do
+    entries[k] = check.describe(value[k])
+  end
+  return "{" .. table.concat(entries, ", ") .. "}"
+end
 
 --- Fails unless each row of `x` is an image of that size.
 ---@param layer nn.Class
@@ -36,7 +46,10 @@ end)
 ---@param channels? integer if the layer takes only so many
 function windows.check_images(layer, x, size, channels)
   check.argument(layer.class_name, "the input", x, check.MATRIX)
-  check.argument(layer.class_name, "the size", size, IMAGE_SIZE)
+  if not is_pair(size, check.SIZE) then
+    local format = "the size must be {height, width}, as in layer(images, {28, 28}), got %s"
+    check.fail(layer.class_name, format, setting_text(size))
+  end
   local pixels = size[1] * size[2]
   if x:ncol() ~= pixels * (channels or math.ceil(x:ncol() / pixels)) then
     local plural = channels == 1 and "" or "s"
@@ -68,18 +81,15 @@ end
 ---@param known lumat.OptionList
 function windows.init(layer, kernel, kind, known, ...)
   check.argument(layer.class_name, "the kernel", kernel, kind)
+  if type((...)) == "number" then
+    check.fail(layer.class_name, "the options go in a table, such as { stride = %s }", (...))
+  end
   local window = check.options(layer.class_name, known, ...)
   window.kernel = kernel
   for name, value in pairs(window) do
     window[name] = type(value) == "table" and { value[1], value[2] } or value
   end
   layer.window = window
-end
-
----@param value any
----@return string
-local function setting_text(value)
-  return type(value) == "table" and ("{%d, %d}"):format(value[1], value[2]) or check.describe(value)
 end
 
 --- The kernel and the options that were given, such as "3, padding = 1".

@@ -9,7 +9,7 @@
 ---@field size lumat.ImageSize
 ---@field kernel lumat.PerAxis
 ---@field stride? lumat.PerAxis
----@field padding? lumat.PerAxis|"same"
+---@field padding? lumat.PerAxis|"same"|"valid"
 ---@field dilation? lumat.PerAxis
 ---@field groups? integer
 
@@ -17,7 +17,7 @@
 ---@field lengths? integer[]
 ---@field kernel integer
 ---@field stride? integer
----@field padding? integer|"same"
+---@field padding? integer|"same"|"valid"
 ---@field dilation? integer
 ---@field groups? integer
 
@@ -40,8 +40,8 @@
 ---@field size lumat.ImageSize
 ---@field kernel lumat.PerAxis
 
----@alias nn.Conv2dOptions { stride?: lumat.PerAxis, padding?: lumat.PerAxis|"same", dilation?: lumat.PerAxis, groups?: integer, bias?: boolean }
----@alias nn.Conv1dOptions { stride?: integer, padding?: integer|"same", dilation?: integer, groups?: integer, bias?: boolean }
+---@alias nn.Conv2dOptions { stride?: lumat.PerAxis, padding?: lumat.PerAxis|"same"|"valid", dilation?: lumat.PerAxis, groups?: integer, bias?: boolean }
+---@alias nn.Conv1dOptions { stride?: integer, padding?: integer|"same"|"valid", dilation?: integer, groups?: integer, bias?: boolean }
 
 ---@class nn.ImageLayer: nn.Layer
 ---@overload fun(x: lumat.Matrix, size: lumat.ImageSize): (y: lumat.Matrix, size: lumat.ImageSize)

@@ -11,8 +11,8 @@ Convolution.takes_geometry = true
 ---@param counts lumat.Kind
 ---@return lumat.OptionList
 local function known_options(sizes, counts)
-  local padding = check.kind(counts.words .. ', or "same"', function(value)
-    return value == "same" or counts.accepts(value)
+  local padding = check.kind(counts.words .. ', or "same" or "valid"', function(value)
+    return value == "same" or value == "valid" or counts.accepts(value)
   end)
   return {
     stride = { sizes },
