@@ -1,6 +1,7 @@
 --- lumat's side of the benchmark. compare.py describes the requests that it answers.
 package.path = arg[0]:gsub("[^/]*$", "?.lua;", 1) .. package.path
 local lumat = require "lumat"
+local sample = require "sample"
 local seconds = require "clock"
 local serve = require "serve"
 
@@ -58,12 +59,7 @@ function requests.forms(words)
 end
 
 function requests.sample(words)
-  local result, values = operations[words[1]](), {}
-  local flat = result:reshape(1, result:nrow() * result:ncol())
-  for k = 3, #words do
-    values[k - 2] = flat:get(1, tonumber(words[k]) + 1)
-  end
-  return values
+  return sample(operations[words[1]](), { unpack(words, 3) })
 end
 
 -- Freeing or collecting the results is part of the time.

@@ -1,6 +1,7 @@
 --- lumat's side of bench/products.py, which describes the requests that it answers.
 package.path = arg[0]:gsub("[^/]*$", "?.lua;", 1) .. package.path
 local lumat = require "lumat"
+local sample = require "sample"
 local seconds = require "clock"
 local serve = require "serve"
 
@@ -36,12 +37,7 @@ function requests.forms()
 end
 
 function requests.sample(words)
-  local result, values = forms[words[2]](inputs[words[1]]), {}
-  local flat = result:reshape(1, result:nrow() * result:ncol())
-  for k = 3, #words do
-    values[k - 2] = flat:get(1, tonumber(words[k]) + 1)
-  end
-  return values
+  return sample(forms[words[2]](inputs[words[1]]), { unpack(words, 3) })
 end
 
 function requests.time(words)
