@@ -4,6 +4,7 @@ Arguments: onnx FILE TOKENIZER, or llama FILE FLASH_ATTENTION.
 """
 
 import json
+import logging
 import os
 import sys
 import time
@@ -45,9 +46,8 @@ class Onnx:
 class Llama:
     def __init__(self, path: str, flash_attention: str) -> None:
         import llama_cpp
-        from llama_cpp._logger import set_verbose
 
-        set_verbose(False)
+        logging.getLogger("llama-cpp-python").setLevel(logging.CRITICAL)
         self.api = api = llama_cpp
         api.llama_backend_init()
         model = api.llama_model_load_from_file(path.encode(), api.llama_model_default_params())

@@ -26,7 +26,8 @@ ENCODER, LANGUAGE_MODEL = "all-MiniLM-L6-v2", "SmolLM2-135M-Instruct"
 PROMPT_TOKENS, NEW_TOKENS = 128, 32
 FIRST_PIECE = """
 local model = require("lumat.models").load(%r, { weights = "q8" })
-for piece in model:chat({ { role = "user", content = "Why is the sky blue?" } }, { max_tokens = 128 }) do
+local messages = { { role = "user", content = "Why is the sky blue?" } }
+for piece in model:chat(messages, { max_tokens = 128 }) do
   io.write(piece)
   io.flush()
 end

@@ -89,7 +89,7 @@ suite.on_cpu("embed", function()
   it("refuses by name what is not implemented, and what is no text", function()
     local model = load()
     for cause, call in pairs {
-      ["pooling_mode_weightedmean_tokens"] = { pooled, { pooling_mode_weightedmean_tokens = true } },
+      ["weightedmean_tokens = true"] = { pooled, { pooling_mode_weightedmean_tokens = true } },
       ['"sentence_transformers.models.Dense" as module 3'] = { pooled, {}, "Dense" },
       ["do_lower_case = true"] = {
         load,
@@ -99,7 +99,7 @@ suite.on_cpu("embed", function()
         load,
         { ["config_sentence_transformers.json"] = { default_prompt_name = "query" } },
       },
-      ["entry 2 must be a text or a pair of texts, got 7"] = { model.embed, model, { "one", 7 } },
+      ["entry 2 must be a text or a pair"] = { model.embed, model, { "one", 7 } },
       ["texts must be"] = { model.embed, model, { text = "one" } },
       ["entry 1 has no tokens"] = { model.embed, model, { "" } },
       ["there are 2 ids, but 1 types"] = { model, { 1, 2 }, { types = { 1 } } },

@@ -1,6 +1,7 @@
--- What each family does with ids, on every device. transformers_spec.lua has the reference for the CPU.
+-- Each family on every device. transformers_spec.lua checks the CPU, which is the reference here.
 local lumat = require "lumat"
 local models = require "lumat.models"
+local nn = require "lumat.nn"
 local suite = require "spec.support.suite"
 local tiny = require "spec.support.tiny_models"
 
@@ -33,6 +34,13 @@ for family, config in pairs(CONFIGS) do
         rows
       )
       assert.equal(0, model({}):nrow())
+    end)
+
+    it("takes the lengths that Sequential hands along", function()
+      local rows, lengths = nn.Sequential { model, nn.Tanh() }(IDS, LENGTHS)
+      assert_close(on_cpu(IDS, { lengths = LENGTHS }):tanh(), rows)
+      assert.same(LENGTHS, lengths)
+      assert.equal(1, select("#", model(IDS)))
     end)
 
     it("has the CPU's gradients", function()

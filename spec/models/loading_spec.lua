@@ -49,7 +49,8 @@ suite.on_cpu("models.load", function()
     local folder = write("llama", { config = { hidden_size = 128, num_hidden_layers = 16 } })
     local source = [[
       local lumat = require "lumat"
-      local model = lumat.scope(require("lumat.models").load, %q, { weights = "q8", device = "cpu" })
+      local models = require "lumat.models"
+      local model = lumat.scope(models.load, %q, { weights = "q8", device = "cpu" })
       local use = lumat.memory("cpu")
       print(use.peak / use.in_use, model { 1, 2 }:nrow())]]
     local ratio, rows = suite.output_of(source:format(folder)):match("(%S+)\t(%S+)")
@@ -67,6 +68,8 @@ suite.on_cpu("models.load", function()
     })
     local stored, floats = load(folder), load(folder, "float")
     assert.equal("bfloat16", stored.transformer.h[1].attn.c_attn.weight:dtype())
+    assert.equal("half", load(folder, "q8").transformer.wte.weight:dtype())
+    assert.equal("q8", load(folder, "q8").transformer.wpe.weight:dtype())
     assert.equal("float", stored.transformer.ln_f.weight:dtype())
     assert.is_nil(stored:parameters()["transformer.wte.weight"])
     assert.equal("float", floats:parameters()["transformer.wte.weight"]:dtype())
@@ -114,6 +117,7 @@ suite.on_cpu("models.load", function()
       suite.output_of(source, { LUMAT_MODELS = home })
     )
     assert_refused("owner/absent", "there is no folder", "scripts/fetch-model owner/absent")
+    assert_refused(home .. "/small/config.json", "is a file; give the folder")
     assert_refused(home .. "/absent", "scripts/fetch-model absent")
   end)
 
@@ -121,18 +125,18 @@ suite.on_cpu("models.load", function()
     -- stylua: ignore
     for cause, case in pairs {
       ['model_type = "t5" is not implemented'] = { "bert", model_type = "t5" },
-      ['"BertForQuestionAnswering" is not'] = { "bert", architectures = { "BertForQuestionAnswering" } },
-      ['position_embedding_type = "relative_key"'] = { "bert", position_embedding_type = "relative_key" },
+      ['"BertLMHeadModel" is not'] = { "bert", architectures = { "BertLMHeadModel" } },
+      ['type = "relative_key" is not'] = { "bert", position_embedding_type = "relative_key" },
       ["is_decoder = true is not"] = { "bert", is_decoder = true },
       ['hidden_act = "mish" is not'] = { "llama", hidden_act = "mish" },
       ["add_cross_attention = true"] = { "gpt2", add_cross_attention = true },
       ["quantization_config is not"] = { "llama", quantization_config = { bits = 4 } },
-      ['rope_scaling: rope_type = "yarn" is not'] = { "llama", rope_scaling = { rope_type = "yarn" } },
-      ["rope_parameters: factor is missing"] = { "llama", rope_parameters = { rope_type = "linear" } },
+      ['rope_type = "yarn" is not'] = { "llama", rope_scaling = { rope_type = "yarn" } },
+      ["factor is missing"] = { "llama", rope_parameters = { rope_type = "linear" } },
       ["partial_rotary_factor = 0.5"] = { "llama", partial_rotary_factor = 0.5 },
       ["a head has 3 columns"] = { "llama", head_dim = 3 },
       ["n_embd = 8 is no multiple of n_head = 3"] = { "gpt2", n_head = 3 },
-      ['layer_norm_eps must be a number from 0, got "small"'] = { "bert", layer_norm_eps = "small" },
+      ["layer_norm_eps must be a number"] = { "bert", layer_norm_eps = "small" },
     } do
       local family = table.remove(case)
       assert_refused(write(family, { config = case }), "config.json: ", cause)

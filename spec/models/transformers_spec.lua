@@ -21,8 +21,9 @@ local VARIANTS = {
   ["BERT's classifier"] = { "bert", "BertForSequenceClassification", { num_labels = 3 } },
   ["GPT-2"] = { "gpt2", "GPT2LMHeadModel", {} },
   ["GPT-2 with other settings"] = { "gpt2", "GPT2LMHeadModel", {
-    n_inner = 5, activation_function = "relu", layer_norm_epsilon = 0.01, scale_attn_weights = false,
-    scale_attn_by_inverse_layer_idx = true, tie_word_embeddings = false } },
+    n_inner = 5, activation_function = "relu", layer_norm_epsilon = 0.01,
+    scale_attn_weights = false, scale_attn_by_inverse_layer_idx = true,
+    tie_word_embeddings = false } },
   Llama = { "llama", "LlamaForCausalLM", { rope_scaling = { type = "linear", factor = 2.5 } } },
   ["Llama 3"] = { "llama", "LlamaForCausalLM", {
     num_key_value_heads = 2, head_dim = 8, tie_word_embeddings = true, rope_theta = 500,
@@ -131,7 +132,8 @@ with_texts("ms-marco-MiniLM-L6-v2", "classify", "BertForSequenceClassification",
   { "Who purrs?", "Shares fell on Monday." },
 }, 1e-5)
 
-for name, class in pairs { gpt2 = "GPT2LMHeadModel", ["SmolLM2-135M-Instruct"] = "LlamaForCausalLM" } do
+local CLASSES = { gpt2 = "GPT2LMHeadModel", ["SmolLM2-135M-Instruct"] = "LlamaForCausalLM" }
+for name, class in pairs(CLASSES) do
   local function prepare()
     local job = { task = "generate", class = class, folder = pretrained.path(name) }
     job.text, job.count = "Once upon a time,", 8

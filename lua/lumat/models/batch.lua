@@ -5,6 +5,7 @@ local check = require "lumat.check"
 ---@field ids lumat.Indices
 ---@field lengths integer[]
 ---@field first integer the position at which each sequence starts
+---@field geometry? integer[]
 ---@field cache? nn.KVCache
 ---@field [string] any the family's further options
 local Batch = {}
@@ -20,7 +21,8 @@ function Batch.count_of(ids)
   return type(ids) == "table" and #ids or ids:nrow() * ids:ncol()
 end
 
---- Checks the arguments of a model's forward.
+--- Checks the arguments of a model's forward. The lengths may come before the options, as
+--- nn.Sequential gives them, and are then also the `geometry` to hand on.
 ---@param call string
 ---@param context integer the most positions
 ---@param known lumat.OptionList
@@ -28,8 +30,14 @@ end
 ---@return lumat.Batch
 function Batch.new(call, context, known, ids, ...)
   local count = Batch.count_of(check.argument(call, "ids", ids, Batch.INDICES))
-  local self = setmetatable(check.options(call, known, ...), Batch)
-  self.ids, self.lengths = ids, self.lengths or { count }
+  local second = ...
+  local geometry = type(second) == "table" and second[1] ~= nil and second or nil
+  local opts_position = (geometry or second == nil) and 2 or 1
+  local self = setmetatable(check.options(call, known, select(opts_position, ...)), Batch)
+  if geometry and self.lengths then
+    check.fail(call, "the lengths are given twice")
+  end
+  self.ids, self.geometry, self.lengths = ids, geometry, geometry or self.lengths or { count }
   self.first = self.cache and self.cache:length() + 1 or 1
   if self.cache and #self.lengths ~= 1 then
     check.fail(call, "a cache holds one sequence, but lengths has %d", #self.lengths)

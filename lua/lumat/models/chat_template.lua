@@ -33,7 +33,7 @@ local OTHER_TEMPLATES = {
 ---@param source string
 ---@return string, string?
 local function normalized(source)
-  local text, default_system = source:gsub("\r\n", "\n"):gsub("\n$", ""), nil
+  local text, default_system = source:gsub("\r\n?", "\n"):gsub("%f[%s]%s+$", ""), nil
   text = text:gsub("%f[%s]%s+({[{%%]%-)", "%1"):gsub("(%-[}%%]})%s+", "%1")
   text = text:gsub("\n[ \t]+{%%", "\n{%%"):gsub("%%}\n", "%%}"):gsub("\\n", "\n")
   text = text:gsub("(['\"])<|im_start|>system\n(.-)<|im_end|>\n%1", function(quote, message)
@@ -100,9 +100,12 @@ function chat_template.read(folder)
   }
 end
 
-local MESSAGES = check.kind("a list of one or more messages", function(messages)
-  return type(messages) == "table" and #messages > 0 and #check.sorted_keys(messages) == #messages
-end)
+local MESSAGES = check.kind(
+  'a list such as { { role = "user", content = "Hi" } }',
+  function(messages)
+    return type(messages) == "table" and #messages > 0 and #check.sorted_keys(messages) == #messages
+  end
+)
 local ROLE = check.kind('a word such as "user"', function(role)
   return type(role) == "string" and role:find("^[%w_]+$") ~= nil
 end)
@@ -120,8 +123,10 @@ function chat_template.encode(model, call, messages)
   -- Were a mark not special, a user's text could spell it.
   local function mark(token)
     local id = tokenizer:id(token)
-    return id and tokenizer:is_special(id) and id
-      or check.fail(call, "the tokenizer of %s has no special token %s", model.folder, token)
+    if not (id and tokenizer:is_special(id)) then
+      check.fail(call, "the tokenizer of %s has no special token %s", model.folder, token)
+    end
+    return id
   end
   local parts = { template.start_token and mark(template.start_token) }
   local function add(...)

@@ -13,6 +13,7 @@ local TOKENS_AT_ONCE = 1024
 local OPTIONS = { lengths = { check.TABLE }, types = { Batch.INDICES } }
 
 local Encoder = nn.class("Encoder", Model)
+Encoder.takes_geometry = true
 
 ---@param folder lumat.ModelFolder
 ---@param positions integer
@@ -34,7 +35,7 @@ function Encoder.read_labels(folder)
     { id2label = { check.TABLE, optional = true }, num_labels = { settings.LABEL_COUNT, 2 } }
   local config, labels = folder:settings("config.json", known), {}
   for k = 1, config.id2label and #check.sorted_keys(config.id2label) or config.num_labels do
-    labels[k] = tostring((config.id2label or {})[tostring(k - 1)] or "LABEL_" .. k - 1)
+    labels[k] = tostring((config.id2label or {})[tostring(k - 1)] or ("LABEL_%d"):format(k - 1))
   end
   return labels
 end
@@ -42,20 +43,20 @@ end
 --- The last layer's state for each id.
 ---@param ids lumat.Indices
 ---@param ... { lengths: integer[]?, types: lumat.Indices? }? the options
----@return lumat.Matrix
+---@return lumat.Matrix, integer[]?
 function Encoder:forward(ids, ...)
   local batch = Batch.new(self.class_name, self.positions, OPTIONS, ids, ...)
   if batch.types and Batch.count_of(batch.types) ~= Batch.count_of(ids) then
     local format = "there are %d ids, but %d types"
     check.fail(self.class_name, format, Batch.count_of(ids), Batch.count_of(batch.types))
   end
-  return lumat.scope(self.states, self, batch)
+  return lumat.scope(self.states, self, batch), batch.geometry
 end
 
 local TEXTS = check.kind("a text or a list of texts", function(texts)
   return type(texts) == "string" or type(texts) == "table" and #check.sorted_keys(texts) == #texts
 end)
-local ENTRY = check.kind("a text or a pair of texts", function(entry)
+local ENTRY = check.kind('a text or a pair such as { "question", "answer" }', function(entry)
   local is_pair = type(entry) == "table" and #entry == 2
   return type(entry) == "string"
     or is_pair and type(entry[1]) == "string" and type(entry[2]) == "string"

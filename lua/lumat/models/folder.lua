@@ -29,14 +29,15 @@ function Folder.find(name)
   local is_hub_name = path:find("^[%w_][%w_.-]*/?[%w_.-]*$")
   local last = path:match("[^/]*$")
   local fetched = is_hub_name and (home ~= "" and home or ".") .. "/" .. last or path
-  for _, root in ipairs(name ~= "" and { path, fetched } or {}) do
-    if exists(root .. "/") then
-      return setmetatable({ root = root }, Folder)
-    end
+  local root = exists(path .. "/") and path or fetched
+  if name == "" or not exists(root .. "/") then
+    local places = ("%q"):format(name) .. (fetched ~= path and (" or %q"):format(fetched) or "")
+    local advice = "to download a model, run: scripts/fetch-model "
+      .. (is_hub_name and path or last)
+    advice = exists(path) and "that is a file; give the folder that has config.json" or advice
+    check.fail(CALL, "there is no folder %s; %s", places, advice)
   end
-  local places = ("%q"):format(name) .. (fetched ~= path and (" or %q"):format(fetched) or "")
-  local format = "there is no folder %s; to download a model, run: scripts/fetch-model %s"
-  return check.fail(CALL, format, places, is_hub_name and path or last)
+  return setmetatable({ root = root }, Folder)
 end
 
 ---@param name string

@@ -39,7 +39,7 @@ local Block = nn.class("GPT2Block")
 ---@param config table
 ---@param number integer from 1
 function Block:init(config, number)
-  local size, inner = config.n_embd, config.n_inner or 4 * config.n_embd
+  local size, inner = config.n_embd, config.n_inner or (4 * config.n_embd)
   self.ln_1 = nn.LayerNorm(size, { eps = config.layer_norm_epsilon })
   self.attn = { c_attn = projection(size, 3 * size), c_proj = projection(size, size) }
   self.ln_2 = nn.LayerNorm(size, { eps = config.layer_norm_epsilon })
@@ -88,6 +88,9 @@ function GPT2:init(folder)
   if not config.tie_word_embeddings then
     self.lm_head = nn.Linear(config.n_embd, config.vocab_size, { bias = false })
   end
+  -- A few columns of the last states are huge, and would magnify the head's rounding errors.
+  local head = self.lm_head or self.transformer.wte
+  head.instead_of_q8 = "half"
 end
 
 ---@param batch lumat.Batch

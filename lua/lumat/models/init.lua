@@ -32,11 +32,14 @@ local models = {}
 ---@param opts lumat.ModelOptions
 ---@return nn.Class
 local function build(folder, opts)
-  local device = lumat.empty(0, 0, { device = opts.device }):device()
+  local has_device, probe = pcall(lumat.empty, 0, 0, { device = opts.device })
+  if not has_device then
+    check.fail("models.load", "%s", (tostring(probe):gsub("^lumat%.empty: ", "")))
+  end
   local Family = require(FAMILIES[folder:settings("config.json", CONFIG).model_type])
   folder.tokenizer = folder:has("tokenizer.json") and tokenizer.load(folder.root) or nil
   local model = weights.as_placeholders(Family, folder)
-  load_weights(model, folder, opts.weights, device)
+  load_weights(model, folder, opts.weights, probe:device())
   model.folder, model.tokenizer = folder.root, folder.tokenizer
   return model:eval()
 end

@@ -17,6 +17,7 @@ local MARKS = {
 }
 
 local LanguageModel = nn.class("LanguageModel", Model)
+LanguageModel.takes_geometry = true
 
 ---@param folder lumat.ModelFolder
 ---@param context integer
@@ -65,7 +66,7 @@ end
 --- The logits for the token after each id, or with `last` after each sequence.
 ---@param ids lumat.Indices
 ---@param ... { lengths: integer[]?, cache: nn.KVCache?, last: boolean? }? the options
----@return lumat.Matrix
+---@return lumat.Matrix, integer[]?
 function LanguageModel:forward(ids, ...)
   local batch = Batch.new(self.class_name, self.context, OPTIONS, ids, ...)
   for k, length in ipairs(batch.last and batch.lengths or {}) do
@@ -74,9 +75,10 @@ function LanguageModel:forward(ids, ...)
     end
   end
   generation.forget(batch.cache)
-  return lumat.scope(function()
+  local logits = lumat.scope(function()
     return self:logits(self:states(batch))
   end)
+  return logits, not batch.last and batch.geometry or nil
 end
 
 LanguageModel.cache = KVCache.new

@@ -61,7 +61,7 @@ end
 
 ---@param file lumat.File
 ---@param entry nn.Entry
----@param format? string as stored, unless given
+---@param format string or "stored"
 ---@param device string
 ---@return lumat.Weight
 local function read(file, entry, format, device)
@@ -71,7 +71,7 @@ local function read(file, entry, format, device)
   end
   local dtype = (stored == "half" or stored == "bfloat16") and stored or "float"
   local matrix = checkpoint.read(file, entry.name, entry.role, dtype)
-  return compact.converted(matrix, format or dtype):to { device = device }
+  return compact.converted(matrix, format == "stored" and dtype or format):to { device = device }
 end
 
 ---@param model nn.Class
@@ -79,14 +79,14 @@ end
 ---@param format? string of the weights that may be compact
 ---@param device string
 return function(model, folder, format, device)
-  local entries, may_be_compact = match_entries(model, folder), compact.eligible_weights(model)
+  local entries, formats = match_entries(model, folder), compact.formats(model, format or "stored")
   -- The largest come first, so that their temporaries are gone before the model has grown.
   table.sort(entries, function(a, b)
     return size_of(a) > size_of(b)
   end)
   local loaded = {}
   for k, entry in ipairs(entries) do
-    local wanted = not may_be_compact[entry.matrix] and "float" or format
+    local wanted = formats[entry.matrix] or "float"
     loaded[entry.matrix] = lumat.scope(read, folder:tensors(), entry, wanted, device)
     if k == #entries or size_of(entries[k + 1]) < size_of(entry) then
       lumat.empty_cache()

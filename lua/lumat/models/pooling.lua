@@ -75,7 +75,10 @@ local function read_modes(folder, name)
     modes[#modes + 1] = config[flag[1]] and flag[2] or nil
   end
   modes = config.pooling_mode and { config.pooling_mode } or modes
-  return #modes > 0 and modes or folder:refuse(name, "no pooling mode is set")
+  if #modes == 0 then
+    folder:refuse(name, "no pooling mode is set")
+  end
+  return modes
 end
 
 --- Where texts are cut, if the folder says so.

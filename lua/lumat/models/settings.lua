@@ -14,11 +14,10 @@ function settings.one_of(...)
   for k, value in ipairs { ... } do
     is_known[value], names[k] = true, check.describe(value)
   end
-  local kind = check.kind(table.concat(names, ", "), function(value)
+  local function accepts(value)
     return is_known[value] == true
-  end)
-  kind.is_choice = true
-  return kind
+  end
+  return { words = table.concat(names, ", "), accepts = accepts, is_choice = true }
 end
 
 --- The same for the keys of a table.
@@ -81,7 +80,7 @@ function settings.read(origin, values, known)
       local shown = type(value) == "table" and "" or " = " .. check.describe(value)
       check.fail(call, "%s%s is not implemented; lumat takes %s", key, shown, kind.words)
     else
-      chosen[key] = check.argument(call, key, value, kind)
+      chosen[key] = check.argument(call, tostring(key), value, kind)
     end
   end
   return chosen

@@ -9,14 +9,15 @@ local FORMAT = check.kind('"half", "bfloat16" or "q8"', function(format)
   return format == "half" or format == "bfloat16" or format == "q8"
 end)
 
---- The weights that may be compact, as a set.
+--- The format for each weight that may be compact. A layer may name one to take `instead_of_q8`.
 ---@param root nn.Class
----@return table<lumat.Weight, true>
-function compact.eligible_weights(root)
+---@param format string
+---@return table<lumat.Weight, string>
+function compact.formats(root, format)
   local found = {}
   local function visit(_, layer)
     if type(layer) == "table" and layer.can_be_compact then
-      found[layer.weight] = true
+      found[layer.weight] = format == "q8" and layer.instead_of_q8 or format
     end
   end
   visit("", root)
@@ -44,11 +45,11 @@ function compact.layer(root, format, ...)
   check.argument(call, "the format", format, FORMAT)
   check.no_more(call, ...)
   local replacements = {}
-  for weight in pairs(compact.eligible_weights(root)) do
+  for weight, its_format in pairs(compact.formats(root, format)) do
     if weight:dtype() == "double" then
       check.fail(call, 'compact weights compute in float; first call to { dtype = "float" }')
     end
-    replacements[weight] = check.relay(pcall(compact.converted, weight, format))
+    replacements[weight] = check.relay(pcall(compact.converted, weight, its_format))
   end
   members.replace(root, replacements)
   return root
