@@ -127,6 +127,7 @@ end
 
 -- Writes a text, or a table as JSON.
 function tiny.write_file(root, name, content)
+  lfs.mkdir(root)
   lfs.mkdir(root .. "/" .. (name:match("^(.*)/") or ""))
   suite.write_file(
     root .. "/" .. name,
