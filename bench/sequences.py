@@ -148,7 +148,7 @@ def race(entries: list[Entry], rounds: int) -> tuple[Entry, Entry]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=9, help="the turns of each")
+    parser.add_argument("--rounds", type=int, default=7, help="the turns of each")
     parser.add_argument("--only", default="", help="the cases whose row starts with this text")
     parser.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
