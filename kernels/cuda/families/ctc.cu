@@ -83,22 +83,21 @@ __device__ Link link_of(const CtcSequence<T>& sequence, Index u) {
   return {next, first == u};
 }
 
+// Writes the gradient of the blank. That of each label at frame t replaces its fraction in row t +
+// 1 of `entered`, which has then been used.
 template <class T>
-__device__ void write_gradient(const CtcSequence<T>& sequence, Index blank,
-                               const Scratch<T>& scratch) {
+__device__ void follow_back(const CtcSequence<T>& sequence, Index blank,
+                            const Scratch<T>& scratch) {
   const Index last = sequence.label_count;
-  Link* links = scratch.links.data;
-  for (Index u = lane_in_group(); u <= last; u += group_size()) {
+  const auto of_label = [last](const Retreated<T>* grads, Index u) {
+    return u < last ? grads[u].stayed.label + grads[u + 1].to_label_before : 0;
+  };
+  for (Index u = lane_in_group(); u <= last; u += group_size())
     scratch.grads.at(sequence.frames() % 2, u) = {{u == last ? T{-1} : T{0}, 0}, 0};
-    if (u < last) links[u] = link_of(sequence, u);
-  }
   __syncthreads();
   for (Index t = sequence.frames() - 1; t >= 0; --t) {
     const Retreated<T>* later = scratch.grads.row(1 - t % 2);
     Retreated<T>* now = scratch.grads.row(t % 2);
-    const auto of_label = [last](const Retreated<T>* grads, Index u) {
-      return u < last ? grads[u].stayed.label + grads[u + 1].to_label_before : 0;
-    };
     T of_blanks = 0;
     for (Index u = lane_in_group(); u <= last; u += group_size()) {
       now[u] = lattice::retreat<T>({later[u].stayed.blank, of_label(later, u)},
@@ -107,10 +106,24 @@ __device__ void write_gradient(const CtcSequence<T>& sequence, Index blank,
     }
     of_blanks = merge_group<Plus<T>>(of_blanks);
     if (lane_in_group() == 0) sequence.grad.at(t, blank) = of_blanks;
-    for (Index u = lane_in_group(); u < last; u += group_size()) {
-      if (!links[u].is_first) continue;
+    for (Index u = lane_in_group(); u < last; u += group_size())
+      scratch.entered.at(t + 1, u).label = of_label(now, u);
+  }
+}
+
+// Apart from the frames' loop, since there each frame would wait for the commonest class.
+template <class T>
+__device__ void sum_by_class(const CtcSequence<T>& sequence, const Scratch<T>& scratch) {
+  const Index last = sequence.label_count;
+  Link* links = scratch.links.data;
+  for (Index u = lane_in_group(); u < last; u += group_size()) links[u] = link_of(sequence, u);
+  __syncthreads();
+  for (Index u = 0; u < last; ++u) {
+    if (!links[u].is_first) continue;
+    for (Index t = lane_in_group(); t < sequence.frames(); t += group_size()) {
       T sum = 0;
-      for (Index same = u; same < last; same = links[same].next) sum += of_label(now, same);
+      for (Index same = u; same < last; same = links[same].next)
+        sum += scratch.entered.at(t + 1, same).label;
       sequence.grad.at(t, sequence.labels[u]) = sum;
     }
   }
@@ -124,8 +137,9 @@ __global__ void __launch_bounds__(kBlockThreads)
   const Scratch<T> scratch = of_all.of(number, ctc.frame_starts[number]);
   const T loss = loss_of(sequence, ctc.blank, scratch);
   if (lane_in_group() == 0) losses.at(number, 0) = loss;
-  if (ctc.grad.data != nullptr && loss != kInfinity<T>)
-    write_gradient(sequence, ctc.blank, scratch);
+  if (ctc.grad.data == nullptr || loss == kInfinity<T>) return;
+  follow_back(sequence, ctc.blank, scratch);
+  sum_by_class(sequence, scratch);
 }
 
 template <class T>
