@@ -14,22 +14,23 @@ namespace lumat::cpu::HWY_NAMESPACE {
 #define LUMAT_ON_DEVICE HWY_INLINE
 #include "kernels/gates.inc"
 
-// A vector of hidden units from `first` on, or the `count` that are left.
-template <class T, bool kIsWhole>
+// A vector of hidden units from `first` on, or those that are left.
+template <class T>
 struct Units {
   Index first;
   Index block_width;
 
   HWY_INLINE Vec<T> get(const T* row, int block) const {
     const T* from = row + block * block_width + first;
-    return kIsWhole ? load(from) : load_rest(from, block_width - first);
+    return is_whole() ? load(from) : load_rest(from, block_width - first);
   }
   HWY_INLINE void set(T* row, int block, Vec<T> value) const {
     T* to = row + block * block_width + first;
-    kIsWhole ? store(value, to) : store_rest(value, to, block_width - first);
+    is_whole() ? store(value, to) : store_rest(value, to, block_width - first);
   }
 
  private:
+  HWY_INLINE bool is_whole() const { return HWY_LIKELY(first + kLanes<T> <= block_width); }
   HWY_NOINLINE static Vec<T> load_rest(const T* from, Index count) {
     return load_first(from, count);
   }
@@ -41,10 +42,8 @@ struct Units {
 template <class Formulas, class T, template <class> class Buffers>
 HWY_NOINLINE void apply_to_row(const Buffers<T>& buffers, Index sequence, Index row, Index units) {
   const Buffers<T> copy = buffers;  // which no store can change
-  Index first = 0;
-  for (; first + kLanes<T> <= units; first += kLanes<T>)
-    Formulas::apply(Units<T, true>{first, units}, copy, sequence, row);
-  if (first < units) Formulas::apply(Units<T, false>{first, units}, copy, sequence, row);
+  for (Index first = 0; first < units; first += kLanes<T>)
+    Formulas::apply(Units<T>{first, units}, copy, sequence, row);
 }
 
 template <class Buffers>
