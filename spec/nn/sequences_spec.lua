@@ -69,7 +69,9 @@ gradients.in_double("a recurrent layer", function()
       ["the input is 4x3, but the 12x2 weight takes 2 columns"] = { lumat.ones(4, 3) },
       ["LSTM: lengths add up to 5, but there are 4 rows"] = { x, { 2, 3 } },
       ["entry 2 of lengths must be a whole number from 0, got -1"] = { x, { 5, -1 } },
-      ["lengths must be a list without holes, got a table"] = { x, { h = part, c = part } },
+      ["lengths must be a list without holes, got a table"] = { x, { 2, [3] = 2 } },
+      ["the state comes third, as in layer(x, nil, state)"] = { x, { h = part, c = part } },
+      ["a recurrent layer takes no cache"] = { x, { 4 }, { cache = nn.KVCache(layer) } },
       ["the state must be a table with h and c, got a 1x3 matrix"] = { x, { 4 }, part },
       ["state.c must be a matrix, got nil"] = { x, { 4 }, { h = part } },
       ["state.h is 1x3, but must be 2x3"] = { x, { 2, 2 }, { h = part, c = part } },
@@ -99,6 +101,7 @@ gradients.in_double("CTC", function()
     assert_close(loss(3, { reduction = "none" }), { { 2 }, { 3 }, { math.huge } })
     assert_close(loss(3, {}), math.huge)
     assert_close(loss(3, { zero_infinity = true }), (2 + 3 / 2) / 3)
+    assert_close(nn.ctc_loss(lumat.zeros(0, 3), {}, { lengths = {} }), 0)
   end)
 
   it("decodes by merging repeats and then dropping blanks, within each sequence", function()
@@ -121,6 +124,7 @@ gradients.in_double("CTC", function()
       ["number of targets is 2, but that of the sequences in lengths is 1"] = { { {}, {} } },
       ["lengths add up to 3, but there are 4 rows"] = { { {} }, { lengths = { 3 } } },
       ["blank is class 4, but the 4x3 log_probs have 3 classes"] = { { {} }, { blank = 4 } },
+      ["give the lengths as { lengths = { ... } }"] = { { {}, {} }, { 2, 2 } },
       ["blank must be a whole number from 1, got 0"] = { { {} }, { blank = 0 } },
     } do
       suite.assert_fails(function()

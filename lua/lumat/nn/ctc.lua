@@ -27,6 +27,9 @@ local LOSS_OPTIONS = {
 ---@return table
 local function checked_options(call, known, log_probs, ...)
   check.argument(call, "log_probs", log_probs, check.REAL_MATRIX)
+  if type((...)) == "table" and (...)[1] then
+    check.fail(call, "the options are a list; give the lengths as { lengths = { ... } }")
+  end
   local opts = check.options(call, known, ...)
   if opts.blank > log_probs:ncol() then
     local format = "blank is class %.14g, but the %s log_probs have %d classes"
@@ -80,8 +83,10 @@ function ctc.loss(log_probs, targets, ...)
   if opts.zero_infinity then
     losses = lumat.where(lumat.eq(losses, math.huge), 0, losses)
   end
-  if opts.reduction ~= "mean" then
-    return opts.reduction == "sum" and losses:allsum() or losses
+  if opts.reduction == "none" then
+    return losses
+  elseif opts.reduction == "sum" or #targets == 0 then
+    return losses:allsum()
   end
   local divisors = lumat.matrix(counts, placement(losses)):reshape(#counts, 1)
   return (losses / lumat.maximum(divisors, 1)):allmean()

@@ -77,6 +77,8 @@ local function check_state(self, state, count)
   if type(state) ~= "table" then
     local format = "the state must be a table with %s, got %s"
     check.fail(call, format, table.concat(names, " and "), check.describe(state))
+  elseif state.cache then
+    check.fail(call, "a recurrent layer takes no cache; give it the state that it last returned")
   end
   local width = self.num_layers * self:directions() * self.size
   for _, name in ipairs(names) do
@@ -135,6 +137,9 @@ end
 ---@return nn.RecurrentState state
 function Recurrent:forward(x, lengths, state, ...)
   weights.check_input(self, x, self.weight_ih_l0)
+  if type(lengths) == "table" and rawget(lengths, "h") then
+    check.fail(self.class_name, "the state comes third, as in layer(x, nil, state)")
+  end
   local checked_lengths = sequences.lengths(self.class_name, lengths, x)
   check.no_more(self.class_name, ...)
   local first_parts, last_states = {}, {}
