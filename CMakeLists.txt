@@ -14,6 +14,7 @@ choice(LUMAT_MPI "MPI, for lumat.dist: auto, on or off" auto on off)
 choice(LUMAT_NATIVE "Compile for this machine alone: on or off" off on)
 choice(LUMAT_STRICT "Treat warnings, register spills among them, as errors: on or off" off on)
 option(LUMAT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(LUMAT_UNITY "Compile the files of matrix/ in three groups, which shortens a full build" ON)
 set(LUMAT_LUA_DIR share/lua/5.1 CACHE STRING "Where Lua modules are installed")
 set(LUMAT_LIB_DIR lib/lua/5.1 CACHE STRING "Where native modules are installed")
 

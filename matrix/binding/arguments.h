@@ -30,6 +30,7 @@ class Argument {
   bool is_matrix() const { return box<Matrix>() != nullptr; }
 
   const Matrix& matrix() const;
+  const Matrix* matrix_or_null() const { return given() ? &matrix() : nullptr; }
   ops::Stats& stats() const;
   ops::Input matrix_or_number() const;
   // A matrix as it is, or a Lua list as a row of doubles.

@@ -94,7 +94,7 @@ int rms_norm_grad(Call& call) {
       call.argument(3, "gain").matrix(), call.argument(4, "eps").number_or(ops::kRmsNormEpsilon)));
 }
 
-constexpr Function kInternal[] = {
+constexpr Function kAttentionInternal[] = {
     {"attention_grad", 7, attention_grad},
     {"rope_grad", 2, rope_grad},
     {"rms_norm_grad", 4, rms_norm_grad},
@@ -110,6 +110,6 @@ Operations attention_operations() {
   };
 }
 
-void enter_attention(lua_State* lua) { enter_functions(lua, Table::internal, kInternal); }
+void enter_attention(lua_State* lua) { enter_functions(lua, Table::internal, kAttentionInternal); }
 
 }  // namespace lumat::binding

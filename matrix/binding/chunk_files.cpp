@@ -104,7 +104,7 @@ int close_chunks(Call& call) {
   return 0;
 }
 
-constexpr Function kInternal[] = {
+constexpr Function kChunkFilesInternal[] = {
     {"open_chunks", 1, [](Call& call) { return push_opened<io::ChunkReader>(call); }},
     {"create_chunks", 1, [](Call& call) { return push_opened<io::OutputFile>(call); }},
     {"list_chunks", 1, list_chunks},
@@ -134,7 +134,7 @@ int load_chunks(const Call& call, const std::string& path, const Destination& de
 }
 
 void enter_chunk_files(lua_State* lua) {
-  enter_functions(lua, Table::internal, kInternal);
+  enter_functions(lua, Table::internal, kChunkFilesInternal);
   define_owned<Reading>(lua);
   define_owned<Writing>(lua);
 }

@@ -8,10 +8,6 @@
 namespace lumat::binding {
 namespace {
 
-const Matrix* matrix_or_null(const Argument& argument) {
-  return argument.given() ? &argument.matrix() : nullptr;
-}
-
 // Reads the options that describe a window: for images a pair or one number for both axes, and for
 // sequences a number.
 class WindowOptions : public Options {
@@ -111,7 +107,7 @@ ops::Convolver for_sequences(const Call& call, const Matrix& x, const Matrix& we
 int conv2d(const Operands& x) {
   const auto convolver = for_images(x.call(), x.matrix(), x.parameter(0).matrix(), x.parameter(2));
   const Images& images = convolver.result_images();
-  return push_images(x.call(), {convolver.result(matrix_or_null(x.parameter(1))),
+  return push_images(x.call(), {convolver.result(x.parameter(1).matrix_or_null()),
                                 {images.height(), images.width}});
 }
 
@@ -121,7 +117,7 @@ int conv1d(const Operands& x) {
   const Sequences& sequences = convolver.result_images().lines;
   std::vector<Index> lengths(sequences.count);
   for (Index k = 0; k < sequences.count; ++k) lengths[k] = sequences.length(k);
-  x.result(convolver.result(matrix_or_null(x.parameter(1))));
+  x.result(convolver.result(x.parameter(1).matrix_or_null()));
   return 1 + push_numbers(x.call(), lengths);
 }
 
@@ -179,7 +175,7 @@ int batch_norm(const Operands& x) {
   ops::BatchNormed normed =
       ops::batch_norm(x.matrix(), x.parameter(0).matrix(), x.parameter(1).matrix(),
                       x.parameter(2).number_or(ops::kBatchNormEpsilon),
-                      matrix_or_null(x.parameter(3)), matrix_or_null(x.parameter(4)));
+                      x.parameter(3).matrix_or_null(), x.parameter(4).matrix_or_null());
   return x.call().push(std::move(normed.result), std::move(normed.moments));
 }
 
@@ -192,7 +188,7 @@ int batch_norm_grad(Call& call) {
   return call.push(std::move(gradients.x), std::move(gradients.gain), std::move(gradients.bias));
 }
 
-constexpr Function kInternal[] = {
+constexpr Function kConvolutionInternal[] = {
     {"conv2d_input_grad", 4, convolution_grad<for_images, &ops::Convolver::input_grad>},
     {"conv2d_weight_grad", 4, convolution_grad<for_images, &ops::Convolver::weight_grad>},
     {"conv1d_input_grad", 4, convolution_grad<for_sequences, &ops::Convolver::input_grad>},
@@ -218,6 +214,8 @@ Operations convolution_operations() {
   };
 }
 
-void enter_convolution(lua_State* lua) { enter_functions(lua, Table::internal, kInternal); }
+void enter_convolution(lua_State* lua) {
+  enter_functions(lua, Table::internal, kConvolutionInternal);
+}
 
 }  // namespace lumat::binding

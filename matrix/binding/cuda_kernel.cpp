@@ -7,7 +7,7 @@
 namespace lumat::binding {
 namespace {
 
-using Kind = RawParameter::Kind;
+using ParameterKind = RawParameter::Kind;
 
 struct RawKernel {
   RawSource source;
@@ -27,7 +27,7 @@ int first_architecture() {
 }
 
 // cuda_kernel(source, name, opts) returns the kernel, and for each parameter its kind and size.
-int compile(Call& call) {
+int compile_cuda(Call& call) {
   RawKernel kernel{{c_string(call.argument(1, "source")), c_string(call.argument(2, "name")), {}},
                    {}};
   const Argument flags = Options(call.argument(3, "opts"), {"flags"})["flags"];
@@ -69,10 +69,10 @@ std::array<unsigned, 3> extents(const Call& call, const Argument& given, const c
 
 // Pointers to void and to structures, float4 among them, take any matrix.
 bool can_point_at(RawParameter pointer, DType dtype) {
-  const bool is_same_kind = pointer.kind == Kind::real
+  const bool is_same_kind = pointer.kind == ParameterKind::real
                                 ? is_real(dtype)
-                                : pointer.kind == Kind::integer && is_integer(dtype);
-  return pointer.kind == Kind::other || pointer.kind == Kind::untyped ||
+                                : pointer.kind == ParameterKind::integer && is_integer(dtype);
+  return pointer.kind == ParameterKind::other || pointer.kind == ParameterKind::untyped ||
          (is_same_kind && pointer.bytes == element_size(dtype));
 }
 
@@ -106,8 +106,9 @@ class RawArguments {
     const std::size_t number = values_.size() + 1;
     if (!can_point_at(pointer, matrix.dtype())) {
       fail("argument ", number, " is a matrix of ", matrix.dtype(),
-           ", but its parameter points to ", pointer.kind == Kind::real ? "reals" : "integers",
-           " of ", pointer.bytes, " bytes");
+           ", but its parameter points to ",
+           pointer.kind == ParameterKind::real ? "reals" : "integers", " of ", pointer.bytes,
+           " bytes");
     }
     if (device_ != nullptr && device_ != &matrix.device()) {
       fail("devices differ: ", device_->name(), " and ", matrix.device().name(), ", at argument ",
@@ -140,8 +141,8 @@ int launch(Call& call) {
   return 0;
 }
 
-constexpr Function kInternal[] = {
-    {"cuda_kernel", 3, compile},
+constexpr Function kCudaKernelInternal[] = {
+    {"cuda_kernel", 3, compile_cuda},
     {"cuda_kernel:launch", Function::kAnyCount, launch},
 };
 
@@ -149,7 +150,7 @@ constexpr Function kInternal[] = {
 
 void enter_cuda_kernel(lua_State* lua) {
   define_owned<RawKernel>(lua);
-  enter_functions(lua, Table::internal, kInternal);
+  enter_functions(lua, Table::internal, kCudaKernelInternal);
 }
 
 }  // namespace lumat::binding

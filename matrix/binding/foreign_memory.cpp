@@ -41,14 +41,14 @@ int allocate_pinned(Call& call) {
   return call.push(reinterpret_cast<std::uintptr_t>(block));
 }
 
-constexpr Function kInternal[] = {
+constexpr Function kForeignMemoryInternal[] = {
     {"allocate_pinned", 2, allocate_pinned}, {"data", 1, data}, {"wrap", 5, wrap}};
 constexpr Function kStride{"stride", 1, [](Call& call) { return call.push(call.self().stride()); }};
 
 }  // namespace
 
 void enter_foreign_memory(lua_State* lua) {
-  enter_functions(lua, Table::internal, kInternal);
+  enter_functions(lua, Table::internal, kForeignMemoryInternal);
   enter_function(lua, Table::matrix_methods, kStride);
 }
 

@@ -84,7 +84,7 @@ int compile(Call& call) {
   return call.push(KernelCall(call, 2).compile(architecture));
 }
 
-constexpr Function kInternal[] = {
+constexpr Function kFusedInternal[] = {
     {"program", 3, program},
     {"kernel", Function::kAnyCount, new_result},
     {"kernel:compile", Function::kAnyCount, compile},
@@ -98,7 +98,7 @@ constexpr Function kInternal[] = {
 
 void enter_fused(lua_State* lua) {
   define_owned<Program>(lua);
-  enter_functions(lua, Table::internal, kInternal);
+  enter_functions(lua, Table::internal, kFusedInternal);
 }
 
 }  // namespace lumat::binding

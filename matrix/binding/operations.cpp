@@ -136,7 +136,7 @@ Matrix mul(const Operands& x) {
 }
 
 Matrix linear(const Operands& x) {
-  const Matrix* bias = x.parameter(0).given() ? &x.parameter(0).matrix() : nullptr;
+  const Matrix* bias = x.parameter(0).matrix_or_null();
   const bool allow_tf32 = x.call().session().allow_tf32;
   const Argument weight = x.raw_input(1);
   if (weight.is_matrix())

@@ -11,7 +11,8 @@ int dequantize(Call& call) {
   return call.push(ops::dequantize(read_quantized(call, call.argument(1, "self"))));
 }
 
-constexpr Function kInternal[] = {{"quantize", 1, quantize}, {"dequantize", 1, dequantize}};
+constexpr Function kQuantizedInternal[] = {{"quantize", 1, quantize},
+                                           {"dequantize", 1, dequantize}};
 
 }  // namespace
 
@@ -27,6 +28,6 @@ ops::QuantizedMatrix read_quantized(const Call& call, const Argument& weight) {
   weight.reject("a matrix, or a weight from lumat.quantize");
 }
 
-void enter_quantized(lua_State* lua) { enter_functions(lua, Table::internal, kInternal); }
+void enter_quantized(lua_State* lua) { enter_functions(lua, Table::internal, kQuantizedInternal); }
 
 }  // namespace lumat::binding

@@ -105,7 +105,7 @@ int shape_and_holders(Call& call) {
   return call.push(matrix.rows(), matrix.cols(), matrix.holders());
 }
 
-constexpr Function kInternal[] = {
+constexpr Function kRecordingInternal[] = {
     {"record", 2, record},
     {"is_recording", 0, [](Call& call) { return call.push(call.session().is_recording); }},
     {"locate", 1, locate},
@@ -136,6 +136,6 @@ int run_recorded(Call& call, int (*run)(Call&)) {
   return run(call);
 }
 
-void enter_recording(lua_State* lua) { enter_functions(lua, Table::internal, kInternal); }
+void enter_recording(lua_State* lua) { enter_functions(lua, Table::internal, kRecordingInternal); }
 
 }  // namespace lumat::binding

@@ -93,7 +93,7 @@ int dismiss_blas_threads(Call&) {
   return 0;
 }
 
-constexpr Function kInternal[] = {
+constexpr Function kRuntimeInternal[] = {
     {"prefer_gpu", 1, prefer_gpu},
     {"describe_device", 1, describe_device},
     {"describe_blas", 0, [](Call& call) { return call.push(cpu::blas_description()); }},
@@ -117,7 +117,7 @@ constexpr Function kRuntime[] = {
 
 void enter_runtime(lua_State* lua) {
   enter_functions(lua, Table::module, kRuntime);
-  enter_functions(lua, Table::internal, kInternal);
+  enter_functions(lua, Table::internal, kRuntimeInternal);
 }
 
 }  // namespace lumat::binding

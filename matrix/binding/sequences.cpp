@@ -7,10 +7,6 @@
 namespace lumat::binding {
 namespace {
 
-const Matrix* matrix_or_null(const Argument& argument) {
-  return argument.given() ? &argument.matrix() : nullptr;
-}
-
 int push_with(const Call& call, Matrix result, std::optional<Matrix> saved) {
   return saved ? call.push(std::move(result), std::move(*saved)) : call.push(std::move(result));
 }
@@ -25,8 +21,8 @@ ops::RecurrentLayer read_layer(const Call& call) {
 
 int recur(Call& call) {
   auto [result, saved] =
-      ops::recur(read_layer(call), matrix_or_null(call.argument(5, "bias_hh")),
-                 call.argument(6, "projected").matrix(), matrix_or_null(call.argument(7, "state")),
+      ops::recur(read_layer(call), call.argument(5, "bias_hh").matrix_or_null(),
+                 call.argument(6, "projected").matrix(), call.argument(7, "state").matrix_or_null(),
                  call.session().is_recording);
   return push_with(call, std::move(result), std::move(saved));
 }
@@ -47,7 +43,7 @@ int ctc_loss(Call& call) {
   return push_with(call, std::move(losses), std::move(grad));
 }
 
-constexpr Function kInternal[] = {
+constexpr Function kSequencesInternal[] = {
     {"recur", 7, recur},
     {"recur_grad", 6, recur_grad},
     {"ctc_loss", 5, ctc_loss},
@@ -55,6 +51,6 @@ constexpr Function kInternal[] = {
 
 }  // namespace
 
-void enter_sequences(lua_State* lua) { enter_functions(lua, Table::internal, kInternal); }
+void enter_sequences(lua_State* lua) { enter_functions(lua, Table::internal, kSequencesInternal); }
 
 }  // namespace lumat::binding

@@ -48,14 +48,14 @@ int resampler(Call& call) {
   return call.push_closure(kResample);
 }
 
-constexpr Function kInternal[] = {{"open_sound", 2, open_sound}, {"resampler", 3, resampler}};
+constexpr Function kSoundInternal[] = {{"open_sound", 2, open_sound}, {"resampler", 3, resampler}};
 
 }  // namespace
 
 void enter_sound(lua_State* lua) {
   define_owned<io::SoundFile>(lua);
   define_owned<io::Resampler>(lua);
-  enter_functions(lua, Table::internal, kInternal);
+  enter_functions(lua, Table::internal, kSoundInternal);
 }
 
 }  // namespace lumat::binding

@@ -19,7 +19,7 @@ int merge(Call& call) {
 
 int var(Call& call) { return call.push(self(call).var(call.argument(2, "ddof").number_or(1))); }
 
-int tostring(Call& call) {
+int stats_tostring(Call& call) {
   return call.push(
       join("statistics of ", self(call).count(), " rows of ", self(call).cols(), " columns"));
 }
@@ -42,7 +42,7 @@ int restore_stats(Call& call) {
   return call.push_self();
 }
 
-constexpr Function kMethods[] = {
+constexpr Function kStatsMethods[] = {
     {"count", 1, [](Call& call) { return call.push(self(call).count()); }},
     {"ncol", 1, [](Call& call) { return call.push(self(call).cols()); }},
     {"mean", 1, [](Call& call) { return call.push(self(call).mean()); }},
@@ -54,19 +54,19 @@ constexpr Function kMethods[] = {
     {"merge", 2, merge},
 };
 
-constexpr Function kInternal[] = {{"stats_table", 1, stats_table},
-                                  {"restore_stats", 3, restore_stats}};
-constexpr Function kToString{"__tostring", 1, tostring};
-constexpr Function kConstructors[] = {{"stats", 1, new_stats},
-                                      {"stats_from_kaldi", 1, stats_from_kaldi}};
+constexpr Function kStatsInternal[] = {{"stats_table", 1, stats_table},
+                                       {"restore_stats", 3, restore_stats}};
+constexpr Function kStatsToString{"__tostring", 1, stats_tostring};
+constexpr Function kStatsConstructors[] = {{"stats", 1, new_stats},
+                                           {"stats_from_kaldi", 1, stats_from_kaldi}};
 
 }  // namespace
 
 void enter_stats(lua_State* lua) {
-  enter_functions(lua, Table::stats_methods, kMethods);
-  enter_functions(lua, Table::internal, kInternal);
-  enter_function(lua, Table::stats_metatable, kToString);
-  enter_functions(lua, Table::module, kConstructors);
+  enter_functions(lua, Table::stats_methods, kStatsMethods);
+  enter_functions(lua, Table::internal, kStatsInternal);
+  enter_function(lua, Table::stats_metatable, kStatsToString);
+  enter_functions(lua, Table::module, kStatsConstructors);
 }
 
 }  // namespace lumat::binding

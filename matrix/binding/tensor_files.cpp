@@ -75,9 +75,9 @@ int close(Call& call) {
 }
 
 constexpr Function kOpen{"open", 2, open};
-constexpr Function kMethods[] = {{"names", 1, names}, {"metadata", 1, metadata},
-                                 {"shape", 2, shape}, {"dtype", 2, dtype},
-                                 {"read", 3, read},   {"close", 1, close}};
+constexpr Function kFileMethods[] = {{"names", 1, names}, {"metadata", 1, metadata},
+                                     {"shape", 2, shape}, {"dtype", 2, dtype},
+                                     {"read", 3, read},   {"close", 1, close}};
 
 }  // namespace
 
@@ -87,7 +87,7 @@ void enter_tensor_files(lua_State* lua) {
   lua_pushlightuserdata(lua, &Userdata<OpenFile>::mark);
   lua_rawget(lua, LUA_REGISTRYINDEX);
   lua_newtable(lua);
-  enter_functions(lua, static_cast<Table>(lua_gettop(lua)), kMethods);
+  enter_functions(lua, static_cast<Table>(lua_gettop(lua)), kFileMethods);
   lua_setfield(lua, -2, "__index");
   lua_pop(lua, 1);
 }

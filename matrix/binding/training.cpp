@@ -32,8 +32,7 @@ int layer_norm_grad(Call& call) {
 int sgd_update(Call& call) {
   const Argument velocity = call.argument(3, "velocity");
   const Options step(call.argument(4, "step"), {"rate", "momentum", "weight_decay", "nesterov"});
-  ops::sgd_update(call.self(), call.argument(2, "grad").matrix(),
-                  velocity.given() ? &velocity.matrix() : nullptr,
+  ops::sgd_update(call.self(), call.argument(2, "grad").matrix(), velocity.matrix_or_null(),
                   {step["rate"].number(), step["momentum"].number(), step["weight_decay"].number(),
                    step["nesterov"].boolean()});
   return 0;
@@ -59,7 +58,7 @@ int rebind(Call& call) {
   return 0;
 }
 
-constexpr Function kInternal[] = {
+constexpr Function kTrainingInternal[] = {
     {"cross_entropy_grad", 3, cross_entropy_grad},
     {"layer_norm_grad", 4, layer_norm_grad},
     {"sgd_update", 4, sgd_update, always},
@@ -76,6 +75,6 @@ Operations training_operations() {
   };
 }
 
-void enter_training(lua_State* lua) { enter_functions(lua, Table::internal, kInternal); }
+void enter_training(lua_State* lua) { enter_functions(lua, Table::internal, kTrainingInternal); }
 
 }  // namespace lumat::binding

@@ -29,13 +29,15 @@ constexpr unsigned kChecksum = 0x1000;
 // A compressed file's scales and offsets count as this many frames.
 constexpr Index kScalingFrames = 4;
 
-struct Header {
+struct HtkHeader {
   std::uint32_t frames;
   std::uint32_t period;
   std::uint16_t frame_bytes;
   std::uint16_t kind;
 
-  Header swapped() const { return {htonl(frames), htonl(period), htons(frame_bytes), htons(kind)}; }
+  HtkHeader swapped() const {
+    return {htonl(frames), htonl(period), htons(frame_bytes), htons(kind)};
+  }
   Index data_bytes() const { return Index{frames} * frame_bytes + (kind & kChecksum ? 2 : 0); }
 };
 
@@ -84,10 +86,10 @@ Matrix read_compressed(InputFile& file, Shape shape, std::endian order) {
 HtkFeatures load_htk(const std::string& path, WantedDType wanted) {
   InputFile file = open_gunzipped(path);
   // HTK is big-endian unless NATURALWRITEORDER was set, which only the sizes show.
-  const auto natural = file.read_value<Header>("header");
+  const auto natural = file.read_value<HtkHeader>("header");
   const bool is_natural = natural.data_bytes() == file.remaining() &&
                           natural.swapped().data_bytes() != file.remaining();
-  const Header header = is_natural ? natural : natural.swapped();
+  const HtkHeader header = is_natural ? natural : natural.swapped();
   const std::endian order = is_natural ? std::endian::little : std::endian::big;
   if (header.data_bytes() != file.remaining()) {
     fail("not a whole HTK file: its header announces ", header.frames, " frames of ",
@@ -117,8 +119,8 @@ void save_htk(const std::string& path, const HtkFeatures& features) {
   if (!(ticks >= 1 && ticks <= INT32_MAX)) {
     fail("period must be from 1e-7 to 214 seconds, got ", features.period);
   }
-  const Header header{std::uint32_t(rows), std::uint32_t(ticks),
-                      std::uint16_t(cols * sizeof(float)), kind_named(features.kind)};
+  const HtkHeader header{std::uint32_t(rows), std::uint32_t(ticks),
+                         std::uint16_t(cols * sizeof(float)), kind_named(features.kind)};
   const Matrix frames = ops::to(features.frames, {DType::float32, &Device::cpu()});
   const In<float> values = frames.view();
   OutputFile file(path);

@@ -15,7 +15,7 @@ constexpr std::size_t kMostDimensions = 64;
 constexpr Index kTileRows = 4000;
 constexpr Index kTileCols = 32;
 
-constexpr std::pair<std::string_view, Stored> kTypes[] = {
+constexpr std::pair<std::string_view, Stored> kNumpyTypes[] = {
     {"b1", {Kind::boolean, 1}},      {"u1", {Kind::unsigned_int, 1}},
     {"u2", {Kind::unsigned_int, 2}}, {"u4", {Kind::unsigned_int, 4}},
     {"u8", {Kind::unsigned_int, 8}}, {"i1", {Kind::signed_int, 1}},
@@ -33,7 +33,7 @@ Stored stored_of(std::string_view description) {
   const bool has_order = description.find_first_of("<>|=") == 0;
   const std::string_view code = description.substr(has_order ? 1 : 0);
   const std::endian order = description.starts_with('>') ? std::endian::big : std::endian::little;
-  for (const auto& [name, stored] : kTypes) {
+  for (const auto& [name, stored] : kNumpyTypes) {
     if (code == name) return {stored.kind, stored.bytes, order};
   }
   if (code.starts_with('O')) fail("the array holds pickled Python objects, which are never loaded");
@@ -42,7 +42,7 @@ Stored stored_of(std::string_view description) {
 }
 
 std::string_view code_of(Stored stored) {
-  for (const auto& [code, known] : kTypes) {
+  for (const auto& [code, known] : kNumpyTypes) {
     if (known == stored) return code;
   }
   fail("NumPy has no ", name_of(stored), "; convert the matrix with m:to");

@@ -42,8 +42,10 @@ std::optional<Index> find_unset_data_size(InputFile& file) {
   return {};
 }
 
+}  // namespace
+
 // The bytes that libsndfile sees: those of the file, with an unset data size made the largest.
-struct Bytes {
+struct SoundBytes {
   InputFile file;
   std::optional<Index> unset_size = find_unset_data_size(file);
   Index position = 0;  // may be beyond the end
@@ -74,21 +76,19 @@ struct Bytes {
   }
 };
 
-SF_VIRTUAL_IO callbacks() {
-  return {.get_filelen = [](void* self) { return static_cast<Bytes*>(self)->file.size(); },
+static SF_VIRTUAL_IO callbacks() {
+  return {.get_filelen = [](void* self) { return static_cast<SoundBytes*>(self)->file.size(); },
           .seek = [](Index offset, int whence,
-                     void* self) { return static_cast<Bytes*>(self)->seek(offset, whence); },
+                     void* self) { return static_cast<SoundBytes*>(self)->seek(offset, whence); },
           .read =
               [](void* to, Index count, void* self) {
-                return static_cast<Bytes*>(self)->read(static_cast<char*>(to), count);
+                return static_cast<SoundBytes*>(self)->read(static_cast<char*>(to), count);
               },
-          .tell = [](void* self) { return static_cast<Bytes*>(self)->position; }};
+          .tell = [](void* self) { return static_cast<SoundBytes*>(self)->position; }};
 }
 
-}  // namespace
-
 struct SoundFile::Decoder {
-  Bytes bytes;
+  SoundBytes bytes;
   SF_INFO info{};
   std::unique_ptr<SNDFILE, decltype(&sf_close)> handle{nullptr, libsndfile().sf_close};
 
