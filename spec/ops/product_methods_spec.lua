@@ -162,7 +162,8 @@ suite.on_each_placement("every method of", function(opts)
         local stored = lumat.quantize(weight)
         local a, b = x:to { dtype = "double" }, stored:dequantize():to { dtype = "double" }
         local out, frame = framed(lumat.full(41, 35, 0 / 0, opts))
-        local errors = (out:linear(framed(x), stored):to { dtype = "double" } - lumat.linear(a, b)):abs()
+        local product = out:linear(framed(x), stored):to { dtype = "double" }
+        local errors = (product - lumat.linear(a, b)):abs()
         assert.equal(41 * 35, lumat.le(errors, 6e-4 * a:rownorm() * b:rownorm():trans()):sum())
         assert.equal(41 * 35, lumat.eq(frame, frame):sum())
 
