@@ -193,9 +193,9 @@ Interval rows_under(const Windows& windows, Interval some) {
 template <class T>
 void convolve_input_grad(Out<T> out, In<T> grad, In<T> weight, const Convolution& convolution) {
   if (suits_depthwise(convolution.groups, out.cols, grad.cols))
-    return fill_from<1>(out,
-                        DepthwiseInputGrad<T>{grad, weight, *UploadedWindows(convolution.windows),
-                                              grad.cols / out.cols});
+    return fill_from<1, kGatheringBlocks>(
+        out, DepthwiseInputGrad<T>{grad, weight, *UploadedWindows(convolution.windows),
+                                   grad.cols / out.cols});
   const PatchBlocks<T> blocks(convolution, grad.rows, weight.rows, weight.cols);
   blocks.take_weight(weight);
   fill_from(out, Repeated<T>{nullptr});
@@ -207,7 +207,7 @@ void convolve_input_grad(Out<T> out, In<T> grad, In<T> weight, const Convolution
                       [&](Out<T> patches, In<T> pixels, Out<T> weights) {
                         multiply_with_blas(patches, pixels, as_input(weights), product);
                       });
-    each_element<1>(
+    each_element<1, kGatheringBlocks>(
         rows.size(), out.cols,
         AddPatches<T>{out, block, blocks.windows(), first, blocks.group_inputs(), rows.first});
   });

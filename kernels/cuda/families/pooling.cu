@@ -119,7 +119,7 @@ void pool(Out<T> out, In<T> in, const Pooling& pooling) {
 
 template <class T>
 void pool_grad(Out<T> out, In<T> grad, In<T> in, const Pooling& pooling) {
-  fill_from<1>(out, PoolGrad<T>{grad, in, pooling.result, pooling});
+  fill_from<1, kGatheringBlocks>(out, PoolGrad<T>{grad, in, pooling.result, pooling});
 }
 
 }  // namespace

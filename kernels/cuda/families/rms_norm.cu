@@ -8,10 +8,11 @@ namespace {
 // For the first of the row's inputs.
 template <class Row, class T>
 __device__ T reciprocal_rms(Row& row, T root_of_epsilon) {
+  const T per_element = 1 / row.length();
   const Unit<T> unit(row.reduce(Maximum<T>(), [](T x, auto...) { return std::abs(x); }));
   const T scale = unit.reciprocal();
   const T squares = row.sum([&](T x, auto...) { return (x * scale) * (x * scale); });
-  return 1 / std::hypot(std::sqrt(squares / row.length()) * unit.size(), root_of_epsilon);
+  return 1 / std::hypot(std::sqrt(squares * per_element) * unit.size(), root_of_epsilon);
 }
 
 template <class T>

@@ -20,11 +20,11 @@ inline Index blocks_for(Walk walk, int per_thread) {
 
 // A step has load(row, col) and store(row, col, loaded). They are separate so that each thread has
 // kPerThread loads in flight before it needs the first.
-template <int kPerThread = 4, class Step>
+template <int kPerThread = 4, int kLeastBlocks = 0, class Step>
 void each_element(Index rows, Index cols, const Step& step) {
   const Walk walk = walk_over(rows, cols);
-  launch(each_element_kernel<kPerThread, Step>, {blocks_for(walk, kPerThread), kBlockThreads}, walk,
-         step);
+  launch(each_element_kernel<kPerThread, Step, kLeastBlocks>,
+         {blocks_for(walk, kPerThread), kBlockThreads}, walk, step);
 }
 
 // `kernel` is a map_kernel for this step, and takes the first `packed` columns by packs.
@@ -50,9 +50,9 @@ struct FillStep {
 };
 
 // out(row, col) = source(row, col), converted to the type of out.
-template <int kPerThread = 4, class T, class Source>
+template <int kPerThread = 4, int kLeastBlocks = 0, class T, class Source>
 void fill_from(Out<T> out, const Source& source) {
-  each_element<kPerThread>(out.rows, out.cols, FillStep<T, Source>{out, source});
+  each_element<kPerThread, kLeastBlocks>(out.rows, out.cols, FillStep<T, Source>{out, source});
 }
 
 }  // namespace lumat::cuda

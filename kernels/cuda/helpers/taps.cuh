@@ -9,6 +9,8 @@
 namespace lumat::cuda {
 
 inline constexpr Index kInPadding = -1;
+// The kLeastBlocks of kernels that call for_each_window_over, whose loops would otherwise spill.
+inline constexpr int kGatheringBlocks = 2;
 
 // Calls visit(tap, row of the input or kInPadding) for each tap, and end_line() after each line.
 template <class Visit, class EndLine>
@@ -35,16 +37,14 @@ __device__ void for_each_tap(const Windows& windows, Pixel window, Visit visit) 
 // Calls visit(window, tap) for the windows along one axis that have a tap at the position.
 template <class Visit>
 __device__ void for_each_window_along(Slide slide, Index position, Index count, Visit visit) {
-  if (slide.dilation == 1) {
-    const Interval windows = slide.windows_over(position, count);
-    for (Index window = windows.first; window < windows.end; ++window)
-      visit(window, position - slide.position(window));
-    return;
-  }
   // Most of the dilated windows that span the position skip it, so the taps are fewer to try.
-  for (Index tap = slide.kernel - 1; tap >= 0; --tap) {
+  const bool tries_taps = slide.dilation > 1;
+  const Interval tries =
+      tries_taps ? Interval{0, slide.kernel} : slide.windows_over(position, count);
+  for (Index k = tries.first; k < tries.end; ++k) {
+    const Index tap = tries_taps ? slide.kernel - 1 - k : position - slide.position(k);
     const Index moved = position - slide.position(0, tap);
-    const Index window = slide.stride == 1 ? moved : moved / slide.stride;
+    const Index window = tries_taps ? moved / slide.stride : k;
     if (moved >= 0 && window < count && window * slide.stride == moved) visit(window, tap);
   }
 }

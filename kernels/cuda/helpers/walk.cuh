@@ -40,8 +40,10 @@ __device__ void walk_block(Walk walk, unsigned block, Load load, Store store) {
   }
 }
 
-template <int kPerThread, class Step>
-__global__ void __launch_bounds__(kBlockThreads) each_element_kernel(Walk walk, Step step) {
+// With kLeastBlocks, a thread may have all the registers that so many resident blocks leave it.
+template <int kPerThread, class Step, int kLeastBlocks = 0>
+__global__ void __launch_bounds__(kBlockThreads, kLeastBlocks)
+    each_element_kernel(Walk walk, Step step) {
   walk_block<kPerThread>(
       walk, blockIdx.x, [&](Index row, Index col) { return step.load(row, col); },
       [&](Index row, Index col, const auto& loaded) { step.store(row, col, loaded); });
