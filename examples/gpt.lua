@@ -79,7 +79,8 @@ end
 ---@param prompt integer[]
 local function write_sample(model, alphabet, prompt)
   lumat.seed(args.seed)
-  local next_code = model:eval():sampler(prompt, args.temperature)
+  model:eval()
+  local next_code = model:sampler(prompt, args.temperature)
   io.write("\n")
   for k = 1, #prompt + args.length do
     io.write(alphabet[prompt[k] or next_code()])

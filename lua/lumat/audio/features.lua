@@ -55,8 +55,10 @@ local MFCC_OPTIONS = with_shared {
 ---@param opts? table|number or the rate, which audio.load gives after the samples
 ---@return table
 local function settings_of(call, known, opts, ...)
-  local settings =
-    check.options(call, known, type(opts) == "number" and { rate = opts } or opts, ...)
+  if type(opts) == "number" then
+    opts = { rate = opts }
+  end
+  local settings = check.options(call, known, opts, ...)
   local size = math.floor(settings.rate * 0.001 * settings.frame_length)
   local shift = math.floor(settings.rate * 0.001 * settings.frame_shift)
   if size < 2 or size > LONGEST_FRAME or shift < 1 or shift > BLOCK_SAMPLES then

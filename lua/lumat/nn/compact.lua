@@ -12,7 +12,7 @@ end)
 --- The format for each weight that may be compact. A layer may name one to take `instead_of_q8`.
 ---@param root nn.Class
 ---@param format string
----@return table<lumat.Weight, string>
+---@return table<any, string> formats by matrix or quantized weight
 function compact.formats(root, format)
   local found = {}
   local function visit(_, layer)
