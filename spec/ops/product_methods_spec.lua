@@ -105,7 +105,7 @@ suite.on_each_placement("every method of", function(opts)
 
   if opts.device == "cpu" then
     it("mul stays accurate over a million equal terms #large", function()
-      local ones, tenths = lumat.ones(1, 1e6, opts), lumat.full(1e6, 16, 0.1, opts)
+      local ones, tenths = lumat.ones(1, 1e6, opts), lumat.full(1e6, 35, 0.1, opts)
       suite.assert_matrix(1e5, ones * tenths, 2e-5)
       suite.assert_matrix(1e5, lumat.linear(ones, ones * 0.1), 2e-5)
     end)

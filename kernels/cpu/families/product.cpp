@@ -27,22 +27,22 @@ void multiply_streaming(const Out<T>& out, const Factor<T>& a, const Factor<T>& 
   alignas(64) T sums[kMostSums];
   const Index whole = b.cols / kWidth * kWidth;
   const Index width = kMostSums / a.rows / kWidth * kWidth;
-  for (Index j = 0; j < whole; j += width) {
-    const Index cols = std::min(width, whole - j);
+  for (Index j = 0, cols = 0; j < b.cols; j += cols) {
+    cols = j < whole ? std::min(width, whole - j) : b.cols - whole;
     const Out<T> strip{sums, a.rows, cols, cols};
     for (Index first = 0; first < a.cols; first += kLongestSum) {
-      for (Index k = first; k < std::min(first + kLongestSum, a.cols); k += kDepth) {
-        multiply_tiles<T>(strip, a.block(0, k, a.rows, kDepth),
-                          {b.data + k * b.row_step + j, b.row_step, kWidth},
-                          Epilogue<T>().at(0, k - first));
+      const Factor<T> left = a.block(0, first, a.rows, kLongestSum);
+      const Factor<T> right = b.block(first, j, kLongestSum, cols);
+      if (j == whole) multiply_serially(strip, left, right);  // which pads the last panel
+      for (Index k = 0; j < whole && k < left.cols; k += kDepth) {
+        multiply_tiles<T>(strip, left.block(0, k, a.rows, kDepth),
+                          {right.data + k * b.row_step, b.row_step, kWidth},
+                          Epilogue<T>().at(0, k));
       }
       for (Index i = 0; i < a.rows; ++i)
         epilogue.at(j, first).store_row(strip.row(i), out.row(i) + j, cols);
     }
   }
-  if (whole == b.cols) return;
-  multiply_serially<T>({out.data + whole, out.rows, b.cols - whole, out.stride}, a,
-                       b.block(0, whole, b.rows, b.cols), epilogue.at(whole, 0));
 }
 
 // Each thread takes a run of the columns of b.
