@@ -31,6 +31,7 @@ suite.on_each_device("a scope", function(device)
   end)
 
   it("gives the memory back without the collector", function()
+    collectgarbage() -- since LuaJIT runs the finalizers that are due even when it is stopped
     collectgarbage("stop")
     finally(function()
       collectgarbage("restart")
