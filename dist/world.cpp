@@ -100,7 +100,8 @@ World join() {
   MPI_Initialized(&is_started);
   if (is_started == 0) {
     const char* setting = std::getenv("LUMAT_START_SECONDS");
-    start_mpi(setting != nullptr ? std::atoi(setting) : kStartSeconds);
+    start_mpi(setting != nullptr ? static_cast<int>(std::strtol(setting, nullptr, 10))
+                                 : kStartSeconds);
   }
   MPI_Comm_dup(MPI_COMM_WORLD, &everyone);
   MPI_Comm_set_errhandler(everyone, MPI_ERRORS_ARE_FATAL);

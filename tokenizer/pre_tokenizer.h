@@ -78,7 +78,8 @@ class PreTokenizer {
         current = role;
         start = position;
       }
-      if (current != Role::dropped) on_part({start, text.data()});
+      const char* end = text.data();
+      if (current != Role::dropped) on_part({start, end});
     });
   }
 

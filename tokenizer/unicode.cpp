@@ -88,9 +88,9 @@ std::u32string lowercased(std::u32string_view text) {
     if (character == U'İ') {
       result += U"i\u0307";
     } else if (const Capitals* capitals = find_in(kCapitalsOfUnicode17, character)) {
-      result += capitals->first_lowercase + (character - capitals->first);
+      result += static_cast<char32_t>(capitals->first_lowercase + (character - capitals->first));
     } else {
-      result += utf8proc_tolower(character);
+      result += static_cast<char32_t>(utf8proc_tolower(character));
     }
   }
   return result;

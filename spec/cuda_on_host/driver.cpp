@@ -63,7 +63,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
   std::vector<std::uintptr_t> words;
   for (std::size_t k = 0; k < sizes.size(); ++k) {
     const auto* first = static_cast<const std::uintptr_t*>(arguments[k]);
-    words.insert(words.end(), first, first + sizes[k] / sizeof(std::uintptr_t));
+    const std::size_t count = sizes[k] / sizeof(std::uintptr_t);
+    words.insert(words.end(), first, first + count);
   }
   return cuda_on_host::launch({{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes},
                               function, words, [&] { entry.run(arguments); });

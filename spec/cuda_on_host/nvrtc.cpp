@@ -109,7 +109,7 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count,
   if (mkdtemp(folder.data()) == nullptr) return NVRTC_ERROR_COMPILATION;
   write_sources(folder, *program, std::span(options, option_count));
   const std::string command = "env -u LD_PRELOAD sh '" LUMAT_COMPILE_SCRIPT "' '" + folder + "'";
-  const bool compiled = std::system(command.c_str()) == 0;
+  const bool compiled = std::system(command.c_str()) == 0;  // NOLINT(bugprone-command-processor)
   void* library = compiled ? open_beside_this_library(folder + "/kernel.so") : nullptr;
   program->log = compiled && library == nullptr ? dlerror() : read_file(folder + "/log");
   fs::remove_all(folder);

@@ -16,7 +16,7 @@ namespace lumat::cpu::HWY_NAMESPACE {
 struct Columns : Wide<float> {
   Columns() = default;
   // Or GCC copies a state through memory in pieces of 16 bytes, which stalls the wider loads.
-  Columns(const Columns& other) { *this = other; }
+  Columns(const Columns& other) { *this = other; }  // NOLINT(bugprone-copy-constructor-init)
   Columns& operator=(const Columns& other) {
     for (int k = 0; k < kParts; ++k) parts[k] = other.parts[k];
     return *this;

@@ -94,9 +94,10 @@ class QuantizedPanel {
     // As fractions of 2^15, and twice each for the two values of a pair.
     std::int32_t factors[kMostDepth / Quantized::kRun];
 #pragma omp simd
-    for (Index b = 0; b < groups * kBlocks; ++b)
-      factors[b] =
-          unit > 0 ? static_cast<std::int32_t>(scales[b] * to_fraction + 0.5) * 0x10001 : 0;
+    for (Index b = 0; b < groups * kBlocks; ++b) {
+      const double half_up = scales[b] * to_fraction + 0.5;  // std::round would not vectorize
+      factors[b] = unit > 0 ? static_cast<std::int32_t>(half_up) * 0x10001 : 0;
+    }
     for (Index run = 0; run < depth_; run += Quantized::kRun) {
       const auto* factor =
           reinterpret_cast<const std::int16_t*>(factors + run / Quantized::kGroup * kBlocks);

@@ -7,7 +7,7 @@ namespace lumat::cuda {
 namespace {
 
 // On a multiprocessor. That leaves a thread all the registers that it can have, so none spills.
-constexpr int kLeastBlocks = 2;
+[[maybe_unused]] constexpr int kLeastBlocks = 2;
 
 // The tiles of a result, whose rows are those of the sequences and whose heads have `size` columns.
 template <class T>

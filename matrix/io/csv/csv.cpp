@@ -68,9 +68,9 @@ Matrix read_rows(TextWindow& window, const CsvLayout& layout, const CsvOptions& 
 
 ColumnNames names_of(const CsvLayout& layout, Index cols) {
   if (!layout.names) return std::nullopt;
-  std::vector<std::string> names;
+  std::vector<std::string> names(cols);
   for (Index j = 0; j < cols; ++j) {
-    names.push_back((*layout.names)[layout.selected ? (*layout.selected)[j] : j]);
+    names[j] = (*layout.names)[layout.selected ? (*layout.selected)[j] : j];
   }
   return names;
 }

@@ -46,6 +46,7 @@ struct Decoder {
   Decoder() = default;
   Decoder(const Decoder&) = delete;
   Decoder& operator=(const Decoder&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): the constructor has loaded the library
   ~Decoder() { libpng().png_destroy_read_struct(&png, &info, nullptr); }
 
   png_struct* png = libpng().png_create_read_struct(PNG_LIBPNG_VER_STRING, nullptr, raise, ignore);

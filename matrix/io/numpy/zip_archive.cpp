@@ -92,6 +92,7 @@ ZipArchive::ZipArchive(Serve serve, int flags) : serve_(std::move(serve)) {
   check(archive_ != nullptr, &error);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor has loaded the library
 ZipArchive::~ZipArchive() {
   if (archive_ != nullptr) libzip().zip_discard(archive_);
 }
