@@ -14,7 +14,7 @@ choice(LUMAT_MPI "MPI, for lumat.dist: auto, on or off" auto on off)
 choice(LUMAT_NATIVE "Compile for this machine alone: on or off" off on)
 choice(LUMAT_STRICT "Treat warnings, register spills among them, as errors: on or off" off on)
 option(LUMAT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-option(LUMAT_UNITY "Compile the files of matrix/ in three groups, which shortens a full build" ON)
+option(LUMAT_UNITY "Compile matrix/ and the CUDA kernels in groups, which shortens a full build" ON)
 set(LUMAT_LUA_DIR share/lua/5.1 CACHE STRING "Where Lua modules are installed")
 set(LUMAT_LIB_DIR lib/lua/5.1 CACHE STRING "Where native modules are installed")
 
@@ -43,8 +43,10 @@ endif()
 # Closing a Lua state must not unload code that lumat's and CUDA's threads still run.
 add_link_options(LINKER:-z,nodelete)
 if(LUMAT_SANITIZE)
-  add_compile_options(-O1 -g1 -fsanitize=address,alignment,bounds,float-cast-overflow
+  add_compile_options(-Og -g1 -fsanitize=address,alignment,bounds,float-cast-overflow
                       -fno-sanitize-recover=all)
+  # A call for each check, in place of its code, shortens the build more than it slows the specs.
+  add_compile_options(--param=asan-instrumentation-with-call-threshold=0)
   add_link_options(-fsanitize=address,undefined)
 endif()
 

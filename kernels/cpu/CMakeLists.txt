@@ -34,6 +34,4 @@ if(LUMAT_SANITIZE)
   # Watching scopes and alignment keeps every vector in memory, which triples the build time.
   target_compile_options(lumat_cpu PRIVATE -fno-sanitize-address-use-after-scope
                                            -fno-sanitize=alignment)
-  # A call for each check, in place of its code, halves what is left.
-  target_compile_options(lumat_cpu PRIVATE --param=asan-instrumentation-with-call-threshold=0)
 endif()

@@ -1,5 +1,11 @@
-file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS *.cu)
+file(GLOB families CONFIGURE_DEPENDS families/*.cu)
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER families EXCLUDE REGEX "/map\\.cu$")
+if(LUMAT_UNITY)
+  include(unity.cmake)
+  join_sources(families)
+endif()
+set(kernel_sources ${families} families/map.cu probe.cu)
 add_library(lumat_cuda MODULE ${host_sources} ${kernel_sources})
 include(jit/embed_headers.cmake)
 set_target_properties(lumat_cuda PROPERTIES OUTPUT_NAME cuda PREFIX "")
@@ -17,8 +23,8 @@ else()
     list(APPEND nvcc_options --Werror=all-warnings)
   endif()
   target_compile_options(lumat_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_options}>")
-  # CUDA's sin and cos reduce huge arguments in a local array, which other arguments never touch.
-  list(FILTER kernel_sources EXCLUDE REGEX "/map\\.cu$")
-  set_property(SOURCE ${kernel_sources} PROPERTY COMPILE_OPTIONS
-                                                 --ptxas-options=--warn-on-local-memory-usage)
+  # map.cu is exempt: CUDA's sin and cos reduce huge arguments in a local array, which other
+  # arguments never touch.
+  set_property(SOURCE ${families} probe.cu PROPERTY COMPILE_OPTIONS
+                                                    --ptxas-options=--warn-on-local-memory-usage)
 endif()

@@ -11,7 +11,7 @@ target_compile_options(cuda_on_host PUBLIC -fno-strict-aliasing)
 if(LUMAT_SANITIZE)
   # AddressSanitizer does not know the fibers' stacks. The scheduler is most of the run time, and
   # is not what is being tested.
-  target_compile_options(cuda_on_host INTERFACE --param=asan-stack=0)
+  target_compile_options(cuda_on_host INTERFACE -O1 --param=asan-stack=0)
   target_compile_options(cuda_on_host PRIVATE -O2 --param=asan-stack=0
                          --param=asan-instrument-reads=0 --param=asan-instrument-writes=0
                          -fno-sanitize=alignment,bounds)

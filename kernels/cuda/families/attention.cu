@@ -38,13 +38,6 @@ struct Tiling {
 // Later queries see more keys, so their blocks start first.
 __device__ Index block_from_last() { return gridDim.x - 1 - blockIdx.x; }
 
-struct Plus {
-  template <class T>
-  __device__ static T merge(T a, T b) {
-    return a + b;
-  }
-};
-
 // A product that is not fused with the subtraction of the shift. Both passes then round a score
 // alike, and the largest never exceeds its shift.
 template <class T>
@@ -110,7 +103,7 @@ __global__ void __launch_bounds__(kTileThreads, kLeastBlocks)
   const Out<T> factors = keeps ? head.in_queries<T>(attention.factors) : Out<T>{};
   LUMAT_UNROLL
   for (int i = 0; i < Layout::kRows; ++i) {
-    const T factor = normalizing_factor(merge_lanes<Plus>(softmax[i].sum, kTileLanes));
+    const T factor = normalizing_factor(merge_lanes<Plus<T>>(softmax[i].sum, kTileLanes));
     for (T& value : mixture.values[i]) value *= factor;
     if (const Index query = place.row + Layout::row(i); query < shifts.rows) {
       shifts.at(query, 0) = softmax[i].shift;
@@ -162,7 +155,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   for (Index j = lane_in_group(); exists && j < size; j += group_size()) {
     sum += output.at(row, head * size + j) * grad.at(row, head * size + j);
   }
-  sum = merge_lanes<Plus>(sum, group_size());
+  sum = merge_lanes<Plus<T>>(sum, group_size());
   if (exists && lane_in_group() == 0) expected.at(row, head) = sum;
 }
 

@@ -15,12 +15,6 @@ namespace {
 using lattice::Position;
 using lattice::Retreated;
 
-template <class T>
-struct Plus {
-  __device__ static T identity() { return 0; }
-  __device__ static T merge(T a, T b) { return a + b; }
-};
-
 // Chains the positions of a class, so that one thread can add up its gradient in a fixed order.
 struct Link {
   Index next;  // or the number of labels

@@ -10,7 +10,7 @@ namespace {
 #define LUMAT_ON_DEVICE __device__ inline
 #include "kernels/gates.inc"
 
-struct Unit {
+struct HiddenUnit {
   Index number;
   Index block_width;
 
@@ -34,7 +34,7 @@ struct GatesStep {
 
   __device__ Index load(Index sequence, Index) const { return first_rows[sequence] + row_offset; }
   __device__ void store(Index sequence, Index unit, Index row) const {
-    Formulas::apply(Unit{unit, units}, buffers, sequence, row);
+    Formulas::apply(HiddenUnit{unit, units}, buffers, sequence, row);
   }
 };
 

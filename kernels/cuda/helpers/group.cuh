@@ -35,6 +35,12 @@ __device__ State shuffle_xor(State state, int distance) {
   return state;
 }
 
+template <class T>
+struct Plus {
+  __device__ static T identity() { return 0; }
+  __device__ static T merge(T a, T b) { return a + b; }
+};
+
 template <class Reducer, class State>
 __device__ State merge_lanes(State state, int lanes) {
   for (int distance = lanes / 2; distance > 0; distance /= 2) {

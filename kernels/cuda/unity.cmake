@@ -1,0 +1,15 @@
+# nvcc takes five seconds over each file's headers, so the families are compiled in four groups.
+# Names in their unnamed namespaces must therefore differ. CMake can do this itself from 3.31 on.
+function(join_sources sources_variable)
+  set(group 0)
+  foreach(source IN LISTS ${sources_variable})
+    file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${source})
+    string(APPEND text_${group} "#include \"${name}\"\n")
+    math(EXPR group "(${group} + 1) % 4")
+  endforeach()
+  foreach(group RANGE 3)
+    file(CONFIGURE OUTPUT unity_${group}.cu CONTENT "${text_${group}}")
+    list(APPEND joined ${CMAKE_CURRENT_BINARY_DIR}/unity_${group}.cu)
+  endforeach()
+  set(${sources_variable} ${joined} PARENT_SCOPE)
+endfunction()
