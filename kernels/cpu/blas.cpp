@@ -5,6 +5,7 @@
 // Null with another BLAS.
 extern "C" {
 __attribute__((weak)) char* openblas_get_config();
+__attribute__((weak)) char* openblas_get_corename();
 __attribute__((weak)) int openblas_get_parallel();
 __attribute__((weak)) int openblas_get_num_threads();
 __attribute__((weak)) void openblas_set_num_threads(int count);
@@ -23,6 +24,11 @@ bool is_pthreads_openblas() {
 
 std::string blas_description() {
   return openblas_get_config == nullptr ? "not OpenBLAS" : openblas_get_config();
+}
+
+bool blas_knows_processor() {
+  return openblas_get_corename == nullptr ||
+         std::string_view(openblas_get_corename()) != "Prescott";
 }
 
 // An OpenMP build goes by the calling thread's count. A pthreads build has one count for the whole

@@ -8,6 +8,9 @@ namespace lumat::cpu {
 // OpenBLAS's version and configuration.
 std::string blas_description();
 
+// OpenBLAS falls back on SSE3 for a processor that is newer than itself, at a quarter of the speed.
+bool blas_knows_processor();
+
 // Keeps the calls of BLAS within a scope on the calling thread. OpenBLAS's own threads share
 // buffers among all its callers, and wait for each other even when the system does not run them.
 class SerialBlas {

@@ -6,11 +6,11 @@ local suite = require "spec.support.suite"
 suite.on_cpu("under a cap on the address space #limits", function()
   local folder = Folder.new()
 
-  local function capped(source)
+  local function capped(source, environment)
     return hosted([[
       local lumat = require "lumat"
       local function try(...) print((select(2, pcall(...)))) end
-    ]] .. source)
+    ]] .. source, environment)
   end
 
   it("a matrix that does not fit is an error, and garbage makes room", function()
@@ -38,6 +38,17 @@ suite.on_cpu("under a cap on the address space #limits", function()
     ]]
     suite.assert_contains(lines[1], "lumat.mul: out of memory", "BLAS")
     assert.are.same({ "0", "300" }, { unpack(lines, 2) })
+  end)
+
+  local on_x86 = jit.arch == "x64" and it or pending
+  on_x86("a product needs no buffer if OpenBLAS has only its slowest kernels", function()
+    local source = [[
+      lumat.set_threads(1)
+      local x, out = lumat.ones(300, 300), lumat.zeros(300, 300)
+      host.leave_room(50)
+      print(out:mul(x, x):mean())
+    ]]
+    assert.are.same({ "300" }, capped(source, { OPENBLAS_CORETYPE = "Prescott" }))
   end)
 
   it("work goes on with the threads that have room for a stack", function()

@@ -5,6 +5,8 @@ local suite = require "spec.support.suite"
 return function(source, environment)
   environment = environment or {}
   environment.LUMAT_DEVICE = "cpu"
+  -- With a processor that OpenBLAS does not know, no product would reach it.
+  environment.OPENBLAS_CORETYPE = environment.OPENBLAS_CORETYPE or "Nehalem"
   local output = suite.output_of('local host = require "spec.support.host" ' .. source, environment)
   local lines = {}
   for line in output:gmatch("[^\n]+") do

@@ -3,6 +3,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/families/product.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/cpu/blas.h"
 #include "kernels/cpu/blas_product.h"
 #include "kernels/cpu/helpers/dot_product-inl.h"
 
@@ -113,7 +114,7 @@ void multiply(const Out<T>& out, const In<T>& a, const In<T>& b, Product product
   const auto right = Factor<T>::of(b, product.transpose_b);
   const bool is_small = a.size() <= 2 * kTaskElements * kProductsPerElement / out.cols;
   if (is_small || out.rows <= kFewRows) return multiply_by_columns(out, left, right, epilogue);
-  if (std::min({out.rows, out.cols, left.cols}) >= kLeastForBlas)
+  if (std::min({out.rows, out.cols, left.cols}) >= kLeastForBlas && blas_knows_processor())
     return multiply_with_blas(out, a, b, product);
   if (product.transpose_a && out.cols < 4 * out.rows)
     return multiply_by_rows(out, left, right, epilogue);
