@@ -79,6 +79,8 @@ struct Kernels {
   Kernel<void(View positions, View sorted, View in)> search;
   // Row g of `out` sums the rows that `order` lists from position starts[g] up to starts[g + 1].
   Kernel<void(View out, View in, const Index* order, const Index* starts)> sum_groups;
+  // On the CPU only. The same from each row's group, for rows too narrow to be worth sorting.
+  Kernel<void(View out, View in, const Index* group_of_row)> sum_narrow_groups;
   // Each row's -log softmax at its label, and the gradient at the logits for a column `grad`.
   Kernel<void(View column, View logits, const Index* labels)> cross_entropy;
   Kernel<void(View out, View grad, View logits, const Index* labels)> cross_entropy_grad;

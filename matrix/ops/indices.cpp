@@ -117,10 +117,13 @@ Matrix pick(Target out, const Matrix& a, const Matrix& idx) {
 
 // Sorting the rows into groups, in place of atomic additions, fixes the order of each sum.
 Matrix sum_rows_by(Target out, const Matrix& a, const Matrix& idx, Index groups) {
+  constexpr Index kMostNarrowCols = 4;
   check_real(a.dtype());
   const Matrix group_of_row = index_for_each_row(a, idx, groups);
   return produce(out, {groups, a.cols()}, a.placement(), reading(a), [&](const Matrix& result) {
     if (a.empty()) return fill(result, 0);
+    if (a.device().is_cpu() && a.cols() <= kMostNarrowCols && groups <= a.rows())
+      return a.kernels().sum_narrow_groups(result.view(), a.view(), group_of_row.data<Index>());
     const auto [order, starts] = a.device().is_cpu() ? group_by_counting(group_of_row, groups)
                                                      : group_by_sorting(group_of_row, groups);
     a.kernels().sum_groups(result.view(), a.view(), order.data<Index>(), starts.data<Index>());

@@ -197,12 +197,34 @@ void sum_groups(Out<T> out, In<T> in, const Index* order, const Index* starts) {
   });
 }
 
+// Each slice of the rows has totals of its own for all groups, so threads need no atomic additions.
+template <class T>
+void sum_narrow_groups(Out<T> out, In<T> in, const Index* group_of_row) {
+  const Index slice_rows = std::max<Index>(16384, 8 * out.rows);
+  const Index slices = ceil_div(in.rows, slice_rows);
+  const Buffer<Total<T>> room(scratch_pool(), slices * out.size());
+  const Out<Total<T>> totals{room.data(), slices, out.size(), out.size()};
+  for_tasks(slices, [=](Index slice) {
+    std::fill_n(totals.row(slice), totals.cols, Total<T>{});
+    for (Index i = slice * slice_rows; i < std::min((slice + 1) * slice_rows, in.rows); ++i) {
+      Total<T>* of_group = totals.row(slice) + (group_of_row[i] - 1) * in.cols;
+      for (Index j = 0; j < in.cols; ++j) of_group[j].add(in.at(i, j));
+    }
+  });
+  merge_slices<reducers::Sum<T>>(totals, [=](Index first, Index, auto each) {
+    each([=](Index i, Total<T> sum) {
+      out.at((first + i) / out.cols, (first + i) % out.cols) = static_cast<T>(sum.value());
+    });
+  });
+}
+
 void install_column_reductions(KernelTable& table) {
   table.for_reals([]<class T>(Kernels& kernels) {
     bind<reduce_cols<T>>(kernels.reduce_cols);
     bind<summarize<T>>(kernels.summarize);
     bind<scaling<T>>(kernels.scaling);
     bind<sum_groups<T>>(kernels.sum_groups);
+    bind<sum_narrow_groups<T>>(kernels.sum_narrow_groups);
   });
   bind<merge_summaries>(table.of<double>().merge_summaries);
 }
