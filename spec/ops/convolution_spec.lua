@@ -7,12 +7,13 @@ local tolerances = require "spec.support.tolerances"
 local windows = require "spec.support.windows"
 
 -- The input's rows and channels, the output channels, and the options. On the CPU a block has about
--- 384 windows, a panel up to 32 channels, and a piece of the weights 288 columns.
+-- 384 windows, a panel up to 64 channels, and a piece of the weights 144 or 288 columns.
 -- stylua: ignore
 local CONVOLUTIONS = {
   { "several panels", 1, 2, 35, { size = { 3, 4 }, kernel = { 2, 3 }, padding = { 1, 0 } } },
   { "a panel of one vector", 1, 4, 8, { size = { 3, 4 }, kernel = 2 } },
   { "several pieces of weights", 1, 128, 2, { size = { 2, 3 }, kernel = 2, padding = { 1, 0 } } },
+  { "whole panels in several pieces #large", 1, 37, 69, { size = { 4, 5 }, kernel = 2 } },
   { "blocks that end within an image", 3, 1, 2, { size = { 17, 25 }, kernel = 2 } },
   { "strides", 2, 2, 3, { size = { 5, 8 }, kernel = { 3, 4 }, stride = { 2, 3 }, padding = 1 } },
   { "strides past the kernel", 1, 2, 2, { size = { 6, 2 }, kernel = { 2, 1 }, stride = 3 } },

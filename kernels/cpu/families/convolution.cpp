@@ -10,8 +10,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
 
-// The output channels, cut into panels that each lie within a group. A depthwise panel has a group
-// in each column.
+// The output channels, cut into panels that each fill a tile and lie within a group. A depthwise
+// panel has a group in each column.
 template <class T>
 class ChannelPanels {
  public:
@@ -28,16 +28,19 @@ class ChannelPanels {
         groups_(is_depthwise_ ? 1 : convolution.groups),
         group_inputs_(inputs / groups_),
         group_outputs_(outputs / groups_),
-        per_group_(ceil_div(group_outputs_, kPanelWidth<T>)) {}
+        width_((is_depthwise_ || group_outputs_ <= kPanelWidth<T> ? 1 : kMostPanels) *
+               kPanelWidth<T>),
+        per_group_(ceil_div(group_outputs_, width_)) {}
 
   bool is_depthwise() const { return is_depthwise_; }
+  Index width() const { return width_; }
   Index count() const { return groups_ * per_group_; }
 
   Panel operator[](Index number) const {
     const Index group = number / per_group_;
-    const Index first = number % per_group_ * kPanelWidth<T>;
+    const Index first = number % per_group_ * width_;
     return {is_depthwise_ ? first : group * group_inputs_, group * group_outputs_ + first,
-            std::min(kPanelWidth<T>, group_outputs_ - first)};
+            std::min(width_, group_outputs_ - first)};
   }
 
  private:
@@ -45,6 +48,7 @@ class ChannelPanels {
   Index groups_;
   Index group_inputs_;
   Index group_outputs_;
+  Index width_;
   Index per_group_;
 };
 
@@ -57,7 +61,7 @@ void convolve_phase(View result, View in, View weights, const Convolution& convo
   const T* bias = static_cast<const T*>(convolution.bias);
   const Patches patches(in, convolution.windows, convolution.groups, out.cols, down, across);
   const ChannelPanels<T> panels(convolution, in.cols, out.cols);
-  const Index depth = even_piece(weight.cols, kMostIndirectDepth, 1);
+  const Index depth = even_piece(weight.cols, kMostIndirectSize<T> / panels.width(), 1);
   const auto piece = [&](Index number, Index k) -> In<T> {
     if (k >= weight.cols) return {};
     const auto panel = panels[number];
@@ -99,14 +103,13 @@ void convolve_input_grad(View out, View grad, View weight, const Convolution& co
 // Each row of `partials` is one slice's part of the gradient: its panels in turn, each transposed.
 template <class T>
 void add_slices(Out<T> out, In<T> partials, const ChannelPanels<T>& panels) {
-  constexpr Index kWidth = kPanelWidth<T>;
   for_runs(panels.count(), partials.size() / panels.count(), [&](Index first, Index end) {
     for (Index number = first; number < end; ++number) {
       const auto panel = panels[number];
       for (Index k = 0; k < out.cols; ++k) {
-        double sums[kWidth] = {};
+        double sums[kMostPanels * kPanelWidth<T>] = {};
         for (Index slice = 0; slice < partials.rows; ++slice) {
-          const T* terms = partials.row(slice) + (number * out.cols + k) * kWidth;
+          const T* terms = partials.row(slice) + (number * out.cols + k) * panels.width();
           for (Index j = 0; j < panel.width; ++j) sums[j] += terms[j];
         }
         for (Index j = 0; j < panel.width; ++j)
@@ -119,15 +122,15 @@ void add_slices(Out<T> out, In<T> partials, const ChannelPanels<T>& panels) {
 // patchesᵀ·grad, which is the same product with the two tables exchanged.
 template <class T>
 void convolve_weight_grad(Out<T> out, In<T> grad, View in, const Convolution& convolution) {
-  constexpr Index kWidth = kPanelWidth<T>;
   constexpr Index kMostDepth = 128;  // each patch takes a cache line beside its row of the panel
+  static_assert(kMostDepth * kMostPanels * kPanelWidth<T> <= kMostIndirectSize<T>);
   constexpr Index kEnoughTasks = 32;
   constexpr Index kMostPartials = Index{1} << 19;
   const Patches patches(in, convolution.windows, convolution.groups, grad.cols);
   const ChannelPanels<T> panels(convolution, in.cols, grad.cols);
   const Index slices = std::min({patches.block_count(), ceil_div(kEnoughTasks, panels.count()),
                                  ceil_div(kMostPartials, out.size())});
-  const Index slice_size = panels.count() * out.cols * kWidth;
+  const Index slice_size = panels.count() * out.cols * panels.width();
   const Buffer<T> partials(scratch_pool(), slices * slice_size);
   // A tile takes neighbouring channels of one tap, since they share a cache line.
   const Buffer<Index> tables(scratch_pool(), 2 * out.cols);
@@ -136,7 +139,7 @@ void convolve_weight_grad(Out<T> out, In<T> grad, View in, const Convolution& co
   for (Index tap = 0, row = 0; tap < convolution.windows.taps(); ++tap) {
     for (Index k = tap; k < out.cols; k += convolution.windows.taps(), ++row) {
       offsets[row] = patches.offsets()[k];
-      partial_rows[row] = k * kWidth;
+      partial_rows[row] = k * panels.width();
     }
   }
 
@@ -149,7 +152,7 @@ void convolve_weight_grad(Out<T> out, In<T> grad, View in, const Convolution& co
         const In<T> piece{grad.data + block.targets[i] + panel.first_output,
                           std::min(depth, count - i), panel.width, grad.stride};
         multiply_indirect<T>(
-            {.out = partials.data() + block.slice * slice_size + number * out.cols * kWidth,
+            {.out = partials.data() + block.slice * slice_size + number * out.cols * panels.width(),
              .out_rows = partial_rows,
              .a = static_cast<const T*>(block.padded) + panel.first_input,
              .rows = offsets,

@@ -89,26 +89,20 @@ enum class Storing : std::uint8_t { replace, add };
 
 // The sums here are short, so multiply_tiles' general epilogue would cost up to a tenth.
 template <int kRows, class T>
-HWY_NOINLINE void multiply_whole_panels(T* out, Index stride, Index count, const Factor<T>& a,
-                                        const Panels<T>& b, Storing storing) {
-  constexpr Index kN = kLanes<T>;
-  const auto [data, rows, depth, row_step, col_step] = a;
-  const T* panels = b.data;
-  const Index panel_step = b.panel_step;
-  for (Index number = 0; number < count; ++number, out += 2 * kN) {
-    Vec<T> sums[kRows][2];
-    LUMAT_UNROLL
-    for (int i = 0; i < kRows; ++i) sums[i][0] = sums[i][1] = Vec<T>(0);
-    const T* column = data;
-    const T* panel = panels + number * panel_step;
-    add_products(sums, column, panel, depth, row_step, col_step, 2 * kN);
-    const auto at = [&](int n) LUMAT_INLINE { return out + n / 2 * stride + n % 2 * kN; };
+HWY_NOINLINE void multiply_whole_panels(T* out, Index stride, Index count, const Factor<T>& left,
+                                        const Panels<T>& right, Storing storing) {
+  const auto [whole_a, whole_b] = std::tuple(left, right);
+  for (Index number = 0; number < count; ++number, out += kPanelWidth<T>) {
+    Tile<T, kRows, 1> tile;
+    Factor<T> a = whole_a;
+    Panels<T> b{whole_b.data + number * whole_b.panel_step, kPanelWidth<T>, 0};
+    tile.add_products(a, b, a.cols);
     if (storing == Storing::add) {
-      LUMAT_UNROLL
-      for (int n = 0; n < 2 * kRows; ++n) sums[n / 2][n % 2] = sums[n / 2][n % 2] + load(at(n));
+      tile.for_each_sum([&](Vec<T>& sum, int i, Index j)
+                            LUMAT_INLINE { sum = sum + load(out + i * stride + j); });
     }
-    LUMAT_UNROLL
-    for (int n = 0; n < 2 * kRows; ++n) store(sums[n / 2][n % 2], at(n));
+    tile.for_each_sum([&](Vec<T> sum, int i, Index j)
+                          LUMAT_INLINE { store(sum, out + i * stride + j); });
   }
 }
 

@@ -112,8 +112,12 @@ HWY_NOINLINE void dot_tiles(const Out<T>& result, const In<T>& input, const In<S
 template <class T, class Stored>
 void multiply_by_dots(const Out<T>& out, const In<T>& x, const In<Stored>& weight,
                       const Epilogue<T>& epilogue) {
-  static constexpr std::array kByRows{dot_tiles<1, T, Stored>, dot_tiles<2, T, Stored>,
-                                      dot_tiles<3, T, Stored>};
+  // AVX-512 has twice the registers.
+  constexpr int kMostRows = HWY_MAX_BYTES == 64 ? 5 : 3;
+  static constexpr auto kByRows = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+    return std::array{dot_tiles<kIndex + 1, T, Stored>...};
+  }
+  (std::make_integer_sequence<int, kMostRows>());
   const Index tile_rows = even_piece(x.rows, kByRows.size(), 1);
   // The passes over a tile share the prefetching of the next, which keeps memory busy throughout.
   std::array<Lookahead, kStreams> aheads{};

@@ -13,11 +13,13 @@
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
 
-// A panel of this depth stays in the first-level cache.
-inline constexpr Index kMostIndirectDepth = 288;
+// A `b` of so many elements stays in the first-level cache.
+template <class T>
+inline constexpr Index kMostIndirectSize = (288 * kPanelWidth<T>);
 
-// a·b, for a `b` of one panel. a(i, k) is a[rows[i] + cols[k]], and row i of the result starts at
-// out + out_rows[i]. If `is_depthwise`, column j of the result reads `a` j elements further on.
+// a·b, for a `b` of up to kMostPanels. a(i, k) is a[rows[i] + cols[k]], and row i of the result
+// starts at out + out_rows[i]. If `is_depthwise`, there is one panel, and column j of the result
+// reads `a` j elements further on.
 template <class T>
 struct IndirectProduct {
   T* out;
@@ -48,12 +50,13 @@ HWY_NOINLINE void multiply_indirect_tile(const IndirectProduct<T>& product, cons
   for_each_sum([&](int i, int v) LUMAT_INLINE { sums[i][v] = Vec<T>(0); });
 
   const Index* end = product.cols + product.b.rows;
+  const Index panel_step = product.b.rows * kPanelWidth<T>;
 #pragma GCC unroll 2
   for (const Index* col = product.cols; col != end; ++col, panel += kPanelWidth<T>) {
     for_each_sum([&](int i, int v) LUMAT_INLINE {
       const T* element = rows[i] + *col;
       const Vec<T> value = kDepthwise ? load(element + v * kN) : Vec<T>(*element);
-      sums[i][v] = mul_add(value, load(panel + v * kN), sums[i][v]);
+      sums[i][v] = mul_add(value, load(panel + v / 2 * panel_step + v % 2 * kN), sums[i][v]);
     });
   }
 
@@ -83,12 +86,14 @@ inline constexpr std::array kIndirectTiles{multiply_indirect_tile<5, kVectors, k
 // `upcoming` is the next call's b, which is prefetched between the tiles.
 template <class T>
 HWY_NOINLINE void multiply_indirect(const IndirectProduct<T>& product, In<T> upcoming = {}) {
-  const auto& multiply_tile = product.is_depthwise         ? kIndirectTiles<2, true, T>
+  const auto& multiply_tile = product.is_depthwise ? kIndirectTiles<2, true, T>
+                              : product.b.cols > kPanelWidth<T>
+                                  ? kIndirectTiles<2 * kMostPanels, false, T>
                               : product.b.cols > kLanes<T> ? kIndirectTiles<2, false, T>
                                                            : kIndirectTiles<1, false, T>;
-  alignas(64) T panel[kMostIndirectDepth * kPanelWidth<T>];
+  alignas(64) T panel[kMostIndirectSize<T>];
   pack_panels(panel, product.b);
-  T bias[kPanelWidth<T>] = {};
+  T bias[kMostPanels * kPanelWidth<T>] = {};
   if (product.bias != nullptr) std::copy_n(product.bias, product.b.cols, bias);
 
   // Tiles of six rows and then of five leave no short one, which would wait on its own sums.

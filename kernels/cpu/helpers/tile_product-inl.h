@@ -1,5 +1,6 @@
 // The matrix product on one thread, without locks or scratch memory, so that a task of another
-// kernel can call it. Its core keeps a tile of 6 rows and 2 vectors of the result in registers.
+// kernel can call it. Its core keeps a tile of 6 rows and 2 or 4 vectors of the result in
+// registers.
 #if defined(LUMAT_TILE_PRODUCT_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef LUMAT_TILE_PRODUCT_INL_H
 #undef LUMAT_TILE_PRODUCT_INL_H
@@ -18,6 +19,8 @@ namespace lumat::cpu::HWY_NAMESPACE {
 inline constexpr Index kTileHeight = 6;
 template <class T>
 inline constexpr Index kPanelWidth = 2 * kLanes<T>;
+// AVX-512 has the registers for a tile of two panels, which needs fewer loads for each product.
+inline constexpr int kMostPanels = HWY_MAX_BYTES == 64 ? 2 : 1;
 
 // The largest piece that cuts `length` into equal ones of at most `most`, in multiples of `step`.
 inline Index even_piece(Index length, Index most, Index step) {
@@ -85,6 +88,11 @@ struct Panels {
   const T* data;
   Index row_step;
   Index panel_step;
+
+  // The panels from column `col` on, where one starts.
+  HWY_INLINE Panels from(Index col) const {
+    return {data + col / kPanelWidth<T> * panel_step, row_step, panel_step};
+  }
 };
 
 // kTileHeight rows, or null, to prefetch while the first panel is multiplied.
@@ -94,59 +102,69 @@ struct Upcoming {
   Index element_bytes = 0;
 };
 
-// Takes `depth` steps along the columns of a tile of `a` and the rows of a panel.
-template <int kRows, class T>
-HWY_INLINE void add_products(Vec<T> (&sums)[kRows][2], const T*& column, const T*& panel,
-                             Index depth, Index row_step, Index col_step, Index panel_row_step) {
-#pragma GCC unroll 2
-  for (Index k = 0; k < depth; ++k, column += col_step, panel += panel_row_step) {
-    const Vec<T> left = load(panel);
-    const Vec<T> right = load(panel + kLanes<T>);
+// The sums of kRows rows and kPanels panels.
+template <class T, int kRows, int kPanels>
+struct Tile {
+  static constexpr int kVectors = 2 * kPanels;
+  Vec<T> sums[kRows][kVectors];
+
+  HWY_INLINE Tile() {
+    for_each_sum([](Vec<T>& sum, int, Index) LUMAT_INLINE { sum = Vec<T>(0); });
+  }
+
+  // Calls work(sum, row, first column).
+  template <class Work>
+  HWY_INLINE void for_each_sum(Work work) {
     LUMAT_UNROLL
     for (int i = 0; i < kRows; ++i) {
-      const Vec<T> value(column[i * row_step]);
-      sums[i][0] = mul_add(value, left, sums[i][0]);
-      sums[i][1] = mul_add(value, right, sums[i][1]);
+      LUMAT_UNROLL
+      for (int v = 0; v < kVectors; ++v) work(sums[i][v], i, v * kLanes<T>);
     }
   }
-}
 
-template <int kRows, class T>
+  // Adds the products of `depth` columns of `a` and rows of `b`, and moves both past them.
+  HWY_INLINE void add_products(Factor<T>& a, Panels<T>& b, Index depth) {
+#pragma GCC unroll 2
+    for (Index k = 0; k < depth; ++k, a.data += a.col_step, b.data += b.row_step) {
+      Vec<T> right[kVectors];
+      LUMAT_UNROLL
+      for (int v = 0; v < kVectors; ++v)
+        right[v] = load(b.data + v / 2 * b.panel_step + v % 2 * kLanes<T>);
+      for_each_sum([&](Vec<T>& sum, int i, Index col) LUMAT_INLINE {
+        sum = mul_add(Vec<T>(a.data[i * a.row_step]), right[col / kLanes<T>], sum);
+      });
+    }
+  }
+};
+
+template <int kRows, int kPanels, class T>
 HWY_NOINLINE void multiply_tiles_of(const Out<T>& result, const Factor<T>& left,
                                     const Panels<T>& right, const Epilogue<T>& finish,
                                     const Upcoming& upcoming) {
-  constexpr Index kN = kLanes<T>;
+  constexpr Index kWidth = kPanels * kPanelWidth<T>;
   // Copies stay in registers, which no store can change.
-  const auto [out, a, b, epilogue] = std::tuple(result, left, right, finish);
-  for (Index col = 0, number = 0; col < out.cols; col += 2 * kN, ++number) {
-    Vec<T> sums[kRows][2];
-    LUMAT_UNROLL
-    for (int i = 0; i < kRows; ++i) sums[i][0] = sums[i][1] = Vec<T>(0);
-    const T* column = a.data;
-    const T* panel = b.data + number * b.panel_step;
+  const auto [out, whole_a, whole_b, epilogue] = std::tuple(result, left, right, finish);
+  for (Index col = 0; col < out.cols; col += kWidth) {
+    Tile<T, kRows, kPanels> tile;
+    Factor<T> a = whole_a;
+    Panels<T> b = whole_b.from(col);
     Index k = 0;
     for (; col == 0 && upcoming.data != nullptr && k + kPerLine<T> <= a.cols; k += kPerLine<T>) {
       const char* ahead = static_cast<const char*>(upcoming.data) + k * upcoming.element_bytes;
       for (int i = 0; i < kTileHeight; ++i)
         __builtin_prefetch(ahead + i * upcoming.row_bytes, 0, 2);
-      add_products(sums, column, panel, kPerLine<T>, a.row_step, a.col_step, b.row_step);
+      tile.add_products(a, b, kPerLine<T>);
     }
-    add_products(sums, column, panel, a.cols - k, a.row_step, a.col_step, b.row_step);
+    tile.add_products(a, b, a.cols - k);
 
-    if (col + 2 * kN <= out.cols) {
-      LUMAT_UNROLL
-      for (int i = 0; i < kRows; ++i) {
-        epilogue.store_sums(sums[i][0], out.row(i), col, kN);
-        epilogue.store_sums(sums[i][1], out.row(i), col + kN, kN);
-      }
+    if (kPanels > 1 || col + kWidth <= out.cols) {
+      tile.for_each_sum([&](Vec<T> sum, int i, Index j) LUMAT_INLINE {
+        epilogue.store_sums(sum, out.row(i), col + j, kLanes<T>);
+      });
       continue;
     }
-    T edge[kRows][2 * kN];
-    LUMAT_UNROLL
-    for (int i = 0; i < kRows; ++i) {
-      store(sums[i][0], edge[i]);
-      store(sums[i][1], edge[i] + kN);
-    }
+    T edge[kRows][kWidth];
+    tile.for_each_sum([&](Vec<T> sum, int i, Index j) LUMAT_INLINE { store(sum, edge[i] + j); });
 #pragma GCC unroll 1
     for (int i = 0; i < kRows; ++i)
       epilogue.at(col, 0).store_row(edge[i], out.row(i) + col, out.cols - col);
@@ -157,10 +175,16 @@ HWY_NOINLINE void multiply_tiles_of(const Out<T>& result, const Factor<T>& left,
 template <class T>
 HWY_INLINE void multiply_tiles(const Out<T>& out, const Factor<T>& a, const Panels<T>& b,
                                const Epilogue<T>& epilogue, const Upcoming& upcoming = {}) {
-  static constexpr std::array kByRows{multiply_tiles_of<1, T>, multiply_tiles_of<2, T>,
-                                      multiply_tiles_of<3, T>, multiply_tiles_of<4, T>,
-                                      multiply_tiles_of<5, T>, multiply_tiles_of<6, T>};
-  kByRows[a.rows - 1](out, a, b, epilogue, upcoming);
+  static constexpr std::array kByRows{multiply_tiles_of<1, 1, T>, multiply_tiles_of<2, 1, T>,
+                                      multiply_tiles_of<3, 1, T>, multiply_tiles_of<4, 1, T>,
+                                      multiply_tiles_of<5, 1, T>, multiply_tiles_of<6, 1, T>};
+  constexpr Index kWide = kMostPanels * kPanelWidth<T>;
+  const Index wide = kMostPanels > 1 && a.rows == kTileHeight ? out.cols / kWide * kWide : 0;
+  if (wide == 0) return kByRows[a.rows - 1](out, a, b, epilogue, upcoming);
+  const Out<T> whole_tiles{out.data, out.rows, wide, out.stride};
+  const Out<T> rest{out.data + wide, out.rows, out.cols - wide, out.stride};
+  multiply_tiles_of<kTileHeight, kMostPanels>(whole_tiles, a, b, epilogue, upcoming);
+  if (rest.cols > 0) kByRows.back()(rest, a, b.from(wide), epilogue.at(wide, 0), {});
 }
 
 // Copies b into gap-free panels.
