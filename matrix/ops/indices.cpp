@@ -122,7 +122,7 @@ Matrix sum_rows_by(Target out, const Matrix& a, const Matrix& idx, Index groups)
   const Matrix group_of_row = index_for_each_row(a, idx, groups);
   return produce(out, {groups, a.cols()}, a.placement(), reading(a), [&](const Matrix& result) {
     if (a.empty()) return fill(result, 0);
-    if (a.device().is_cpu() && a.cols() <= kMostNarrowCols && groups <= a.rows())
+    if (a.device().is_cpu() && a.cols() <= kMostNarrowCols && groups <= a.rows() / a.cols())
       return a.kernels().sum_narrow_groups(result.view(), a.view(), group_of_row.data<Index>());
     const auto [order, starts] = a.device().is_cpu() ? group_by_counting(group_of_row, groups)
                                                      : group_by_sorting(group_of_row, groups);

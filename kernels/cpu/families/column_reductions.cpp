@@ -206,9 +206,10 @@ void sum_narrow_groups(Out<T> out, In<T> in, const Index* group_of_row) {
   const Out<Total<T>> totals{room.data(), slices, out.size(), out.size()};
   for_tasks(slices, [=](Index slice) {
     std::fill_n(totals.row(slice), totals.cols, Total<T>{});
-    for (Index i = slice * slice_rows; i < std::min((slice + 1) * slice_rows, in.rows); ++i) {
-      Total<T>* of_group = totals.row(slice) + (group_of_row[i] - 1) * in.cols;
-      for (Index j = 0; j < in.cols; ++j) of_group[j].add(in.at(i, j));
+    const Index end = std::min((slice + 1) * slice_rows, in.rows);
+    for (Index j = 0; j < in.cols; ++j) {
+      for (Index i = slice * slice_rows; i < end; ++i)
+        totals.at(slice, (group_of_row[i] - 1) * in.cols + j).add(in.at(i, j));
     }
   });
   merge_slices<reducers::Sum<T>>(totals, [=](Index first, Index, auto each) {

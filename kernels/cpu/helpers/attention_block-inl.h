@@ -91,11 +91,14 @@ enum class Storing : std::uint8_t { replace, add };
 template <int kRows, class T>
 HWY_NOINLINE void multiply_whole_panels(T* out, Index stride, Index count, const Factor<T>& left,
                                         const Panels<T>& right, Storing storing) {
-  const auto [whole_a, whole_b] = std::tuple(left, right);
+  // Read field by field: a copy of the whole would wait for the caller's stores.
+  const Factor<T> whole_a{left.data, kRows, left.cols, left.row_step, left.col_step};
+  const T* panels = right.data;
+  const Index panel_step = right.panel_step;
   for (Index number = 0; number < count; ++number, out += kPanelWidth<T>) {
     Tile<T, kRows, 1> tile;
     Factor<T> a = whole_a;
-    Panels<T> b{whole_b.data + number * whole_b.panel_step, kPanelWidth<T>, 0};
+    Panels<T> b{panels + number * panel_step, kPanelWidth<T>, 0};
     tile.add_products(a, b, a.cols);
     if (storing == Storing::add) {
       tile.for_each_sum([&](Vec<T>& sum, int i, Index j)
