@@ -115,7 +115,7 @@ Matrix pick(Target out, const Matrix& a, const Matrix& idx) {
   });
 }
 
-// Sorting the rows into groups, in place of atomic additions, fixes the order of each sum.
+// Neither method uses atomic additions, so the order of each sum is fixed.
 Matrix sum_rows_by(Target out, const Matrix& a, const Matrix& idx, Index groups) {
   constexpr Index kMostNarrowCols = 4;
   check_real(a.dtype());

@@ -6,7 +6,7 @@ local CPU_DOUBLES = { dtype = "double", device = "cpu" }
 
 suite.on_each_placement("sum_rows_by #large", function(opts)
   -- The CPU adds up to four columns in slices of 16,384 rows, and cuts wide rows into strips.
-  for _, shape in ipairs { { 33000, 1 }, { 33001, 4 }, { 7000, 5 }, { 40, 4100 } } do
+  for _, shape in ipairs { { 33000, 1 }, { 33001, 3 }, { 33001, 4 }, { 7000, 5 }, { 40, 4100 } } do
     local nrow, ncol = unpack(shape)
     it(("sums a %dx%d matrix of which one group has most rows"):format(nrow, ncol), function()
       lumat.seed(1)
