@@ -19,10 +19,12 @@ local CONFIG = {
   layer_norm_eps = { check.NOT_NEGATIVE, 1e-12 },
   hidden_dropout_prob = { check.FRACTION, 0.1 },
   classifier_dropout = { check.FRACTION, optional = true },
-  position_embedding_type = { settings.one_of("absolute"), "absolute" },
-  is_decoder = { settings.one_of(false), false },
-  add_cross_attention = { settings.one_of(false), false },
-  pruned_heads = settings.NOT_IMPLEMENTED,
+  position_embedding_type = settings.only("absolute"),
+  settings.each(settings.only(false), "is_decoder is_causal add_cross_attention"),
+  settings.not_implemented "pruned_heads",
+  settings.harmless "attention_probs_dropout_prob", -- training drops no attention weights
+  -- For heads that are not loaded, and for generating.
+  settings.harmless "tie_word_embeddings bos_token_id eos_token_id is_encoder_decoder",
 }
 
 local Embeddings = nn.class("BertEmbeddings")

@@ -72,12 +72,21 @@ end
 
 --- The known settings of a JSON file. An optional file that is absent gives the defaults.
 ---@param name string
----@param known table<string, lumat.Setting>
+---@param known lumat.Rules
 ---@param opts? { optional: boolean }
 ---@return table
 function Folder:settings(name, known, opts)
   local is_skipped = opts and opts.optional and not self:has(name)
   return settings.read(self:path(name), is_skipped and {} or self:read(name), known)
+end
+
+--- What `settings` would refuse, for a model that is of use all the same.
+---@param name string
+---@param rules lumat.Rules
+---@return string?
+function Folder:objection(name, rules)
+  local _, problem = settings.choose(self:read(name), rules)
+  return problem and ("%s: %s"):format(self:path(name), problem)
 end
 
 --- The class of transformers that config.json names, which must be among the given ones. The
@@ -86,7 +95,7 @@ end
 ---@return string
 function Folder:architecture(...)
   local config = self:settings("config.json", { architectures = { check.TABLE, {} } })
-  local known = { architectures = { settings.one_of(...), (...) } }
+  local known = { architectures = settings.only(...) }
   local first = { architectures = config.architectures[1] }
   return settings.read(self:path("config.json"), first, known).architectures
 end

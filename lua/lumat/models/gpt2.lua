@@ -8,11 +8,11 @@ local settings = require "lumat.models.settings"
 
 local CONFIG = {
   vocab_size = { check.SIZE, 50257 },
-  n_positions = { check.SIZE, 1024 },
-  n_embd = { check.SIZE, 768 },
+  n_positions = { check.SIZE, 1024, alias = "max_position_embeddings" },
+  n_embd = { check.SIZE, 768, alias = "hidden_size" },
   n_inner = { check.SIZE, optional = true },
-  n_layer = { settings.LAYER_COUNT, 12 },
-  n_head = { check.SIZE, 12 },
+  n_layer = { settings.LAYER_COUNT, 12, alias = "num_hidden_layers" },
+  n_head = { check.SIZE, 12, alias = "num_attention_heads" },
   activation_function = { activations.NAME, "gelu_new" },
   layer_norm_epsilon = { check.NOT_NEGATIVE, 1e-5 },
   embd_pdrop = { check.FRACTION, 0.1 },
@@ -20,8 +20,14 @@ local CONFIG = {
   scale_attn_weights = { check.BOOLEAN, true },
   scale_attn_by_inverse_layer_idx = { check.BOOLEAN, false },
   tie_word_embeddings = { check.BOOLEAN, true },
-  add_cross_attention = { settings.one_of(false), false },
-  pruned_heads = settings.NOT_IMPLEMENTED,
+  add_cross_attention = settings.only(false),
+  settings.not_implemented "pruned_heads",
+  settings.harmless "attn_pdrop", -- training drops no attention weights
+  settings.harmless "reorder_and_upcast_attn", -- scores are never held in 16 bits
+  -- For heads that are not loaded.
+  settings.harmless [[
+    summary_type summary_use_proj summary_activation summary_proj_to_labels summary_first_dropout
+  ]],
 }
 
 --- A Linear whose weight is stored as in×out, as GPT-2's files have it.

@@ -15,9 +15,19 @@ local FAMILIES = {
   whisper = "lumat.models.whisper",
 }
 
+--- What transformers reads in the config.json of every family.
 local CONFIG = {
   model_type = { settings.key_of(FAMILIES) },
-  quantization_config = settings.NOT_IMPLEMENTED,
+  settings.not_implemented "quantization_config per_layer_config",
+  settings.not_implemented "configuration_files transformers_weights", -- they name other files
+  -- How PyTorch computes, and what it returns. The folder's own code runs only on request.
+  settings.harmless [[
+    dtype torch_dtype use_cache attn_implementation chunk_size_feed_forward gradient_checkpointing
+    fusion_config output_attentions output_hidden_states return_dict auto_map transformers_version
+  ]],
+  -- First weights, losses and padding, none of which a loaded model has here.
+  settings.harmless "initializer_range problem_type pad_token_id",
+  settings.harmless "id2label label2id num_labels", -- but for classifiers, which read them
 }
 
 local FORMAT = check.kind('"float", "half", "bfloat16" or "q8"', function(format)

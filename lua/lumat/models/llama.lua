@@ -21,6 +21,8 @@ local CONFIG = {
   attention_bias = { check.BOOLEAN, false },
   mlp_bias = { check.BOOLEAN, false },
   tie_word_embeddings = { check.BOOLEAN, false },
+  settings.harmless "attention_dropout", -- training drops no attention weights
+  settings.harmless "pretraining_tp", -- it only cuts products into parts
 }
 
 local Attention = nn.class("LlamaAttention")

@@ -31,12 +31,13 @@ local SCALINGS = {
   },
 }
 
-local WHOLE_HEAD = { settings.one_of(1), 1 }
+local WHOLE_HEAD = settings.only(1)
 local CONFIG = {
   rope_theta = { check.POSITIVE, 10000 },
-  rope_scaling = { check.TABLE, optional = true }, -- up to transformers 4
+  rope_scaling = { check.TABLE, {} }, -- up to transformers 4
   rope_parameters = { check.TABLE, {} },
-  rope_interleaved = { settings.one_of(false), false },
+  rope_interleaved = settings.only(false),
+  original_max_position_embeddings = { check.SIZE, optional = true },
   partial_rotary_factor = WHOLE_HEAD,
 }
 
@@ -49,9 +50,8 @@ return function(folder, head_size)
     folder:refuse("config.json", format, head_size, LARGEST_HEAD)
   end
   local config = folder:settings("config.json", CONFIG)
-  local parameters = config.rope_scaling or config.rope_parameters
-  local origin = folder:path("config.json")
-    .. (config.rope_scaling and ": rope_scaling" or ": rope_parameters")
+  local key = next(config.rope_scaling) and "rope_scaling" or "rope_parameters"
+  local parameters, origin = config[key], folder:path("config.json") .. ": " .. key
   local rope = settings.read(origin, parameters, {
     rope_theta = { check.POSITIVE, config.rope_theta },
     rope_type = { settings.key_of(SCALINGS), optional = true },
@@ -62,6 +62,8 @@ return function(folder, head_size)
   if not method.scale then
     return { base = rope.rope_theta }
   end
+  parameters.original_max_position_embeddings = config.original_max_position_embeddings
+    or parameters.original_max_position_embeddings
   local scaling, frequencies = settings.read(origin, parameters, method.known), {}
   for pair = 1, head_size / 2 do
     frequencies[pair] = method.scale(rope.rope_theta ^ (-2 * (pair - 1) / head_size), scaling)
