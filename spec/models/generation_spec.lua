@@ -91,6 +91,65 @@ suite.on_cpu("a language model", function()
     end
   end)
 
+  it("ends at a special token that a stop string spells, and at no part of one", function()
+    local a, b = ("a"):byte() + 1, ("b"):byte() + 1
+    for _, case in ipairs {
+      { "<|im_end|>", "a", "stop" },
+      { { "zz", "a<|im_start|>b" }, "aa", "stop" },
+      { { "<|im_end|>b", "im", "<", "5" }, "aaab", "end" },
+    } do
+      local model = reciting("a", tiny.TURN_END, a, a, tiny.TURN_START, b)
+      local pieces, reason = collect(model:generate("x", { stop = case[1] }))
+      assert.same({ case[2], case[3] }, { table.concat(pieces), reason })
+    end
+    assert.equal("a", text_of(reciting("a<|end|>b"):generate("x", { stop = "<|end|>" })))
+  end)
+
+  it("fails if a weight is not finite", function()
+    local model = load()
+    model.model.layers[2].mlp.up_proj.weight:set(3, 4, 0 / 0)
+    for _, opts in ipairs { {}, { temperature = 1 }, { top_k = 2 } } do
+      local pieces = model:generate("x", opts)
+      suite.assert_fails(pieces, "generate: a logit is nan")
+      suite.assert_fails(pieces, "generate: a logit is nan")
+    end
+  end)
+
+  it("takes from the folder what the call leaves out", function()
+    local function text_with(file, opts)
+      local model = load { ["generation_config.json"] = file }
+      lumat.seed(1)
+      return text_of(model:generate("once", opts))
+    end
+    local greedy = text_with({}, { max_tokens = 30 })
+    local drawn = text_with({}, { max_tokens = 30, temperature = 2, top_k = 50 })
+    local sampling = { do_sample = true, temperature = 2, max_new_tokens = 30 }
+    assert.not_equal(greedy, drawn)
+    assert.equal(drawn, text_with(sampling))
+    assert.equal(greedy, text_with(sampling, { temperature = 0 }))
+    assert.equal(greedy, text_with { temperature = 2, typical_p = 0.5, max_length = 34 })
+    assert.equal(greedy, text_with({ max_length = 3 }, { max_tokens = 30 }))
+    local stop = greedy:match("[%z\1-\127\xC2-\xF4][\x80-\xBF]*$")
+    assert.equal(greedy:sub(1, greedy:find(stop, 1, true) - 1), text_with { stop_strings = stop })
+    suite.assert_fails(function()
+      text_with { max_length = 3 }
+    end, "max_length is 3; give max_tokens")
+  end)
+
+  it("loads, but does not generate, if the folder asks for what is not implemented", function()
+    for cause, opts in pairs {
+      ["num_beams = 4 is not"] = { files = { ["generation_config.json"] = { num_beams = 4 } } },
+      ["no_repeat_ngram_size = 2 is not"] = { config = { no_repeat_ngram_size = 2 } },
+      ["typical_p = 0.5 is not"] = { config = { do_sample = true, typical_p = 0.5 } },
+      ["sliding_window = 4 is not"] = { config = { sliding_window = 4 } },
+    } do
+      local model = models.load(tiny.write(new_folder(), "llama", opts), { device = "cpu" })
+      suite.assert_fails(function()
+        model:generate("x")
+      end, "config.json: " .. cause)
+    end
+  end)
+
   it("ends where the context does, and refuses a longer prompt at once", function()
     assert.same({ { "a", "b" }, "length" }, { collect(reciting("-abc"):generate(("x"):rep(299))) })
     assert.same({ {}, "length" }, { collect(reciting("abc"):generate("x", { max_tokens = 0 })) })
@@ -110,7 +169,8 @@ suite.on_cpu("a language model", function()
     for _, case in ipairs {
       { { temperature = 1 }, { 2, 4, 1, 3 } },
       { { temperature = 0.5 }, { 4, 16, 1, 9 } },
-      { { temperature = 1, top_k = 3 }, { 2, 4, 0, 3 } },
+      { { top_k = 3 }, { 2, 4, 0, 3 } },
+      { { top_p = 0.75 }, { 2, 4, 0, 3 } },
       { { temperature = 1, top_p = 0.75, top_k = 1e9 }, { 2, 4, 0, 3 } },
       { { temperature = 1, top_p = 0.75, top_k = 3 }, { 0, 4, 0, 3 } },
       { { temperature = 1, top_p = 0 }, { 0, 1, 0, 0 } },
@@ -161,6 +221,42 @@ suite.on_cpu("a language model", function()
     local start = first()
     second()
     assert.equal(expected, start .. text_of(first))
+  end)
+
+  it("reads everything again once a weight has changed", function()
+    local prompt = "one, two, three"
+    for _, change in ipairs {
+      function(model)
+        model.model.embed_tokens.weight:row(("w"):byte() + 1):fill(1)
+      end,
+      function(model)
+        model.model.layers[1].self_attn.v_proj.weight:data()[0] = 9
+      end,
+      function(model)
+        model:compact("q8")
+      end,
+    } do
+      local model = load()
+      local shared = { max_tokens = 20, cache = model:cache() }
+      collect(model:generate(prompt, shared))
+      change(model)
+      local expected, read = text_of(model:generate(prompt, { max_tokens = 20 })), spy_on(model)
+      assert.equal(expected, text_of(model:generate(prompt, shared)))
+      assert.same(model.tokenizer:encode(prompt), { unpack(read, 1, #prompt) })
+    end
+  end)
+
+  it("makes a cache that is little larger than its contents", function()
+    local config = { max_position_embeddings = 8192, num_hidden_layers = 1 }
+    local model =
+      models.load(tiny.write(new_folder(), "llama", { config = config }), { device = "cpu" })
+    local cache = model:cache()
+    collectgarbage()
+    collectgarbage()
+    local before = lumat.memory("cpu").in_use
+    collect(model:generate(("x"):rep(4200), { max_tokens = 2, cache = cache }))
+    local contents = 2 * cache:length() * 16 * 4
+    assert.is_true(lumat.memory("cpu").in_use - before < 1.2 * contents)
   end)
 
   it("goes on across scopes, and holds no memory but its cache", function()

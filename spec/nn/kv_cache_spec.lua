@@ -38,7 +38,7 @@ suite.on_each_placement("a KVCache", function(placement)
     return model(column(first, last), { cache = cache })
   end
 
-  it("gives all rows so far, through scopes, and moves only as it doubles", function()
+  it("gives all rows so far, through scopes, and seldom moves", function()
     local moves, address = 0, nil
     for position = 1, 70 do
       lumat.scope(function()
@@ -46,7 +46,7 @@ suite.on_each_placement("a KVCache", function(placement)
         moves, address = moves + (storage == address and 0 or 1), storage
       end)
     end
-    assert.equal(4, moves) -- to 16, 32, 64 and 128 rows
+    assert.equal(2, moves)
     local keys, values = feed(71, 300)
     suite.assert_matrix(column(1, 300):totable(), keys)
     suite.assert_matrix((-column(1, 300)):totable(), values)

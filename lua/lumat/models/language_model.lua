@@ -2,19 +2,18 @@
 local Batch = require "lumat.models.batch"
 local KVCache = require "lumat.nn.kv_cache"
 local Model = require "lumat.models.model"
+local cached_prompts = require "lumat.models.cached_prompts"
 local chat_template = require "lumat.models.chat_template"
 local check = require "lumat.check"
 local generation = require "lumat.models.generation"
+local generation_config = require "lumat.models.generation_config"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
 local settings = require "lumat.models.settings"
 
 local OPTIONS =
   { lengths = { check.TABLE }, cache = { KVCache.KIND }, last = { check.BOOLEAN, false } }
-local MARKS = {
-  bos_token_id = { check.COUNT, optional = true },
-  eos_token_id = { settings.TOKEN_IDS, optional = true },
-}
+local CONFIG = { is_causal = settings.only(true), is_encoder_decoder = settings.only(false) }
 
 local LanguageModel = nn.class("LanguageModel", Model)
 LanguageModel.takes_geometry = true
@@ -22,14 +21,8 @@ LanguageModel.takes_geometry = true
 ---@param folder lumat.ModelFolder
 ---@param context integer
 function LanguageModel:init(folder, context)
-  local config = folder:settings("config.json", MARKS)
-  local generating = folder:settings("generation_config.json", MARKS, { optional = true })
-  local start = generating.bos_token_id or config.bos_token_id
-  local ends = generating.eos_token_id or config.eos_token_id
-  self.context, self.start_id, self.end_ids = context, start and start + 1, {}
-  for k, id in ipairs(type(ends) == "table" and ends or { ends }) do
-    self.end_ids[k] = id + 1
-  end
+  folder:settings("config.json", CONFIG)
+  self.context, self.generation_config = context, generation_config.read(folder, context)
   self.chat_template = chat_template.read(folder)
 end
 
@@ -74,7 +67,7 @@ function LanguageModel:forward(ids, ...)
       check.fail(self.class_name, "sequence %d is empty, so it has no last id", k)
     end
   end
-  generation.forget(batch.cache)
+  cached_prompts.forget(batch.cache)
   local logits = lumat.scope(function()
     return self:logits(self:states(batch))
   end)
@@ -86,14 +79,15 @@ LanguageModel.cache = KVCache.new
 LanguageModel:define_for_text("generate", function(self, call, text, ...)
   local ids = self.tokenizer:encode(check.argument(call, "the text", text, check.STRING))
   ids[1] = ids[1]
-    or self.start_id
+    or self.generation_config.start_id
     or check.fail(call, "the text is empty, and the model has no bos_token_id")
-  return generation.pieces(self, call, ids, self.end_ids, ...)
+  return generation.pieces(self, call, ids, self.generation_config.end_ids, ...)
 end)
 
 LanguageModel:define_for_text("chat", function(self, call, messages, ...)
   local ids, end_of_turn = chat_template.encode(self, call, messages)
-  return generation.pieces(self, call, ids, { end_of_turn, unpack(self.end_ids) }, ...)
+  local end_ids = { end_of_turn, unpack(self.generation_config.end_ids) }
+  return generation.pieces(self, call, ids, end_ids, ...)
 end)
 
 return LanguageModel

@@ -11,12 +11,14 @@ local placement = require "lumat.placement"
 ---@class nn.KVCacheBase
 ---@field model_name string
 ---@field is_own table<table, boolean> the model and all tables within it
----@field entries table<nn.Class, nn.CacheEntry> each is replaced at a change, which can be undone
----@field before_pass? table<nn.Class, nn.CacheEntry> the entries as the outermost call began
+---@field entries table<nn.Class, nn.CacheEntry>
+---@field reserved integer the positions that a new buffer has room for at least
+---@field before_pass? table<nn.Class, integer> the lengths as the outermost call began
 local KVCache = {}
 KVCache.__index = KVCache
 
-local LEAST_CAPACITY = 16
+-- A step reads the whole cache anyway, so it costs little to copy it once in so many steps.
+local LEAST_SPARE_ROWS, SPARE_FRACTION = 64, 1 / 16
 local EMPTY = { length = 0 }
 
 KVCache.KIND = check.kind("a cache from nn.KVCache", function(value)
@@ -34,7 +36,8 @@ function KVCache.new(model, ...)
       is_own[value] = true
     end
   end)
-  return setmetatable({ model_name = model.class_name, is_own = is_own, entries = {} }, KVCache)
+  local self = { model_name = model.class_name, is_own = is_own, entries = {}, reserved = 0 }
+  return setmetatable(self, KVCache)
 end
 
 ---@param call string
@@ -64,13 +67,19 @@ function KVCache:length(layer, ...)
   return most
 end
 
---- A buffer with the first `length` rows of the old one, followed by the new rows.
----@param name string
----@param buffer? lumat.Matrix
+--- Notes that so many positions are about to come, so that the buffers grow to that in one step.
 ---@param length integer
+function KVCache:reserve(length)
+  self.reserved = length
+end
+
+--- Writes the rows after those that the entry holds, and first enlarges its buffer if need be.
+---@param entry nn.CacheEntry
+---@param name "keys"|"values"
 ---@param rows lumat.Matrix
----@return lumat.Matrix
-local function extended(name, buffer, length, rows)
+---@param reserved integer
+local function extend(entry, name, rows, reserved)
+  local buffer, length = entry[name], entry.length
   local needed = length + rows:nrow()
   local fits = buffer
     and buffer:ncol() == rows:ncol()
@@ -86,15 +95,18 @@ local function extended(name, buffer, length, rows)
       check.layout(buffer:rows(1, length))
     )
   elseif not (buffer and fits) or needed > buffer:nrow() then
-    local capacity = math.max(needed, 2 * length, LEAST_CAPACITY)
+    local capacity = math.max(needed, reserved)
+    capacity = capacity + math.max(math.floor(capacity * SPARE_FRACTION), LEAST_SPARE_ROWS)
     local larger = lumat.empty(capacity, rows:ncol(), placement(rows)):keep()
     if buffer and length > 0 then
       larger:rows(1, length):copy(buffer:rows(1, length))
     end
-    buffer = larger
+    entry[name] = larger
+    if buffer then
+      buffer:free()
+    end
   end
-  buffer:rows(length + 1, needed):copy(rows)
-  return buffer
+  entry[name]:rows(length + 1, needed):copy(rows)
 end
 
 --- Adds a layer's rows for new positions, and returns views of its rows for all positions.
@@ -113,20 +125,17 @@ function KVCache:append(layer, keys, values, ...)
     local format = "the keys are %s and the values %s, but both need a row for each position"
     check.fail(call, format, check.shape(keys), check.shape(values))
   end
-  local old = self.entries[layer] or EMPTY
+  local entry = self.entries[layer] or { length = 0 }
   if internal.is_recording() then
     check.fail(call, "a cache is for inference, and carries no gradient; omit it under lumat.grad")
-  elseif self.before_pass and old.length > (self.before_pass[layer] or EMPTY).length then
+  elseif self.before_pass and entry.length > (self.before_pass[layer] or 0) then
     local format = "this %s runs twice in one call of the model, but has one place in the cache"
     check.fail(call, format, layer.class_name)
   end
-  local new = {
-    keys = check.relay(pcall(extended, "keys", old.keys, old.length, keys)),
-    values = check.relay(pcall(extended, "values", old.values, old.length, values)),
-    length = old.length + keys:nrow(),
-  }
-  self.entries[layer] = new
-  return new.keys:rows(1, new.length), new.values:rows(1, new.length)
+  check.relay(pcall(extend, entry, "keys", keys, self.reserved))
+  check.relay(pcall(extend, entry, "values", values, self.reserved))
+  self.entries[layer], entry.length = entry, entry.length + keys:nrow()
+  return entry.keys:rows(1, entry.length), entry.values:rows(1, entry.length)
 end
 
 --- Forgets all but the first positions. The memory stays, for the next ones.
@@ -138,24 +147,22 @@ function KVCache:truncate(length, ...)
   if length > self:length() then
     check.fail("cache:truncate", "the length is %s, but the cache holds %d", length, self:length())
   end
-  local entries = {}
-  for layer, old in pairs(self.entries) do
-    entries[layer] = { keys = old.keys, values = old.values, length = math.min(old.length, length) }
+  for _, entry in pairs(self.entries) do
+    entry.length = math.min(entry.length, length)
   end
-  self.entries = entries
   return self
 end
 
 ---@param cache nn.KVCacheBase
----@param before table<nn.Class, nn.CacheEntry>
+---@param before table<nn.Class, integer>
 ---@param succeeded boolean
 ---@return boolean succeeded, any ...
 local function end_call(cache, before, succeeded, ...)
   if cache.before_pass == before then
     cache.before_pass = nil
   end
-  if not succeeded then
-    cache.entries = before
+  for layer, entry in pairs(succeeded and {} or cache.entries) do
+    entry.length = math.min(entry.length, before[layer] or 0)
   end
   return succeeded, ...
 end
@@ -166,7 +173,7 @@ end
 function KVCache:protected_forward(layer, ...)
   local before = {}
   for owner, entry in pairs(self.entries) do
-    before[owner] = entry
+    before[owner] = entry.length
   end
   self.before_pass = self.before_pass or before
   return end_call(self, before, pcall(layer.forward, layer, ...))

@@ -15,8 +15,9 @@
 ---@alias lumat.Pieces fun(): string?, ("end"|"stop"|"length")?
 
 ---@class lumat.GenerateOptions
----@field max_tokens? integer by default as many as the context holds
----@field temperature? number 0, the default, takes the likeliest token
+---@field max_tokens? integer by default the folder's, or as many as the context holds
+---@field temperature? number 0 takes the likeliest token
+---@field repetition_penalty? number
 ---@field top_k? integer
 ---@field top_p? number
 ---@field stop? string|string[]
