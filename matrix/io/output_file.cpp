@@ -1,5 +1,7 @@
 #include "matrix/io/output_file.h"
 
+#include <sys/file.h>
+
 #include <bit>
 #include <filesystem>
 
@@ -12,6 +14,40 @@ static_assert(std::endian::native == std::endian::little, "values are written as
 
 // Leaves room for the suffix within the 255 bytes of a file's name.
 constexpr std::size_t kLongestStem = 200;
+// Saves that ran at once leave gaps among the numbers. Listing a large folder would be slow.
+constexpr int kLongestGap = 32;
+
+std::string partial_path(const std::string& stem, int number) {
+  return join(stem, ".", number, ".partial");
+}
+
+bool is_named(const Descriptor& file, const std::string& path) {
+  struct stat opened {};
+  struct stat named {};
+  return fstat(file.number(), &opened) == 0 && lstat(path.c_str(), &named) == 0 &&
+         S_ISREG(named.st_mode) && opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
+}
+
+// A save locks its partial file, and the system lifts that lock when the process dies.
+void remove_abandoned(const std::string& stem) {
+  for (int number = 1, latest = 0; number <= latest + kLongestGap; ++number) {
+    const std::string path = partial_path(stem, number);
+    const Descriptor file(path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK);
+    if (!file.is_open()) continue;
+    latest = number;
+    if (flock(file.number(), LOCK_EX | LOCK_NB) == 0 && is_named(file, path)) unlink(path.c_str());
+  }
+}
+
+// Not open if the name is taken, or if another save took the new file for an abandoned one before
+// it was locked. Where the file system has no locks, no file counts as abandoned.
+Descriptor create_locked(const std::string& path) {
+  Descriptor file(path, O_WRONLY | O_CREAT | O_EXCL);
+  check_errno(file.is_open() || errno == EEXIST);
+  if (!file.is_open()) return file;
+  const bool is_lost = flock(file.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  return is_lost || !is_named(file, path) ? Descriptor() : std::move(file);
+}
 
 }  // namespace
 
@@ -29,10 +65,10 @@ OutputFile::OutputFile(const std::string& path) {
   if (exists) check_errno(access(path_.c_str(), W_OK) == 0);
 
   target.replace_filename(target.filename().string().substr(0, kLongestStem));
-  for (int attempt = 1; !file_.is_open(); ++attempt) {
-    partial_path_ = join(target.string(), ".", attempt, ".partial");
-    file_ = Descriptor(partial_path_, O_WRONLY | O_CREAT | O_EXCL);
-    check_errno(file_.is_open() || errno == EEXIST);
+  remove_abandoned(target);
+  for (int number = 1; !file_.is_open(); ++number) {
+    partial_path_ = partial_path(target, number);
+    file_ = create_locked(partial_path_);
   }
   if (exists) fchmod(file_.number(), old.st_mode & ACCESSPERMS);
 }

@@ -7,6 +7,7 @@ namespace lumat::io {
 
 class OutputFile {
  public:
+  // Also removes what killed saves of the same path have left.
   explicit OutputFile(const std::string& path);
   // Not atomic: its bytes go out as they are flushed.
   static OutputFile standard_output();
