@@ -55,7 +55,8 @@ local REFUSED = {
   { "1,x\n3,4\n", 'line 1, column 2: "x" is not a number' },
   { "id,2019\n1,2\n", "opts.header = true" },
   { 'a,b\n"x\ny",1\nz,2x\n', "line 4, column 2", { columns = { "b" } } },
-  { "a,b\n1,\xE2\x88\x922\n", "beyond ASCII" },
+  { "a,b\n1,²\n", "beyond ASCII" },
+  { "a\tb\n−1,234\t5\n", "may have decimals or thousands" },
   { "a,b\n1,1e999\n", '"1e999" does not fit the dtype double' },
   { "a,b\n1,1e39\n", "does not fit the dtype float", { dtype = "float" } },
   { "a,b\n1,2.5\n", '"2.5" does not fit the dtype int', { dtype = "int" } },
@@ -99,6 +100,11 @@ local DOUBTFUL = {
   { ",0,1\n0,1.5,2.5\n1,3.5,4.5\n" },
   { "dose,10,20\nann,3,4\nbo,5,7\n", { columns = { 2 } } },
   { "2001,2002\n1.5,2.5\n3.5,4.5\n" },
+  { "0,1\n0.5,1.5\n2.5,3.5\n" },
+  { "0\n0.5\n1.5\n" },
+  { "0\t1\n57\t-83\n12\t40\n" },
+  { "0,1,2\n1,0,0\n0,0,1\n" },
+  { "0,1\nann,1\nbo,2\n", { columns = { 2 } } },
   { "true,false\n1,2\n3,4\n" },
   { "red,small\nblue,large\nred,large\n", { categories = true } },
   { "ann,True\nbo,False\ncy,True\n", { columns = { 2 } } },
@@ -188,6 +194,29 @@ suite.on_cpu("tables as text", function()
       local with_header = { header = true, columns = opts.columns, categories = opts.categories }
       assert.equal(2, folder:load("a.csv", text, with_header):nrow())
     end
+  end)
+
+  it("keep a first row of 0, 1 and so on above a count or labels", function()
+    assert_table({ { 0, 1, 2 }, { 3, 4, 5 } }, nil, "0,1,2\n3,4,5\n")
+    assert_table({ { 0, 1 }, { 1, 0 } }, nil, "0,1\n1,0\n")
+    assert_table({ { 0 }, { 7 }, { 2 } }, nil, "0\n7\n2\n")
+  end)
+
+  it("are saved so that a first row of 0, 1 and so on loads as a row", function()
+    for text, rows in pairs {
+      ["+0,1\n0.5,1.5\n"] = { { 0, 1 }, { 0.5, 1.5 } },
+      ["0,1\n2,3\n"] = { { 0, 1 }, { 2, 3 } },
+    } do
+      lumat.save(folder:path("a.csv"), lumat.matrix(rows))
+      assert.equal(text, folder:read("a.csv"))
+      assert_table(rows, nil, text)
+    end
+  end)
+
+  it("may have a typeset minus", function()
+    assert_table({ { -1.5, 0.02 }, { -3, 4 } }, nil, "−1.5,2e−2\n–3,4\n")
+    assert_table({ { -1.5, 2 } }, { "a", "b" }, "a;b\n−1,5;2\n")
+    assert_table({ { -7 } }, nil, "−7\n", { dtype = "int" })
   end)
 
   it("keep a first row that has a label", function()

@@ -57,9 +57,30 @@ bool names_values(const Record& line, Records below) {
   return false;
 }
 
+bool has_default_names(const Record& line) {
+  for (Index j = 0; j < line.count(); ++j) {
+    if (line.cells[j] != to_text(j)) return false;
+  }
+  return true;
+}
+
+// Above whole numbers, the line is taken for a row if the next row counts on, or if they look like
+// labels or pairs of labels.
+bool may_be_default_names(const Record& line, Records below) {
+  if (below.empty() || !has_default_names(line)) return false;
+  const auto is_whole = [](const Record& row) {
+    return std::ranges::all_of(row.cells, [](auto& cell) { return is_digits(without_sign(cell)); });
+  };
+  if (!std::ranges::all_of(below, is_whole)) return true;
+  const auto starts_low = [](const Record& row) { return value_of(row.cells[0]) <= 2; };
+  return below[0].cells[0] != to_text(line.count()) &&
+         (line.count() > 2 || std::ranges::none_of(below, starts_low));
+}
+
 bool may_be_header(Records rows) {
   const Records below = rows.subspan(1);
-  return !below.empty() && (names_values(rows[0], below) || may_name_by_numbers(rows[0], below));
+  return !below.empty() && (names_values(rows[0], below) || may_name_by_numbers(rows[0], below) ||
+                            may_be_default_names(rows[0], below));
 }
 
 // The line right above the rows may be a damaged row or header.

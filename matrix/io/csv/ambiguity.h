@@ -7,6 +7,10 @@ namespace lumat::io {
 
 // Whether the line has a word above a column of values.
 bool names_values(const Record& line, Records below);
+// Whether the line is 0, 1, 2 and so on, as pandas names the columns of a frame without names.
+bool has_default_names(const Record& line);
+// Whether it is so, and the rows below do not make it look like one of them.
+bool may_be_default_names(const Record& line, Records below);
 // Whether the first of the rows may name the columns of the others.
 bool may_be_header(Records rows);
 

@@ -21,8 +21,20 @@ inline std::optional<bool> parse_boolean(std::string_view cell) {
   return std::nullopt;
 }
 
+// Typeset tables and some locales write a minus as U+2212, and word processors as an en dash.
+inline constexpr std::array<std::string_view, 2> kTypesetMinuses{"\u2212", "\u2013"};
+
+inline std::string_view without_sign(std::string_view cell) {
+  return trimmed(cell, "+-\u2212\u2013");
+}
+
 template <class T>
 std::optional<T> parse_cell(std::string_view cell, char decimal) {
+  for (const std::string_view minus : kTypesetMinuses) {
+    const std::size_t at = cell.find(minus);
+    if (at == std::string_view::npos || cell.size() > kLongestNumber) continue;
+    return parse_cell<T>(std::string(cell).replace(at, minus.size(), 1, '-'), decimal);
+  }
   if (decimal == '.') return parse_number<T>(cell);
   if (cell.find('.') != std::string_view::npos || cell.ends_with(',')) return std::nullopt;
   std::string with_point(cell);
@@ -38,7 +50,7 @@ inline std::optional<double> value_of(std::string_view cell) {
 // Such as 1,234.5 and 24.12.2020.
 inline bool has_grouped_digits(std::string_view cell) {
   return cell.size() > 4 &&
-         trimmed(cell, "+-").find_first_not_of("0123456789.,' \xC2\xA0") == std::string_view::npos;
+         without_sign(cell).find_first_not_of("0123456789.,' \xC2\xA0") == std::string_view::npos;
 }
 
 // In the order of how much a cell looks like a name.

@@ -43,7 +43,7 @@ std::vector<Record> take_sample(Cursor cursor, char delimiter, const CsvOptions&
 
 // Such as 1,234 and -12.500, whose mark may also set off thousands.
 bool may_be_grouped(std::string_view number) {
-  number = trimmed(number, "+-");
+  number = without_sign(number);
   const std::size_t mark = number.find_first_of(".,");
   return mark <= 3 && mark > 0 && number[0] != '0' && number.size() == mark + 4 &&
          number.find_first_of("eE") == std::string_view::npos;

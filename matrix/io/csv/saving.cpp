@@ -1,5 +1,5 @@
+#include "matrix/io/csv/ambiguity.h"
 #include "matrix/io/csv/csv.h"
-#include "matrix/io/csv/records.h"
 #include "matrix/io/number_text.h"
 #include "matrix/io/output_file.h"
 #include "matrix/ops/copy.h"
@@ -21,6 +21,17 @@ std::string header_line(const std::vector<std::string>& names, char delimiter) {
   return line + '\n';
 }
 
+bool first_row_looks_like_names(const Matrix& matrix, char delimiter) {
+  std::vector<Record> rows;
+  for (Index i = 0; i < std::min<Index>(matrix.rows(), kSampleLines); ++i) {
+    std::string line;
+    append_row(line, matrix, i, delimiter);
+    rows.push_back({.cells = split_record({line}, delimiter).cells});
+    if (!has_default_names(rows[0])) return false;
+  }
+  return may_be_default_names(rows[0], Records(rows).subspan(1));
+}
+
 }  // namespace
 
 void save_csv(const std::string& path, const CsvTable& table, char delimiter) {
@@ -30,6 +41,10 @@ void save_csv(const std::string& path, const CsvTable& table, char delimiter) {
   const Matrix matrix = ops::to_host(table.matrix);
   OutputFile file(path);
   if (table.names) file.write(header_line(*table.names, delimiter));
+  // The sign in +0,1 shows that it is not pandas's header, and leaves it an integer.
+  if (!table.names && !matrix.empty() && first_row_looks_like_names(matrix, delimiter)) {
+    file.write("+");
+  }
   std::string line;
   for (Index i = 0; i < matrix.rows() && matrix.cols() > 0; ++i) {
     line.clear();
