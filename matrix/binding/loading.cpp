@@ -1,4 +1,4 @@
-// lumat.load, lumat.each and lumat.load_stats.
+// lumat.load, lumat.each, lumat.load_stats and lumat.set_decoded_limit.
 #include <set>
 
 #include "matrix/binding/csv_loading.h"
@@ -115,6 +115,7 @@ ReaderBox& push_reader_box(lua_State* lua) {
 int next_entry(Call& call) {
   ReaderBox& reader = reader_at(call.lua(), Call::kept_position());
   if (!reader) return 0;
+  reader->forget_entries();
   const auto entry = io::at_place(reader->place(), [&] { return reader->next(); });
   if (entry) return call.push(entry->name, entry->matrix);
   reader.reset();
@@ -142,8 +143,16 @@ int load_stats(Call& call) {
                            : push_table(call, std::get<io::StatsByName>(saved));
 }
 
-constexpr Function kLoading[] = {
-    {"load", 2, load}, {"each", 2, each}, {"load_stats", 1, load_stats}};
+int set_decoded_limit(Call& call) {
+  const Argument bytes = call.argument(1, "bytes");
+  io::set_decoded_limit(bytes.given() ? std::optional(bytes.size()) : std::nullopt);
+  return 0;
+}
+
+constexpr Function kLoading[] = {{"load", 2, load},
+                                 {"each", 2, each},
+                                 {"load_stats", 1, load_stats},
+                                 {"set_decoded_limit", 1, set_decoded_limit}};
 
 }  // namespace
 

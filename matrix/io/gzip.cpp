@@ -5,8 +5,6 @@
 namespace lumat::io {
 namespace {
 
-constexpr Index kFreeExpansion = 256'000'000;
-constexpr Index kMostRatio = 100;
 constexpr Index kBestDeflateRatio = 1032;
 constexpr Index kChunkBytes = 1 << 17;
 
@@ -19,21 +17,15 @@ Descriptor temporary_file(const std::string& folder) {
 
 }  // namespace
 
-void check_expansion(Index compressed_bytes, Index expanded_bytes) {
-  if (expanded_bytes <= kFreeExpansion + kMostRatio * compressed_bytes) return;
-  fail("the data expands past the limit of ", kFreeExpansion / 1'000'000, " MB plus ", kMostRatio,
-       " times its compressed size; if you trust it, load an uncompressed copy");
-}
-
 GzipStream::GzipStream(const std::string& path)
     : path_(path), file_size_(InputFile(path).size()), file_(gzopen(path.c_str(), "rbe"), gzclose) {
   check_errno(file_ != nullptr);
   gzbuffer(file_.get(), kChunkBytes / 2);
+  if (!is_plain()) decoded() = DecodedSize(file_size_);
 }
 
 Index GzipStream::remaining() const {
-  const bool is_plain = gzdirect(file_.get()) != 0;
-  return file_size_ * (is_plain ? 1 : kBestDeflateRatio) - gztell(file_.get());
+  return file_size_ * (is_plain() ? 1 : kBestDeflateRatio) - gztell(file_.get());
 }
 
 void GzipStream::read(void* to, Index bytes, const char* part) {
@@ -46,7 +38,6 @@ Index GzipStream::read_some(void* to, Index bytes) {
   std::string_view message = gzerror(file_.get(), &status);
   if (message.starts_with(path_ + ": ")) message.remove_prefix(path_.size() + 2);
   if (status != Z_OK) fail("cannot gunzip it: ", message);
-  check_expansion(gzoffset(file_.get()), gztell(file_.get()));
   return count;
 }
 
@@ -58,10 +49,14 @@ InputFile open_gunzipped(const std::string& path) {
   const std::string place = join("unpacking it into ", folder, " (TMPDIR chooses the folder)");
   Descriptor unpacked = at_place(place, [&] { return temporary_file(folder); });
   std::string chunk(kChunkBytes, '\0');
+  double total = 0;
   while (const std::size_t count = stream.read_some(chunk.data(), kChunkBytes)) {
+    stream.decoded().check(total += double(count));
     at_place(place, [&] { unpacked.write({chunk.data(), count}); });
   }
-  return InputFile(std::move(unpacked));
+  InputFile file(std::move(unpacked));
+  file.decoded() = stream.decoded();
+  return file;
 }
 
 }  // namespace lumat::io

@@ -1,4 +1,4 @@
-// Gzipped input, and the limit on what any compressed input may expand to.
+// Gzipped input.
 #pragma once
 
 #include <zlib.h>
@@ -9,14 +9,10 @@ namespace lumat::io {
 
 inline constexpr std::string_view kGzipMark = "\x1F\x8B";
 
-void check_expansion(Index compressed_bytes, Index expanded_bytes);
-
 // Reads a gzipped or plain file once, from start to end.
 class GzipStream final : public ByteSource {
  public:
   explicit GzipStream(const std::string& path);
-
-  Index file_size() const { return file_size_; }
 
   Index remaining() const override;
   void read(void* to, Index bytes, const char* part) override;
@@ -24,6 +20,8 @@ class GzipStream final : public ByteSource {
   Index read_some(void* to, Index bytes);
 
  private:
+  bool is_plain() const { return gzdirect(file_.get()) != 0; }
+
   std::string path_;
   Index file_size_;
   std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;

@@ -105,7 +105,7 @@ HtkFeatures load_htk(const std::string& path, WantedDType wanted) {
   }
   const Matrix frames = is_compressed ? read_compressed(file, shape, order)
                                       : read_matrix(file, shape, {Kind::real, 4, order}, wanted);
-  return {ops::to(frames, frames.placement_as(wanted.value_or(DType::float32))), std::move(kind),
+  return {file.decoded().converted(frames, wanted), std::move(kind),
           header.period / kTicksPerSecond};
 }
 

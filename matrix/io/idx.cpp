@@ -28,11 +28,7 @@ Matrix load_idx(const std::string& path, WantedDType wanted) {
   if (magic[0] != 0 || magic[1] != 0) fail("not an IDX file, which starts with two zero bytes");
   std::vector<Index> dimensions(magic[3]);
   for (Index& size : dimensions) size = ntohl(file.read_value<std::uint32_t>("header"));
-  const Shape shape = flattened(dimensions);
-  const Stored stored = stored_of(magic[2]);
-  check_room(shape, stored, file);
-  check_expansion(file.file_size(), shape.rows * shape.cols * stored.bytes);
-  Matrix matrix = read_matrix(file, shape, stored, wanted);
+  Matrix matrix = read_matrix(file, flattened(dimensions), stored_of(magic[2]), wanted);
   char surplus = 0;
   if (file.read_some(&surplus, 1) > 0) fail("there is more data than the header announces");
   return matrix;

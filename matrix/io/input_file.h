@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <vector>
 
+#include "matrix/io/decoded_size.h"
 #include "matrix/io/descriptor.h"
 
 namespace lumat::io {
@@ -26,8 +27,13 @@ class ByteSource {
     return value;
   }
 
+  DecodedSize& decoded() { return decoded_; }
+
  protected:
   ~ByteSource() = default;
+
+ private:
+  DecodedSize decoded_;
 };
 
 class InputFile final : public ByteSource {

@@ -150,9 +150,15 @@ void read_elements(ByteSource& source, Stored stored, const Matrix& into) {
   });
 }
 
-Matrix read_matrix(ByteSource& source, Shape shape, Stored stored, WantedDType wanted) {
+Matrix matrix_for(ByteSource& source, Shape shape, Stored stored, WantedDType wanted) {
   check_room(shape, stored, source);
-  Matrix matrix(shape, {dtype_for(stored, wanted), &Device::cpu()});
+  const DType dtype = dtype_for(stored, wanted);
+  source.decoded().add(shape, dtype);
+  return {shape, {dtype, &Device::cpu()}};
+}
+
+Matrix read_matrix(ByteSource& source, Shape shape, Stored stored, WantedDType wanted) {
+  Matrix matrix = matrix_for(source, shape, stored, wanted);
   read_elements(source, stored, matrix);
   return matrix;
 }

@@ -42,12 +42,14 @@ DType dtype_for(Stored stored, WantedDType wanted);
 Shape flattened(std::span<const Index> dimensions);
 std::string sizes_text(std::span<const Index> dimensions, std::string_view separator);
 
-// Fails unless the source can still have the elements. Call it before making the matrix.
+// Fails unless the source can still have the elements.
 void check_room(Shape shape, Stored stored, ByteSource& source);
+// An unfilled CPU matrix, once the source's room and the limit on its decoded size allow it.
+Matrix matrix_for(ByteSource& source, Shape shape, Stored stored, WantedDType wanted);
 
 // Fills a gap-free CPU matrix.
 void read_elements(ByteSource& source, Stored stored, const Matrix& into);
-// Checks that the source has room for the elements, and reads them.
+// Makes the matrix as matrix_for does, and fills it.
 Matrix read_matrix(ByteSource& source, Shape shape, Stored stored, WantedDType wanted);
 
 }  // namespace lumat::io

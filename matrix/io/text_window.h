@@ -29,6 +29,8 @@ class TextWindow {
     return true;
   }
 
+  DecodedSize& decoded() { return file_.decoded(); }
+
  private:
   static constexpr Index kFirstRead = 1 << 9;
   static constexpr Index kUsualRead = 1 << 18;
@@ -40,6 +42,14 @@ class TextWindow {
     const Index bytes = std::min(wanted, file_.remaining());
     buffer_.resize(held + bytes);
     file_.read(buffer_.data() + held, bytes, "text");
+    if (held > kUsualRead) check_cells();
+  }
+
+  // Long lines take far more than their bytes once each cell is a string, in a growing list.
+  void check_cells() {
+    const auto may_end_cell = [](char byte) { return std::strchr(",;\t |:", byte) != nullptr; };
+    const auto cells = std::ranges::count_if(buffer_, may_end_cell);
+    decoded().check(double(buffer_.size() + 2 * cells * sizeof(std::string)));
   }
 
   InputFile& file_;

@@ -6,7 +6,6 @@ local suite = require "spec.support.suite"
 
 local ROWS = { { 1, 2 }, { 3, 4 } }
 local MATRIX = bytes.kaldi("FM", { 2, 2 }, { 1, 2, 3, 4 })
-local LIMIT = "expands past the limit of 256 MB plus 100 times its compressed size"
 
 suite.on_cpu("a gzipped file", function()
   local folder = Folder.new()
@@ -55,13 +54,6 @@ suite.on_cpu("a gzipped file", function()
     end
     local damaged = whole:sub(1, -9) .. "\0\0\0\0" .. whole:sub(-4)
     folder:assert_refused("a.csv.gz", damaged, "incorrect data check")
-  end)
-
-  it("is refused when it expands past the limit #large", function()
-    local megabyte = gzip(("1\n"):rep(500000))
-    folder:assert_refused("a.csv.gz", megabyte:rep(5000), LIMIT)
-    local header = "\0\0\8\1" .. bytes.big_endian("uint32_t", { 9e8 })
-    folder:assert_refused("a.idx.gz", gzip(header) .. megabyte:rep(900), LIMIT)
   end)
 
   it("is unpacked in TMPDIR, and leaves nothing there", function()

@@ -61,9 +61,6 @@ suite.on_cpu(".npz", function()
   end)
 
   local whole = zip { { "a.npy", ARRAY } }
-  local function claiming(name, size)
-    return { name, ARRAY, deflated = true, size = size }
-  end
   for _, case in ipairs {
     { "the file is empty", "" },
     { "not an .npz file", ARRAY },
@@ -77,21 +74,11 @@ suite.on_cpu(".npz", function()
       zip { { "a.npy", ARRAY:sub(1, -2), deflated = true, size = #ARRAY } },
     },
     { "more data than", zip { { "a.npy", ARRAY .. "\0", deflated = true, size = #ARRAY } } },
-    { "past the limit of 256 MB", zip { claiming("a.npy", 2e8), claiming("b.npy", 2e8) } },
   } do
     it("refuses: " .. case[1], function()
       folder:assert_refused("a.npz", case[2], case[1])
     end)
   end
-
-  it("refuses to read a member that expands past the limit, but reads the others", function()
-    local file =
-      lumat.open(folder:write("a.npz", zip { claiming("a.npy", 4e9), { "b.npy", ARRAY } }))
-    suite.assert_fails(function()
-      file:read("a")
-    end, "past the limit of 256 MB")
-    suite.assert_matrix(ROWS, file:read("b"))
-  end)
 
   it("alone needs libzip, whose absence names the package", function()
     folder:write("libzip.so.4", "no library")

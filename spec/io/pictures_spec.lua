@@ -64,8 +64,8 @@ suite.on_cpu("a picture", function()
     ["a damaged PNG file: IHDR: CRC error"] = png(TWO_PIXELS):gsub("IHDR%z", "IHDR\1"),
     ["premature end of data segment"] = jpeg(80, 16),
     ["more than 100 scans"] = jpeg(8, 16, 1, 101),
-    ["60000x2001 pixels, past the limit of 120 million"] = jpeg(60000, 2001),
-    ["2000000000x2000000000 pixels, past the limit"] = png {
+    ["60000x2001 pixels: it decodes to at least 1440.72 MB"] = jpeg(60000, 2001),
+    ["2000000000x2000000000 pixels: it decodes to"] = png {
       height = 2e9,
       width = 2e9,
       colour = "grey",

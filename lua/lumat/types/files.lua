@@ -55,3 +55,4 @@
 ---@field stats_from_kaldi fun(matrix: lumat.Matrix): lumat.Stats
 ---@field load_stats fun(path: string): lumat.SavedStats
 ---@field save_stats fun(path: string, value: lumat.SavedStats)
+---@field set_decoded_limit fun(bytes?: integer)

@@ -43,7 +43,9 @@ Matrix read_rows(TextWindow& window, const CsvLayout& layout, const CsvOptions& 
                  TextColumns& text_columns, Index most_rows) {
   const Index cols = layout.selected ? std::ssize(*layout.selected) : layout.width;
   const Index row_limit = options.max_rows.value_or(kMaxSize);
-  const Matrix matrix({std::min(most_rows, row_limit), cols}, {kDTypeOf<T>, &Device::cpu()});
+  const Shape room{std::min(most_rows, row_limit), cols};
+  window.decoded().add(room, kDTypeOf<T>);
+  const Matrix matrix(room, {kDTypeOf<T>, &Device::cpu()});
   Rows source(window, layout, options, std::is_integral_v<T> && !layout.selected);
   RowReader<T> reader(source, layout, options, text_columns);
   Index rows = 0;

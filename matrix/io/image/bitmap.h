@@ -8,8 +8,8 @@ namespace lumat::io {
 struct Bitmap {
   using Pixel = std::array<std::uint8_t, 4>;  // red, green, blue and alpha
 
-  // Refuses too many pixels before it takes their memory.
-  Bitmap(Index height, Index width);
+  // Refuses a picture that would pass the limit as a matrix of `dtype`, before it takes memory.
+  Bitmap(Index height, Index width, DType dtype, const InputFile& file);
 
   std::uint8_t* line(Index y) const { return pixels[y * width].data(); }
 
@@ -19,7 +19,7 @@ struct Bitmap {
   std::string exif;  // from its TIFF header on
 };
 
-Bitmap decode_png(InputFile& file);
-Bitmap decode_jpeg(InputFile& file);
+Bitmap decode_png(InputFile& file, DType dtype);
+Bitmap decode_jpeg(InputFile& file, DType dtype);
 
 }  // namespace lumat::io

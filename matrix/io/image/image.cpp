@@ -6,7 +6,6 @@
 namespace lumat::io {
 namespace {
 
-constexpr Index kMostPixels = 120'000'000;
 constexpr int kChannels = 3;
 
 // How to find a shown pixel among the stored ones: swap x and y, then mirror them.
@@ -68,11 +67,13 @@ Image shown(const Bitmap& bitmap) {
 
 }  // namespace
 
-Bitmap::Bitmap(Index height, Index width) : height(height), width(width) {
-  if (height * width > kMostPixels) {
-    fail("the picture has ", height, "x", width, " pixels, past the limit of ",
-         kMostPixels / 1'000'000, " million");
-  }
+Bitmap::Bitmap(Index height, Index width, DType dtype, const InputFile& file)
+    : height(height), width(width) {
+  at_place(join("the picture has ", height, "x", width, " pixels"), [&] {
+    // A narrower dtype is converted from floats.
+    const DType widest = is_compact(dtype) ? DType::float32 : dtype;
+    DecodedSize(file.size()).add({height, width * kChannels}, widest);
+  });
   pixels = std::make_unique_for_overwrite<Pixel[]>(height * width);
 }
 
@@ -85,8 +86,9 @@ Image load_image(const std::string& path, WantedDType wanted) {
     fail("neither a PNG nor a JPEG picture; it starts with ", excerpt(start));
   }
   file.seek(0);
-  Image image = shown(is_png ? decode_png(file) : decode_jpeg(file));
-  if (wanted) image.pixels = ops::to(image.pixels, image.pixels.placement_as(*wanted));
+  const DType dtype = wanted.value_or(DType::float32);
+  Image image = shown(is_png ? decode_png(file, dtype) : decode_jpeg(file, dtype));
+  image.pixels = ops::to(image.pixels, image.pixels.placement_as(dtype));
   return image;
 }
 

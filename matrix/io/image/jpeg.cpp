@@ -77,7 +77,7 @@ void convert_inks(const Bitmap& bitmap) {
 
 }  // namespace
 
-Bitmap decode_jpeg(InputFile& file) {
+Bitmap decode_jpeg(InputFile& file, DType dtype) {
   const Libjpeg& lib = libjpeg();
   const std::string bytes = file.read_text(file.size(), "picture");
   jpeg_error_mgr errors{};
@@ -95,7 +95,7 @@ Bitmap decode_jpeg(InputFile& file) {
   lib.jpeg_save_markers(&decoder, kExifMarker, 0xFFFF);
   lib.jpeg_read_header(&decoder, TRUE);
 
-  Bitmap bitmap(decoder.image_height, decoder.image_width);
+  Bitmap bitmap(decoder.image_height, decoder.image_width, dtype, file);
   bitmap.exif = exif_among(decoder.marker_list);
   const bool has_inks = decoder.out_color_space == JCS_CMYK;
   if (!has_inks) decoder.out_color_space = JCS_EXT_RGBA;

@@ -55,7 +55,7 @@ struct Decoder {
 
 }  // namespace
 
-Bitmap decode_png(InputFile& file) {
+Bitmap decode_png(InputFile& file, DType dtype) {
   const Libpng& lib = libpng();
   const Decoder decoder;
   const auto& [png, info] = decoder;
@@ -67,7 +67,8 @@ Bitmap decode_png(InputFile& file) {
   lib.png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT,
                                   reinterpret_cast<const png_byte*>("eXIf"), 1);
   lib.png_read_info(png, info);
-  Bitmap bitmap(lib.png_get_image_height(png, info), lib.png_get_image_width(png, info));
+  Bitmap bitmap(lib.png_get_image_height(png, info), lib.png_get_image_width(png, info), dtype,
+                file);
 
   lib.png_set_expand(png);
   lib.png_set_scale_16(png);

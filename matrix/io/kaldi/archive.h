@@ -13,6 +13,8 @@ class KaldiReader {
   const std::string& place() const { return place_; }
   // Nothing at the end. After an error, the next call reads the same entry again.
   std::optional<NamedMatrix> next();
+  // For a caller that drops each entry: those so far no longer count towards the decoded size.
+  void forget_entries() { file_.decoded().clear(); }
 
  private:
   struct Location {

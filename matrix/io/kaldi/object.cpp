@@ -27,8 +27,7 @@ void write_int(OutputFile& file, Index value) {
 
 Matrix read_integers(InputFile& file) {
   const Shape shape = flattened(std::array{read_int(file, "header")});
-  check_room(shape, {Kind::signed_int, 1 + sizeof(std::int32_t)}, file);
-  Matrix row(shape, on_cpu(DType::int64));
+  Matrix row = matrix_for(file, shape, {Kind::signed_int, 1 + sizeof(std::int32_t)}, DType::int64);
   for (Index j = 0; j < shape.cols; ++j) row.data<Index>()[j] = read_int(file, "data");
   return row;
 }
@@ -61,8 +60,7 @@ Matrix read_quartile_coded(InputFile& file) {
   const Shape shape = header.shape();
   const Matrix quartiles =
       read_matrix(file, {shape.cols, 4}, {Kind::unsigned_int, 2}, DType::float32);
-  check_room(shape, {Kind::unsigned_int, 1}, file);
-  Matrix matrix(shape, on_cpu(DType::float32));
+  Matrix matrix = matrix_for(file, shape, {Kind::unsigned_int, 1}, DType::float32);
   const Out<float> out = matrix.view();
   for (Index j = 0; j < shape.cols; ++j) {
     const auto quartile = [&](int which) {
@@ -83,7 +81,7 @@ Matrix read_quartile_coded(InputFile& file) {
 
 KaldiObject read_binary(InputFile& file, WantedDType wanted) {
   const auto as_wanted = [&](const Matrix& matrix) {
-    return ops::to(matrix, on_cpu(wanted.value_or(matrix.dtype())));
+    return file.decoded().converted(matrix, wanted);
   };
   if (file.peek() == kInt32Mark) return {as_wanted(read_integers(file)), true};
   std::string type = file.read_text(3, "header");
@@ -121,6 +119,7 @@ KaldiObject read_text(InputFile& file, bool bracketed) {
     if (!word.empty()) {
       const std::optional<T> value = parse_number<T>(word);
       if (!value) fail_in_text(file, number_fault(word, kDTypeOf<T>));
+      file.decoded().add({1, 1}, kDTypeOf<T>);
       values.push_back(*value);
       word.clear();
     }

@@ -141,6 +141,7 @@ Header read_header(ByteSource& file) {
   }
   const Index length = version[0] == 1 ? file.read_value<std::uint16_t>("header")
                                        : file.read_value<std::uint32_t>("header");
+  file.decoded().check(double(length));
   return HeaderParser(file.read_text(length, "header")).parse();
 }
 
@@ -185,12 +186,10 @@ void read_column_major(ByteSource& file, const Header& header, const Matrix& mat
 template <class Seek>
 Matrix read_data(ByteSource& file, const Header& header, WantedDType wanted, Index tile_rows,
                  Seek seek) {
-  const Shape shape = flattened(header.dimensions);
-  check_room(shape, header.stored, file);
-  if (file.remaining() > shape.rows * shape.cols * header.stored.bytes) {
+  Matrix matrix = matrix_for(file, flattened(header.dimensions), header.stored, wanted);
+  if (file.remaining() > matrix.size() * header.stored.bytes) {
     fail("there is more data than the header announces");
   }
-  Matrix matrix(shape, {dtype_for(header.stored, wanted), &Device::cpu()});
   if (header.column_major && header.dimensions.size() > 1 && !matrix.empty()) {
     with_element_type(matrix.dtype(), [&]<class T>() {
       read_column_major<T>(file, header, matrix, tile_rows, seek);

@@ -1,6 +1,5 @@
 #include "matrix/io/numpy/npz.h"
 
-#include "matrix/io/gzip.h"
 #include "matrix/io/numpy/npy.h"
 #include "matrix/io/numpy/zip_archive.h"
 #include "matrix/ops/copy.h"
@@ -22,31 +21,27 @@ class NpzFile final : public TensorFile {
   }
 
   Tensors read_all(WantedDType wanted) override {
-    Index total = 0;
-    for (const ZipMember& member : members_) {
-      check_expansion(archive_.file_size(), total += member.size);
-    }
+    std::vector<TensorType> types;
     try {
-      for (const std::string& name : names()) type(name);
+      for (const std::string& name : names()) types.push_back(type(name));
     } catch (const Error& error) {
       fail(error.what(), "; lumat.open can read the other entries");
+    }
+    DecodedSize total(archive_.file_size());
+    for (const auto& [stored, dimensions] : types) {
+      total.add(flattened(dimensions), dtype_for(stored, wanted));
     }
     return TensorFile::read_all(wanted);
   }
 
  private:
-  ZipStream open(std::size_t number) {
-    check_expansion(archive_.file_size(), members_[number].size);
-    return {archive_, members_[number]};
-  }
-
   TensorType type_at(std::size_t number) override {
-    ZipStream stream = open(number);
+    ZipStream stream(archive_, members_[number]);
     return read_npy_type(stream);
   }
 
   Matrix read_at(std::size_t number, WantedDType wanted) override {
-    ZipStream stream = open(number);
+    ZipStream stream(archive_, members_[number]);
     Matrix matrix = read_npy(stream, wanted);
     stream.expect_end();
     return matrix;

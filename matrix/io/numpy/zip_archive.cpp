@@ -151,6 +151,7 @@ ZipStream::ZipStream(ZipReader& reader, const ZipMember& member)
       file_(libzip().zip_fopen_index(archive_.get(), member.number, 0), libzip().zip_fclose),
       remaining_(member.size) {
   archive_.check(file_ != nullptr);
+  decoded() = DecodedSize(reader.file_size());
 }
 
 Index ZipStream::read_some(void* to, Index bytes) {

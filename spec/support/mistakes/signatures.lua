@@ -85,6 +85,7 @@ define("lumat", {
   set_random_state = "random_state",
   set_tf32 = "boolean",
   memory = "device?",
+  set_decoded_limit = "j?",
   load = { "matrix_file placement?", "archive_file placement?" },
   open = "stats_file",
   each = "archive_file placement?",
