@@ -1,5 +1,6 @@
 // lumat.open, and the methods of the file that it returns.
 #include "matrix/binding/file_arguments.h"
+#include "matrix/io/descriptor.h"
 #include "matrix/io/tensor_file.h"
 
 namespace lumat::binding {
@@ -38,10 +39,12 @@ int open(Call& call) {
   const std::string path = path_of(call.argument(1, "path"));
   const Options options(call.argument(2, "opts"), {"format"});
   const std::optional<io::Format> chosen = chosen_format(options);
-  return push_owned(call.lua(), io::at_place(path, [&] {
-                      const io::Format format = chosen ? *chosen : io::format_to_open(path);
-                      return OpenFile{path, io::open_tensor_file(path, format)};
-                    }));
+  OpenFile file{path, io::at_place(path, [&] {
+                  return io::open_tensor_file(path, chosen ? *chosen : io::format_to_open(path));
+                })};
+  std::size_t bytes = 512 * file.tensors->names().size() + 2 * io::kFileBufferBytes;
+  for (const auto& [key, value] : file.tensors->metadata()) bytes += key.size() + value.size();
+  return push_owned(call.lua(), std::move(file), static_cast<int>(bytes >> 10));
 }
 
 int names(Call& call) {

@@ -115,6 +115,35 @@ suite.on_cpu("garbage and the cache", function()
   end)
 end)
 
+suite.on_cpu("native objects other than matrices", function()
+  local folder = require("spec.support.folder").new()
+
+  it("do not pile up when they are dropped", function()
+    local tensors = {}
+    for k = 1, 2000 do
+      tensors["tensor" .. k] = lumat.ones(1, 1, { device = "cpu" })
+    end
+    lumat.save(folder:path("many.safetensors"), tensors)
+    local files, resamplers = megabytes(([[
+      local function most_alive(make)
+        local alive, most = setmetatable({}, { __mode = "k" }), 0
+        for _ = 1, 100 do
+          local count = 0
+          alive[make()] = true
+          for _ in pairs(alive) do count = count + 1 end
+          most = math.max(most, count)
+        end
+        return most
+      end
+      print(most_alive(function() return lumat.open(%q) end))
+      local resampler = require("lumat.native").internal.resampler
+      print(most_alive(function() return resampler(48000, 16000, "best") end))
+    ]]):format(folder:path("many.safetensors")))
+    assert_at_most(4, files)
+    assert_at_most(30, resamplers)
+  end)
+end)
+
 suite.on_cpu("the arrays of a loop of lumat.wrap", function()
   it("do not pile up", function()
     local heap = megabytes [[
