@@ -1,7 +1,8 @@
 """hub.py FOLDER FAULT,... COMMAND...: runs a command beside a model hub on loopback.
 
-The files in FOLDER are the model owner/tiny, with a + in a name for a /. Weights are served by a
-redirection, as on the hub, and suffer most faults. Each download of them is printed.
+The files in FOLDER are the models owner/tiny and other/tiny, with a + in a name for a /. Weights
+are served by a redirection, as on the hub, and suffer most faults. Each download of them is
+printed. With the fault `changes`, main moves on to other files once the weights have been sent.
 """
 
 import hashlib
@@ -17,6 +18,8 @@ BYTES_BEFORE_BREAK = 1000
 
 
 class Hub(BaseHTTPRequestHandler):
+    has_changed = False
+
     def log_message(self, *_: object) -> None:
         pass
 
@@ -32,6 +35,7 @@ class Hub(BaseHTTPRequestHandler):
         start = int(self.headers.get("Range", "bytes=0-")[6:-1])
         if self.command == "GET":
             print("weights from", start, flush=True)
+            Hub.has_changed = "changes" in FAULTS
         if "no-ranges" in FAULTS:
             start = 0
         headers = {"Content-Length": len(data) - start, "ETag": '"' + "0" * 64 + '"'}
@@ -45,10 +49,11 @@ class Hub(BaseHTTPRequestHandler):
         self.answer(206 if start else 200, headers, body)
 
     def do_GET(self) -> None:
-        model, _, name = self.path[1:].partition("/resolve/main/")
+        model, _, rest = self.path[1:].partition("/resolve/")
+        revision, _, name = rest.partition("/")
         path = FOLDER / name.replace("/", "+")
         is_shut = "gated" in FAULTS and self.headers["Authorization"] != "Bearer open-sesame"
-        if is_shut or model not in ("owner/tiny", "storage"):
+        if is_shut or model not in ("owner/tiny", "other/tiny", "storage"):
             return self.answer(401)
         if "busy" in FAULTS and name == "tokenizer.json":
             return self.answer(503)
@@ -57,12 +62,16 @@ class Hub(BaseHTTPRequestHandler):
         data = path.read_bytes()
         if model == "storage":
             return self.send_weights(data)
+        is_later = Hub.has_changed and revision == "main"
+        data += b" " if is_later else b""
+        headers = {} if "no-commit" in FAULTS else {"X-Repo-Commit": "ab"[is_later] * 40}
+        weak = "W/" if "weak" in FAULTS else ""
         if name.endswith(".safetensors"):
-            checksum = f'"{hashlib.sha256(data).hexdigest()}"'
+            checksum = f'{weak}"{hashlib.sha256(data).hexdigest()}"'
             location = f"/storage/resolve/main/{name}"
-            return self.answer(302, {"Location": location, "X-Linked-ETag": checksum})
+            return self.answer(302, headers | {"Location": location, "X-Linked-ETag": checksum})
         checksum = hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest()
-        return self.answer(200, {"ETag": f'"{checksum}"'}, data)
+        return self.answer(200, headers | {"ETag": f'{weak}"{checksum}"'}, data)
 
     do_HEAD = do_GET
 
