@@ -14,11 +14,11 @@ local model = models.load(arg[1], { weights = arg[2] })
 local requests = {}
 
 function requests.embed(texts)
-  return model:embed(texts):totable()
+  return model:embed(texts, { truncate = true }):totable()
 end
 
 function requests.classify(texts)
-  return model:classify(texts):totable()
+  return model:classify(texts, { truncate = true }):totable()
 end
 
 function requests.time_embed(job)

@@ -13,9 +13,10 @@ namespace lumat::tokenizer {
 struct AddedToken {
   std::string text;
   Id id;
-  bool is_special;
-  bool strips_left;  // whether it swallows the white space there
-  bool strips_right;
+  bool is_special = false;
+  bool is_normalized = false;  // whether it is looked for after the normalizer
+  bool strips_left = false;    // whether it swallows the white space there
+  bool strips_right = false;
 };
 
 class AddedTokenFinder {

@@ -1,5 +1,6 @@
 #include "tokenizer/json.h"
 
+#include <algorithm>
 #include <climits>
 #include <nlohmann/json.hpp>
 
@@ -66,6 +67,12 @@ Json Json::operator[](std::string_view key) const {
 
 JsonDocument::JsonDocument(std::string_view text) {
   if (text.find('\0') != text.npos) fail("there are zero bytes; JSON must be saved as UTF-8");
+  // A value takes far more memory than its text. Each but the first follows one of these.
+  constexpr std::ptrdiff_t kMostValues = 4'000'000;
+  const auto starts_value = [](char byte) { return byte == ',' || byte == '[' || byte == '{'; };
+  if (std::ranges::count_if(text, starts_value) > kMostValues) {
+    fail("the JSON has more than ", kMostValues, " commas and opening brackets");
+  }
   try {
     root_ = std::make_unique<nlohmann::json>(nlohmann::json::parse(text));
   } catch (const nlohmann::json::parse_error& error) {
@@ -78,6 +85,12 @@ JsonDocument::JsonDocument(std::string_view text) {
 }
 
 JsonDocument::~JsonDocument() = default;
+
+std::string JsonDocument::updated_by(const JsonDocument& changes) const {
+  nlohmann::json updated = *root_;
+  updated.update(*changes.root_);
+  return updated.dump(2) + "\n";
+}
 
 std::string json_string(std::string_view text) { return nlohmann::json(valid_utf8(text)).dump(); }
 

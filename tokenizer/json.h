@@ -50,6 +50,10 @@ class JsonDocument {
 
   Json root() const { return {*root_, {}}; }
 
+  // The text of this object with the other's members in place of its own. Unlike a pass through
+  // Lua, this keeps nulls, empty lists and the difference between 1 and 1.0.
+  std::string updated_by(const JsonDocument& changes) const;
+
  private:
   std::unique_ptr<nlohmann::json> root_;
 };

@@ -39,11 +39,17 @@ Id id_argument(lua_State* lua) {
   return static_cast<Id>(id - 1);
 }
 
+// read_tokenizer(file, changes) takes both as JSON.
 int read_tokenizer(lua_State* lua) {
   const std::string_view text = text_at(lua, 1);
+  const std::string_view changes = text_at(lua, 2);
+  // The collector does not see a tokenizer's memory, which is about four times its file's size. So
+  // it is given the work that such an allocation would cause.
+  const int kilobytes = static_cast<int>(4 * text.size() / 1024);
+  if (lua_gc(lua, LUA_GCISRUNNING, 0) != 0) lua_gc(lua, LUA_GCSTEP, kilobytes);
   auto* handle = new (lua_newuserdata(lua, sizeof(Handle))) Handle;
   luaL_setmetatable(lua, kMetatable);
-  *handle = std::make_unique<Tokenizer>(JsonDocument(text).root());
+  *handle = std::make_unique<Tokenizer>(JsonDocument(text).root(), JsonDocument(changes).root());
   malloc_trim(0);  // the document was larger than the tokenizer, and lay below it in the heap
   return 1;
 }
@@ -104,6 +110,16 @@ int is_special(lua_State* lua) {
   return 1;
 }
 
+int is_added(lua_State* lua) {
+  lua_pushboolean(lua, self(lua).is_added(id_argument(lua)));
+  return 1;
+}
+
+int truncates_left(lua_State* lua) {
+  lua_pushboolean(lua, self(lua).truncates_left());
+  return 1;
+}
+
 int repair_utf8(lua_State* lua) { return push_text(lua, valid_utf8(text_at(lua, 1))); }
 
 void push_json(lua_State* lua, const Json& json, int depth = 0) {
@@ -138,6 +154,10 @@ int decode_json(lua_State* lua) {
   return 1;
 }
 
+int update_json(lua_State* lua) {
+  return push_text(lua, JsonDocument(text_at(lua, 1)).updated_by(JsonDocument(text_at(lua, 2))));
+}
+
 int quote_json(lua_State* lua) { return push_text(lua, json_string(text_at(lua, 1))); }
 
 // Turns an exception into a Lua error. Lua's own errors are no std::exception, and pass through.
@@ -163,13 +183,14 @@ constexpr luaL_Reg kMethods[] = {{"__gc", free_tokenizer},
                                  {"id", guarded<id>},
                                  {"token", guarded<token>},
                                  {"is_special", guarded<is_special>},
+                                 {"is_added", guarded<is_added>},
+                                 {"truncates_left", guarded<truncates_left>},
                                  {}};
 
-constexpr luaL_Reg kFunctions[] = {{"read_tokenizer", guarded<read_tokenizer>},
-                                   {"repair_utf8", guarded<repair_utf8>},
-                                   {"decode_json", guarded<decode_json>},
-                                   {"quote_json", guarded<quote_json>},
-                                   {}};
+constexpr luaL_Reg kFunctions[] = {
+    {"read_tokenizer", guarded<read_tokenizer>}, {"repair_utf8", guarded<repair_utf8>},
+    {"decode_json", guarded<decode_json>},       {"update_json", guarded<update_json>},
+    {"quote_json", guarded<quote_json>},         {}};
 
 }  // namespace
 }  // namespace lumat::tokenizer

@@ -8,13 +8,22 @@ namespace lumat::tokenizer {
 
 class PreTokenizer {
  public:
-  explicit PreTokenizer(const Json& json) {
+  // `prefix_space`, unless null, replaces the add_prefix_space of a ByteLevel.
+  PreTokenizer(const Json& json, const Json& prefix_space) {
     for (const Json& step : steps_of(json, "pretokenizers")) {
       const std::string_view type = step["type"].string();
       if (is_byte_level_) fail_unsupported("order ByteLevel, then the pre-tokenizer", type);
       if (type == "ByteLevel") {
         is_byte_level_ = true;
-        if (step["add_prefix_space"].boolean()) steps_.emplace_back(add_prefix_space);
+        const bool own_choice = step["add_prefix_space"].boolean();
+        const bool adds_space = prefix_space.boolean_or(own_choice);
+        // After other steps, each of their words would get a space.
+        if (adds_space != own_choice && !steps_.empty()) {
+          fail(
+              "tokenizer_config.json changes add_prefix_space in a Sequence, which is not "
+              "supported");
+        }
+        if (adds_space) steps_.emplace_back(add_prefix_space);
         if (step["use_regex"].boolean_or(true)) add_pattern(Pattern::kGpt2);
       } else if (type == "Split") {
         add_split(step);

@@ -12,6 +12,8 @@ struct TemplateItem {
   Kind kind;
   int type = 0;
   Id id = 0;  // of a mark
+
+  bool operator==(const TemplateItem&) const = default;
 };
 
 using Template = std::vector<TemplateItem>;
@@ -48,20 +50,26 @@ inline Template read_template(const Json& items, const Json& marks, std::string_
   return result;
 }
 
+// BERT's marks, or RoBERTa's.
+inline Templates fixed_templates(Id cls, Id sep, bool is_roberta) {
+  const int second_type = is_roberta ? 0 : 1;
+  const Template single{
+      {TemplateItem::mark, 0, cls}, {TemplateItem::first_text}, {TemplateItem::mark, 0, sep}};
+  Template pair = single;
+  if (is_roberta) pair.push_back({TemplateItem::mark, 0, sep});
+  pair.push_back({TemplateItem::second_text, second_type});
+  pair.push_back({TemplateItem::mark, second_type, sep});
+  return {single, pair};
+}
+
 // BertProcessing and RobertaProcessing, which give their marks as [token, id].
 inline Templates read_fixed_templates(const Json& json, bool is_roberta, Id token_count) {
-  const auto mark = [&](const char* key, int type) {
+  const auto id_of = [&](const char* key) {
     const std::vector<Json> entry = json[key].list();
     if (entry.size() != 2) fail("expected a token and its id under ", excerpt(key));
-    return read_mark(entry[1], type, token_count);
+    return read_mark(entry[1], 0, token_count).id;
   };
-  const int second_type = is_roberta ? 0 : 1;
-  const Template single{mark("cls", 0), {TemplateItem::first_text}, mark("sep", 0)};
-  Template pair = single;
-  if (is_roberta) pair.push_back(mark("sep", 0));
-  pair.push_back({TemplateItem::second_text, second_type});
-  pair.push_back(mark("sep", second_type));
-  return {single, pair};
+  return fixed_templates(id_of("cls"), id_of("sep"), is_roberta);
 }
 
 inline Templates read_templates(const Json& json, Id token_count) {

@@ -25,19 +25,33 @@ Json supported_model_of(const Json& file) {
   return file["model"];
 }
 
-}  // namespace
+bool is_wordpiece(const Json& file) { return type_of_model(file["model"]) == "WordPiece"; }
 
-Tokenizer::Tokenizer(const Json& file)
-    : vocabulary_(supported_model_of(file)["vocab"]),
-      size_(vocabulary_.size()),
-      normalizer_(file["normalizer"]),
-      pre_tokenizer_(file["pre_tokenizer"]) {
-  read_model(file["model"], file["decoder"]);
-  if (!file["added_tokens"].is_null()) read_added_tokens(file["added_tokens"]);
-  templates_ = read_templates(file["post_processor"], size_);
+Json normalizer_of(const Json& file, const Json& changes) {
+  const Json changed = changes["wordpiece_normalizer"];
+  return is_wordpiece(file) && !changed.is_null() ? changed : file["normalizer"];
 }
 
-void Tokenizer::read_model(const Json& model, const Json& decoders) {
+}  // namespace
+
+Tokenizer::Tokenizer(const Json& file, const Json& changes)
+    : vocabulary_(supported_model_of(file)["vocab"]),
+      size_(vocabulary_.size()),
+      normalizer_(normalizer_of(file, changes)),
+      pre_tokenizer_(file["pre_tokenizer"], changes["add_prefix_space"]),
+      truncates_left_(!file["truncation"].is_null() &&
+                      file["truncation"]["direction"].string_or("") == "Left") {
+  read_model(file["model"], file["decoder"], changes);
+  for (const Json& entries : {file["added_tokens"], changes["added_tokens"]}) {
+    if (entries.is_null()) continue;
+    for (const Json& entry : entries.list()) add_token(entry);
+  }
+  index_added_tokens();
+  templates_ = read_templates(file["post_processor"], size_);
+  if (is_wordpiece(file)) ensure_marks(changes["cls_token"], changes["sep_token"]);
+}
+
+void Tokenizer::read_model(const Json& model, const Json& decoders, const Json& changes) {
   const bool is_bpe = type_of_model(model) == "BPE";
   if (is_bpe != pre_tokenizer_.is_byte_level()) {
     fail(is_bpe ? "BPE without" : "WordPiece with",
@@ -53,31 +67,48 @@ void Tokenizer::read_model(const Json& model, const Json& decoders) {
   if (is_bpe) {
     model_ = std::make_unique<Bpe>(vocabulary_, model);
   } else {
-    model_ = std::make_unique<WordPiece>(vocabulary_, model, steps[0]);
+    model_ = std::make_unique<WordPiece>(vocabulary_, model, steps[0], changes["unk_token"]);
   }
 }
 
-void Tokenizer::read_added_tokens(const Json& json) {
+// An entry for a token that is there already changes the options that it has, unless `if_absent`.
+void Tokenizer::add_token(const Json& entry) {
+  const std::string text(entry["content"].string());
+  const Id id = find(text).value_or(size_);
+  // The tokenizers library would renumber it, and then the model's rows might not fit.
+  if (const Json given = entry["id"]; !given.is_null() && given.whole_number() != id) {
+    fail("the added token ", excerpt(text), " has the id ", given.whole_number(), ", not ", id);
+  }
+  if (is_added(id) && entry["if_absent"].boolean_or(false)) return;
+  if (entry["single_word"].boolean_or(false)) {
+    fail_unsupported("added tokens' option", "single_word");
+  }
+  AddedToken& token = added_.try_emplace(id, AddedToken{text, id}).first->second;
+  token.is_special = entry["special"].boolean_or(token.is_special);
+  token.is_normalized = entry["normalized"].boolean_or(token.is_normalized);
+  token.strips_left = entry["lstrip"].boolean_or(token.strips_left);
+  token.strips_right = entry["rstrip"].boolean_or(token.strips_right);
+  added_ids_.emplace(text, id);
+  size_ = std::max(size_, id + 1);
+}
+
+void Tokenizer::index_added_tokens() {
   std::vector<AddedToken> raw, normalized;
-  for (const Json& entry : json.list()) {
-    AddedToken token{std::string(entry["content"].string()), entry["id"].whole_number(),
-                     entry["special"].boolean(), entry["lstrip"].boolean(),
-                     entry["rstrip"].boolean()};
-    if (entry["single_word"].boolean()) fail_unsupported("added tokens' option", "single_word");
-    // The tokenizers library would renumber it, and then the model's rows might not fit.
-    if (const Id expected = find(token.text).value_or(size_); token.id != expected) {
-      fail("the added token ", excerpt(token.text), " has the id ", token.id, ", not ", expected);
-    }
-    if (!added_.emplace(token.id, token).second) fail(excerpt(token.text), " is added twice");
-    added_ids_.emplace(token.text, token.id);
-    size_ = std::max(size_, token.id + 1);
-    const bool is_normalized = entry["normalized"].boolean();
-    if (is_normalized) token.text = normalizer_.normalize(token.text);
-    if (token.text.empty()) fail("the added token with the id ", token.id, " is empty");
-    (is_normalized ? normalized : raw).push_back(token);
+  for (auto [id, token] : added_) {
+    if (token.is_normalized) token.text = normalizer_.normalize(token.text);
+    if (token.text.empty()) fail("the added token with the id ", id, " is empty");
+    (token.is_normalized ? normalized : raw).push_back(token);
   }
   in_raw_text_ = AddedTokenFinder(std::move(raw));
   in_normalized_text_ = AddedTokenFinder(std::move(normalized));
+}
+
+// transformers puts these two around a text, whatever the file's post-processor says.
+void Tokenizer::ensure_marks(const Json& cls, const Json& sep) {
+  const std::optional<Id> first = find(cls.string_or("")), last = find(sep.string_or(""));
+  if (!first || !last) return;
+  const Templates wanted = fixed_templates(*first, *last, false);
+  if (wanted.single != templates_.single) templates_ = wanted;
 }
 
 std::vector<Id> Tokenizer::encode(std::string_view bytes, bool finds_special) const {

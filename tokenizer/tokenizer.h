@@ -12,7 +12,8 @@ namespace lumat::tokenizer {
 
 class Tokenizer {
  public:
-  explicit Tokenizer(const Json& file);
+  // `changes` has what the folder's other files say; lua/lumat/tokenizer/config.lua describes it.
+  Tokenizer(const Json& file, const Json& changes);
 
   // Without the template's marks. Special tokens are plain text unless `finds_special`.
   std::vector<Id> encode(std::string_view bytes, bool finds_special) const;
@@ -24,11 +25,15 @@ class Tokenizer {
   Id size() const { return size_; }
   std::optional<Id> find(std::string_view token) const;
   const std::string& token(Id id) const;
-  bool is_special(Id id) const { return added_.contains(id) && added_.at(id).is_special; }
+  bool is_added(Id id) const { return added_.contains(id); }
+  bool is_special(Id id) const { return is_added(id) && added_.at(id).is_special; }
+  bool truncates_left() const { return truncates_left_; }
 
  private:
-  void read_model(const Json& model, const Json& decoders);
-  void read_added_tokens(const Json& json);
+  void read_model(const Json& model, const Json& decoders, const Json& changes);
+  void add_token(const Json& entry);
+  void index_added_tokens();
+  void ensure_marks(const Json& cls, const Json& sep);
 
   Vocabulary vocabulary_;
   Id size_;
@@ -40,6 +45,7 @@ class Tokenizer {
   AddedTokenFinder in_raw_text_;
   AddedTokenFinder in_normalized_text_;
   Templates templates_;
+  bool truncates_left_;
 };
 
 }  // namespace lumat::tokenizer

@@ -10,9 +10,11 @@ namespace lumat::tokenizer {
 
 class WordPiece : public Model {
  public:
-  WordPiece(const Vocabulary& vocabulary, const Json& model, const Json& decoder)
+  // `unknown`, unless null, replaces the model's unk_token.
+  WordPiece(const Vocabulary& vocabulary, const Json& model, const Json& decoder,
+            const Json& unknown)
       : vocabulary_(vocabulary),
-        unknown_(vocabulary.id(model["unk_token"].string())),
+        unknown_(vocabulary.id(unknown.string_or(model["unk_token"].string()))),
         prefix_(model["continuing_subword_prefix"].string()),
         most_characters_(model["max_input_chars_per_word"].whole_number()),
         decoder_prefix_(decoder["prefix"].string()),

@@ -8,7 +8,9 @@ local json = {}
 ---@type fun(text: string): any
 json.decode = native.decode_json
 
---- Reads a file. An error starts with its path.
+local MOST_BYTES = 2 ^ 26
+
+--- Reads a file of up to 64 MB. An error starts with its path.
 ---@param path string
 ---@param decode? fun(text: string): any json.decode unless given
 ---@return any
@@ -17,10 +19,18 @@ function json.read(path, decode)
   if not file then
     error(problem, 0)
   end
-  local text, reason = file:read("*a")
+  local _, reason = file:read(0) -- as from a folder
+  local size = not reason and file:seek("end") -- a pipe has none
+  if size and size > MOST_BYTES then
+    reason = ("the file may have %d MB, but has %d bytes"):format(MOST_BYTES / 2 ^ 20, size)
+  end
+  local text
+  if not reason then
+    text, reason = file:read(size and file:seek("set") and size or "*a")
+  end
   file:close()
-  if text then
-    local is_valid, result = pcall(decode or json.decode, text)
+  if not reason then
+    local is_valid, result = pcall(decode or json.decode, text or "")
     if is_valid then
       return result
     end
@@ -53,6 +63,14 @@ function json.encode(value)
     parts[k] = native.quote_json(key) .. ":" .. json.encode(value[key])
   end
   return "{" .. table.concat(parts, ",") .. "}"
+end
+
+--- The text of an object in which these keys are set, while all other values stay as they were.
+---@param text string
+---@param changes table<string, any>
+---@return string
+function json.update(text, changes)
+  return native.update_json(text, json.encode(changes))
 end
 
 return json

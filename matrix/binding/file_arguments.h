@@ -114,6 +114,7 @@ inline int push_entries(const Call& call, const std::vector<io::NamedMatrix>& en
 int load_chunks(const Call& call, const std::string& path, const Destination& destination);
 
 void enter_chunk_files(lua_State* lua);
+void enter_folders(lua_State* lua);
 void enter_tensor_files(lua_State* lua);
 
 }  // namespace lumat::binding

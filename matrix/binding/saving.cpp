@@ -181,6 +181,7 @@ constexpr Function kSaveOwnStats{"save", 2, save_own_stats};
 void enter_saving(lua_State* lua) {
   enter_functions(lua, Table::module, kSaving);
   enter_function(lua, Table::stats_methods, kSaveOwnStats);
+  enter_folders(lua);
 }
 
 }  // namespace lumat::binding

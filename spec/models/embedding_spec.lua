@@ -3,15 +3,6 @@ local models = require "lumat.models"
 local suite = require "spec.support.suite"
 local tiny = require "spec.support.tiny_models"
 
-local function modules(...)
-  local list = {}
-  for k, name in ipairs { "Transformer", ... } do
-    local path = k == 1 and "" or ("%d_%s"):format(k - 1, name)
-    list[k] = { type = "sentence_transformers.models." .. name, path = path }
-  end
-  return list
-end
-
 suite.on_cpu("embed", function()
   local new_folder = tiny.scratch()
   local function load(files, config)
@@ -21,7 +12,10 @@ suite.on_cpu("embed", function()
     )
   end
   local function pooled(config, ...)
-    return load { ["modules.json"] = modules("Pooling", ...), ["1_Pooling/config.json"] = config }
+    return load {
+      ["modules.json"] = tiny.modules("Pooling", ...),
+      ["1_Pooling/config.json"] = config,
+    }
   end
   local function assert_pools(model, pool)
     local texts, rows = { "one", "and two", "3" }, {}
@@ -50,16 +44,83 @@ suite.on_cpu("embed", function()
     assert_pools(pooled { pooling_mode = "max" }, lumat.colmax)
   end)
 
-  it("cuts texts where the folder says, and at the last position at most", function()
+  -- As sentence-transformers 6.3 reads them.
+  it("takes only the modes that the folder names, in the order of a list", function()
+    assert_pools(pooled { pooling_mode_cls_token = true }, function(x)
+      return x:row(1)
+    end)
+    assert_pools(pooled { pooling_mode_mean_tokens = false }, lumat.colmean)
+    assert_pools(pooled { pooling_mode = { "max", "cls" } }, function(x)
+      return lumat.concat_cols { x:colmax(), x:row(1) }
+    end)
+  end)
+
+  it("keeps truncate_dim columns after normalizing, and takes an empty default prompt", function()
+    for _, config in ipairs {
+      { truncate_dim = 3 },
+      { default_prompt_name = "document", prompts = { document = "", query = "q: " } },
+    } do
+      local model = load {
+        ["modules.json"] = tiny.modules("Pooling", "Normalize"),
+        ["1_Pooling/config.json"] = {},
+        ["config_sentence_transformers.json"] = config,
+      }
+      assert_pools(model, function(x)
+        return (x:colmean() / x:colmean():norm()):cols(1, config.truncate_dim or 8)
+      end)
+    end
+  end)
+
+  it("refuses a text beyond the context, with its place and length", function()
+    local model = load(nil, { architectures = { "BertForSequenceClassification" }, num_labels = 3 })
+    local fitting = ("x"):rep(300)
+    for _, method in ipairs { "embed", "classify" } do
+      assert.equal(1, model[method](model, fitting):nrow())
+      for _, entry in ipairs { fitting .. "yz", { fitting, "yz" } } do
+        suite.assert_fails(function()
+          model[method](model, { "short", entry })
+        end, "entry 2 has 302 tokens, but the model's context is 300", "truncate = true")
+      end
+    end
+  end)
+
+  it("reads only the start of a huge text", function()
+    local source = [[
+      local model = require("lumat.models").load(%q, { device = "cpu" })
+      local function peak()
+        return tonumber(io.open("/proc/self/status"):read("*a"):match("VmHWM:%%s*(%%d+)")) * 1024
+      end
+      local text = ("ab "):rep(2 ^ 21)
+      local before = peak()
+      print(select(2, pcall(model.embed, model, text)))
+      print(peak() - before < 4 * #text)
+      local cut = model:embed(text, { truncate = true }) - model:embed(text:sub(1, 450))
+      print(cut:abs():max())]]
+    local output = suite.output_of(source:format(load().folder))
+    suite.assert_contains(output, "entry 1 has at least 16684 tokens", "\ntrue\n0")
+  end)
+
+  it("takes text for a special token only on request", function()
+    local model = load()
+    suite.assert_matrix(model({ tiny.END }):totable(), model:embed("<|end|>", { special = true }))
+  end)
+
+  it("cuts texts on request where the folder says, and at the last position at most", function()
     for length, files in pairs {
       [5] = { ["sentence_bert_config.json"] = { max_seq_length = 5 } },
+      [6] = { ["sentence_roberta_config.json"] = { max_seq_length = 6 } },
+      [8] = { ["tokenizer_config.json"] = { max_len = 8 } },
       [7] = { ["tokenizer_config.json"] = { model_max_length = 7 } },
       [300] = { ["tokenizer_config.json"] = { model_max_length = 1e30 } },
     } do
       local model = load(files)
       assert.equal(length, model.context)
       local expected = model(model.tokenizer:encode(("x"):rep(length))):colmean()
-      suite.assert_matrix(expected:totable(), model:embed(("x"):rep(length) .. "yz"), 1e-5)
+      suite.assert_matrix(
+        expected:totable(),
+        model:embed(("x"):rep(length) .. "yz", { truncate = true }),
+        1e-5
+      )
     end
   end)
 
@@ -97,7 +158,20 @@ suite.on_cpu("embed", function()
       },
       ["default_prompt_name"] = {
         load,
-        { ["config_sentence_transformers.json"] = { default_prompt_name = "query" } },
+        {
+          ["config_sentence_transformers.json"] = {
+            default_prompt_name = "query",
+            prompts = { query = "q: " },
+          },
+        },
+      },
+      ["tokenizer_args is not"] = {
+        load,
+        { ["sentence_bert_config.json"] = { tokenizer_args = { do_lower_case = true } } },
+      },
+      ["path must be a folder within"] = {
+        load,
+        { ["modules.json"] = { tiny.modules()[1], { type = "Pooling", path = "../1" } } },
       },
       ["entry 2 must be a text or a pair"] = { model.embed, model, { "one", 7 } },
       ["texts must be"] = { model.embed, model, { text = "one" } },

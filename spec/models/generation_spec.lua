@@ -156,6 +156,9 @@ suite.on_cpu("a language model", function()
     suite.assert_fails(function()
       load():generate(("x"):rep(301))
     end, "301 tokens, but the model's context is 300")
+    suite.assert_fails(function()
+      load():chat { { role = "user", content = ("x"):rep(2 ^ 26 + 1) } }
+    end, "the prompt has at least 16684 tokens")
   end)
 
   it("samples by temperature, then top-k, then top-p", function()
@@ -275,6 +278,7 @@ suite.on_cpu("a language model", function()
       ["Mistral's"] = "{{ '[INST] ' + messages[0].content }}",
       ["ChatML with further rules"] = tiny.CHATML:gsub("assistant\n", "%0<think>"),
       ["of an unknown kind"] = "{{ messages[0].content }}",
+      ["a bos_token that"] = "{{ bos_token }}" .. tiny.CHATML,
       ["has no chat template"] = false,
     } do
       local model = load { ["tokenizer_config.json"] = { chat_template = template or nil } }

@@ -1,5 +1,6 @@
 local lumat = require "lumat"
 local models = require "lumat.models"
+local nn = require "lumat.nn"
 local suite = require "spec.support.suite"
 local tiny = require "spec.support.tiny_models"
 
@@ -7,6 +8,10 @@ local IDS = { 5, 80, 9 }
 
 local function load(folder, weights)
   return models.load(folder, { device = "cpu", weights = weights })
+end
+
+local function negated(x)
+  return -x
 end
 
 local function renaming(rename)
@@ -60,20 +65,97 @@ suite.on_cpu("models.load", function()
 
   it("keeps weights as they are stored, unless it is asked otherwise", function()
     local folder = write("gpt2", {
-      edit = function(tensors)
-        for name, tensor in pairs(tensors) do
-          tensors[name] = tensor:to { dtype = "bfloat16" }
-        end
-      end,
+      edit = tiny.stored_as("bfloat16"),
     })
     local stored, floats = load(folder), load(folder, "float")
     assert.equal("bfloat16", stored.transformer.h[1].attn.c_attn.weight:dtype())
     assert.equal("half", load(folder, "q8").transformer.wte.weight:dtype())
     assert.equal("q8", load(folder, "q8").transformer.wpe.weight:dtype())
     assert.equal("float", stored.transformer.ln_f.weight:dtype())
-    assert.is_nil(stored:parameters()["transformer.wte.weight"])
     assert.equal("float", floats:parameters()["transformer.wte.weight"]:dtype())
     suite.assert_matrix(floats(IDS):totable(), stored(IDS), 1e-5)
+  end)
+
+  it("trains all weights of a file in 16 bits, unless they were asked to be compact", function()
+    local folder = write("llama", { edit = tiny.stored_as("bfloat16") })
+    local floats = load(folder, "float")
+    local function names_of(layer)
+      return require("lumat.check").sorted_keys(layer:parameters())
+    end
+    assert.same(names_of(floats), names_of(load(folder):train()))
+    assert.same(names_of(floats), names_of(load(folder)))
+    assert.equal(#names_of(floats), #names_of(nn.Sequential { load(folder) }))
+    assert.equal("float", load(folder):train().lm_head.weight:dtype())
+    assert.equal("double", load(folder):to { dtype = "double" }(IDS):dtype())
+    assert.equal(5, #names_of(load(folder, "bfloat16"):train())) -- the norms
+    assert.equal(5, #names_of(load(folder):compact("bfloat16"):train()))
+
+    floats.lm_head.weight:fill(1 + 2 ^ -20)
+    floats:save(folder .. "/tuned")
+    assert.equal(1 + 2 ^ -20, load(folder):load(folder .. "/tuned").lm_head.weight:get(1, 1))
+  end)
+
+  it("refuses to round a weight to infinity", function()
+    local folder = write("llama", {
+      edit = function(tensors)
+        tensors["lm_head.weight"]:set(7, 2, 7e4)
+      end,
+    })
+    suite.assert_fails(function()
+      load(folder, "half")
+    end, "beyond 65,504")
+    suite.assert_fails(function()
+      load(folder):compact("half")
+    end, "beyond 65,504")
+  end)
+
+  for family, embeddings in pairs {
+    gpt2 = "transformer.wte.weight",
+    llama = "model.embed_tokens.weight",
+  } do
+    it("uses the head that a tied file has, or that is put in, for " .. family, function()
+      local function with_head(head_of, keeps_embeddings)
+        return load(write(family, {
+          config = { tie_word_embeddings = true },
+          edit = function(tensors, shapes)
+            tensors["lm_head.weight"] = head_of and head_of(tensors[embeddings])
+            if not keeps_embeddings then
+              tensors[embeddings], shapes[embeddings] = nil, nil
+            end
+          end,
+        }))
+      end
+      local model = with_head(nil, true)
+      local logits = model(IDS)
+      suite.assert_matrix((-logits):totable(), with_head(negated, true)(IDS), 1e-6)
+      suite.assert_matrix(logits:totable(), with_head(logits.clone, false)(IDS))
+      assert.is_nil(with_head(logits.clone, true).lm_head)
+      model.lm_head =
+        nn.Sequential { nn.Linear(model:parameters()[embeddings]:ncol(), 3), nn.Tanh() }
+      assert.equal(3, model(IDS):ncol())
+    end)
+  end
+
+  it("refuses a tokenizer with more tokens than rows, unless a few were added", function()
+    assert_refused(
+      write("llama", { config = { vocab_size = 256 } }),
+      "260 tokens, but the model has rows for 256"
+    )
+    local added =
+      { ["tokenizer_config.json"] = { added_tokens_decoder = { ["260"] = { content = "<x>" } } } }
+    local encoder = load(write("bert", { config = { vocab_size = 260 }, files = added }))
+    assert.equal(1, encoder:embed("x"):nrow())
+    suite.assert_fails(function()
+      encoder:embed { "x", "a <x>" }
+    end, 'entry 2 has the token "<x>"')
+  end)
+
+  it("takes -1 for a token that the model lacks", function()
+    local model = load(write("llama", { config = { bos_token_id = -1, eos_token_id = { -1 } } }))
+    assert.is_string(model:generate("x")())
+    suite.assert_fails(function()
+      model:generate("")
+    end, "has no bos_token_id")
   end)
 
   it("takes the other names that files have, and passes over a head for pretraining", function()
@@ -115,6 +197,13 @@ suite.on_cpu("models.load", function()
     assert.equal(
       ("%s/small\t%s/small"):format(home, home),
       suite.output_of(source, { LUMAT_MODELS = home })
+    )
+    tiny.write_file(home .. "/small", ".origin", "Owner/small 1110a243\n")
+    suite.assert_contains(suite.output_of(source, { LUMAT_MODELS = home }), "/small\t")
+    local other = [[print(pcall(require("lumat.models").load, "other/small"))]]
+    suite.assert_contains(
+      suite.output_of(other, { LUMAT_MODELS = home }),
+      "holds Owner/small, not other/small"
     )
     assert_refused("owner/absent", "there is no folder", "scripts/fetch-model owner/absent")
     assert_refused(home .. "/small/config.json", "is a file; give the folder")
@@ -160,10 +249,35 @@ suite.on_cpu("models.load", function()
     end
   end)
 
+  it("takes no memory for sizes that the weights do not have", function()
+    local source = [[
+      print(pcall(require("lumat.models").load, %q))
+      print(require("lumat").memory("cpu").peak)]]
+    for _, family in ipairs { "bert", "llama" } do
+      local folder = write(family)
+      local config = suite.read_file(folder .. "/config.json")
+      config = config:gsub('"hidden_size":%d+', '"hidden_size":3840000,"head_dim":4')
+      tiny.write_file(folder, "config.json", config)
+      local output = suite.output_of(source:format(folder))
+      suite.assert_contains(output, "but must be")
+      assert.is_true(tonumber(output:match("%d+$")) < 1e6)
+    end
+  end)
+
+  it("refuses a file of settings that is too large, before it reads it", function()
+    local folder = write("llama")
+    local file = assert(io.open(folder .. "/tokenizer_config.json", "wb"))
+    assert(file:seek("set", 2 ^ 26) and file:write(" ") and file:close())
+    assert_refused(folder, "tokenizer_config.json: the file may have 64 MB")
+    tiny.write_file(folder, "tokenizer_config.json", ("["):rep(5e6))
+    assert_refused(folder, "more than 4000000 commas and opening brackets")
+  end)
+
   it("names a file that is broken or absent", function()
     for name, content in pairs {
       ["config.json"] = "[1]",
       ["tokenizer.json"] = "{",
+      ["adapter_config.json"] = "{}",
       ["generation_config.json"] = '{"eos_token_id": "2"}',
       ["model.safetensors"] = "version https://git-lfs.github.com/spec/v1\n",
     } do
@@ -192,14 +306,5 @@ suite.on_cpu("models.load", function()
         call[1](unpack(call, 2))
       end, cause)
     end
-  end)
-
-  it("is undone by save_pretrained, also onto the model's own folder", function()
-    local folder = write("gpt2", { config = { torch_dtype = "bfloat16" } })
-    local model, before = load(folder), suite.read_file(folder .. "/config.json")
-    model.transformer.h[2].mlp.c_fc.weight:row(1):fill(3)
-    model:save_pretrained(folder)
-    suite.assert_matrix(model(IDS):totable(), load(folder)(IDS))
-    assert.equal(before:gsub("bfloat16", "float32"), suite.read_file(folder .. "/config.json"))
   end)
 end)

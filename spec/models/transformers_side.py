@@ -1,5 +1,7 @@
 """The reference for transformers_spec.lua. It reads FOLDER/jobs.json, and writes results.json."""
 
+import dataclasses
+import inspect
 import json
 import sys
 from pathlib import Path
@@ -34,6 +36,44 @@ def tune(job: dict) -> dict:
     return {"before": before.tolist(), "after": after.tolist(), "saved": saved.tolist()}
 
 
+def run(job: dict) -> dict:
+    """As a user loads it, in the dtype that the folder names."""
+    named = json.loads(Path(job["folder"], "config.json").read_text()).get("architectures")
+    assert named in (None, [job["class"]]), named
+    kind = getattr(transformers, job["class"])
+    model, info = kind.from_pretrained(job["folder"], output_loading_info=True)
+    assert not any(info.values()), info
+    return {"rows": outputs(model, job).tolist(), "labels": list(model.config.id2label.values())}
+
+
+def hear(job: dict) -> list:
+    extractor = transformers.AutoFeatureExtractor.from_pretrained(job["folder"])
+    features = extractor(job["samples"], sampling_rate=16000, return_tensors="pt")
+    ids = torch.tensor([job["ids"]]) - 1
+    return load(job)(**features, decoder_input_ids=ids).logits[0, :, :50].tolist()
+
+
+def tokenize(job: dict) -> dict:
+    tokenizer = transformers.AutoTokenizer.from_pretrained(job["folder"])
+    ids = tokenizer.encode(job["text"])
+    cut = tokenizer.encode(job["text"], truncation=True, max_length=5)
+    text = tokenizer.decode(ids, skip_special_tokens=True)
+    return {"ids": [k + 1 for k in ids], "cut": [k + 1 for k in cut], "text": text}
+
+
+def keys(job: dict) -> list[str]:
+    """Those that the classes for the family's settings, tokenizer and generation declare."""
+    config = transformers.CONFIG_MAPPING[job["family"]]
+    names = [field.name for field in dataclasses.fields(config)] + list(config.attribute_map)
+    tokenizer = (
+        transformers.BertTokenizer if job["family"] == "bert" else transformers.GPT2Tokenizer
+    )
+    names += inspect.signature(tokenizer.__init__).parameters
+    if job["family"] != "bert":
+        names += vars(transformers.GenerationConfig())
+    return [name for name in names if name[0] != "_" and name not in ("self", "kwargs")]
+
+
 def chat(job: dict) -> list[int]:
     tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(job["folder"])
     inputs = tokenizer.apply_chat_template(job["messages"], add_generation_prompt=True)
@@ -58,15 +98,16 @@ def classify(job: dict) -> list:
 
 def generate(job: dict) -> str:
     model, tokenizer = load(job), transformers.AutoTokenizer.from_pretrained(job["folder"])
-    prompt = tokenizer(job["text"], return_tensors="pt")
-    ids = model.generate(**prompt, max_new_tokens=job["count"], do_sample=False)
+    prompt = tokenizer(job["text"], return_tensors="pt", return_token_type_ids=False)
+    ids = model.generate(**prompt, **{"max_new_tokens": job["count"]} if "count" in job else {})
     return tokenizer.decode(ids[0, prompt.input_ids.shape[1] :], skip_special_tokens=True)
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
     home = Path(sys.argv[1])
-    tasks = {task.__name__: task for task in (tune, chat, embed, classify, generate)}
+    functions = (tune, run, hear, tokenize, keys, chat, embed, classify, generate)
+    tasks = {task.__name__: task for task in functions}
     jobs = json.loads((home / "jobs.json").read_text())
     results = {title: tasks[job["task"]](job) for title, job in jobs.items()}
     (home / "results.json").write_text(json.dumps(results))

@@ -6,6 +6,7 @@ local models = require "lumat.models"
 local nn = require "lumat.nn"
 local pretrained = require "spec.support.pretrained"
 local python = require "spec.support.python"
+local settings = require "lumat.models.settings"
 local suite = require "spec.support.suite"
 local tiny = require "spec.support.tiny_models"
 
@@ -24,6 +25,10 @@ local VARIANTS = {
     n_inner = 5, activation_function = "relu", layer_norm_epsilon = 0.01,
     scale_attn_weights = false, scale_attn_by_inverse_layer_idx = true,
     tie_word_embeddings = false } },
+  ["GPT-2 with its sizes' other names"] = { "gpt2", "GPT2LMHeadModel", {
+    num_attention_heads = 4 } },
+  ["Llama with an empty rope_scaling"] = { "llama", "LlamaForCausalLM", {
+    rope_scaling = {}, rope_parameters = { rope_type = "linear", factor = 3, rope_theta = 20 } } },
   Llama = { "llama", "LlamaForCausalLM", { rope_scaling = { type = "linear", factor = 2.5 } } },
   ["Llama 3"] = { "llama", "LlamaForCausalLM", {
     num_key_value_heads = 2, head_dim = 8, tie_word_embeddings = true, rope_theta = 500,
@@ -85,12 +90,173 @@ for title, variant in pairs(VARIANTS) do
   cases[title .. " gives its outputs, learns as it does, and is saved for it"] = { prepare }
 end
 
+local function new_head(size, count)
+  return nn.Linear(size, count, { bias = false }):to { device = "cpu" }
+end
+
+-- The class to load it with afterwards, the folder, and what to change before saving.
+-- stylua: ignore
+local CHANGES = {
+  ["a classifier for a masked-LM checkpoint"] = { "BertForSequenceClassification", "bert",
+    { architectures = { "BertForMaskedLM" } }, function(model)
+      model.classifier, model.labels = nn.Linear(8, 2):to { device = "cpu" }, { "ham", "spam" }
+    end },
+  ["a classifier of one score"] = { "BertForSequenceClassification", "bert",
+    { architectures = { "BertForSequenceClassification" }, num_labels = 3,
+      problem_type = "single_label_classification" }, function(model)
+      model.classifier, model.labels = nn.Linear(8, 1):to { device = "cpu" }, { "score" }
+    end },
+  ["GPT-2's own head and a shorter context"] = { "GPT2LMHeadModel", "gpt2", {}, function(model)
+    model.lm_head, model.context = new_head(8, tiny.VOCABULARY), 50
+  end },
+  ["a Llama with fewer layers and more tokens"] = { "LlamaForCausalLM", "llama",
+    { tie_word_embeddings = true }, function(model)
+      table.remove(model.model.layers, 1)
+      model.model.embed_tokens = nn.Embedding(270, 16):to { device = "cpu" }
+    end },
+}
+
+for title, case in pairs(CHANGES) do
+  local class, family, config, change = unpack(case)
+  local function prepare(new_folder)
+    local folder =
+      tiny.write(new_folder(), family, { config = config, edit = tiny.stored_as("half") })
+    local model, saved = models.load(folder, { device = "cpu" }), new_folder()
+    change(model)
+    model:save_pretrained(saved)
+    local function outputs(of)
+      return of.labels and of:classify("yo") or of { 122, 112 }
+    end
+    return { task = "run", class = class, folder = saved, sequences = { { 122, 112 } } }, function(
+      result
+    )
+      suite.assert_matrix(result.rows, outputs(model), 1e-5)
+      suite.assert_matrix(result.rows, outputs(models.load(saved, CPU)), 1e-5)
+      assert.same(model.labels, model.labels and result.labels)
+    end
+  end
+  cases[title .. " is saved for it"] = { prepare }
+end
+
+cases["a changed whisper-tiny is saved for it"] = {
+  function(new_folder)
+    local model, saved = models.load("whisper-tiny", CPU), new_folder()
+    model.model.decoder.layer_norm.bias:fill(0.5)
+    model:save_pretrained(saved)
+    local samples = (lumat.arange(1, 8000, { device = "cpu" }) / 8):sin() / 4
+    local job = { task = "hear", class = "WhisperForConditionalGeneration", folder = saved }
+    job.samples, job.ids = samples:totable()[1], { 50259, 50260 }
+    return job,
+      function(rows)
+        for _, whisper in ipairs { model, models.load(saved, CPU) } do
+          suite.assert_matrix(
+            rows,
+            whisper(job.ids, { memory = whisper:encode(samples) }):cols(1, 50),
+            1e-3
+          )
+        end
+      end
+  end,
+  needs = "whisper-tiny",
+}
+
+cases["a folder's repetition_penalty gives its text"] = {
+  function(new_folder)
+    local files = { ["generation_config.json"] = { repetition_penalty = 1.5, max_new_tokens = 40 } }
+    local folder =
+      tiny.write(new_folder(), "llama", { files = files, config = { vocab_size = 260 } })
+    local function text_of(opts)
+      local pieces = {}
+      for piece in models.load(folder, CPU):generate("once", opts) do
+        pieces[#pieces + 1] = piece
+      end
+      return table.concat(pieces)
+    end
+    local job = { task = "generate", class = "LlamaForCausalLM", folder = folder, text = "once" }
+    return job,
+      function(text)
+        assert.equal(text, text_of {})
+        assert.not_equal(text, text_of { repetition_penalty = 1 })
+      end
+  end,
+}
+
+-- A published tokenizer.json, and the files beside it.
+-- stylua: ignore
+local TOKENIZERS = {
+  ["do_lower_case = false"] = { "all-MiniLM-L6-v2", { do_lower_case = false } },
+  ["strip_accents = false"] = { "all-MiniLM-L6-v2", { strip_accents = false } },
+  ["other marks, and no spaces around Chinese"] = { "all-MiniLM-L6-v2",
+    { tokenize_chinese_chars = false, cls_token = "[MASK]", sep_token = "[SEP]",
+      unk_token = "[PAD]" } },
+  ["a class without options"] = { "all-MiniLM-L6-v2",
+    { tokenizer_class = "PreTrainedTokenizerFast", do_lower_case = false } },
+  ["add_prefix_space and truncation_side"] = { "gpt2",
+    { add_prefix_space = true, truncation_side = "left" } },
+  ["added_tokens_decoder"] = { "gpt2", { pad_token = "<pad>", added_tokens_decoder = {
+    ["50256"] = { content = "<|endoftext|>", special = true },
+    ["50257"] = { content = "<x>", lstrip = true, special = false } } } },
+  ["added_tokens.json and special_tokens_map.json"] = { "gpt2", {}, {
+    ["added_tokens.json"] = { ["<x>"] = 50258, ["<y>"] = 50257 },
+    ["special_tokens_map.json"] = { pad_token = { content = "<pad>" }, eos_token = "!" } } },
+}
+
+for title, case in pairs(TOKENIZERS) do
+  local name, config, files = unpack(case)
+  local function prepare(new_folder)
+    local folder, text = new_folder(), "Héllo Wörld, 東京 ☃ <x><pad><y> and more!"
+    tiny.write_file(folder, "tokenizer_config.json", config)
+    for _, file in ipairs { "config.json", "tokenizer.json" } do
+      tiny.write_file(folder, file, suite.read_file(pretrained.path(name) .. "/" .. file))
+    end
+    for file, content in pairs(files or {}) do
+      tiny.write_file(folder, file, content)
+    end
+    return { task = "tokenize", folder = folder, text = text }, function(result)
+      local tokenizer = require("lumat.tokenizer").load(folder)
+      local ids = tokenizer:encode(text, { special = true })
+      assert.same(result.ids, ids)
+      assert.same(result.cut, tokenizer:encode(text, { special = true, max_length = 5 }))
+      assert.equal(result.text, tokenizer:decode(ids))
+    end
+  end
+  cases[("a tokenizer with %s gives its ids"):format(title)] = { prepare, needs = name }
+end
+
+-- A new version of transformers may fail this: give its new keys rules.
+for _, family in ipairs { "bert", "gpt2", "llama" } do
+  local function prepare(new_folder)
+    local folder = tiny.write(new_folder(), family, { files = { ["tokenizer_config.json"] = {} } })
+    local choose, has_rule = settings.choose, {}
+    function settings.choose(values, rules)
+      for key, rule in pairs(settings.flattened(rules)) do
+        has_rule[key], has_rule[rule.alias or key] = true, true
+      end
+      return choose(values, rules)
+    end
+    local is_loaded, problem = pcall(models.load, folder, CPU)
+    settings.choose = choose
+    assert(is_loaded, problem)
+    return { task = "keys", family = family }, function(keys)
+      local without_rule = {}
+      for _, key in ipairs(keys) do
+        without_rule[#without_rule + 1] = not has_rule[key] and key or nil
+      end
+      assert.is_true(#keys > 30)
+      assert.same({}, without_rule)
+    end
+  end
+  cases[("each key that it declares for %s has a rule"):format(family)] = { prepare }
+end
+
 for title, template in pairs(TEMPLATES) do
   for _, role in ipairs { "system", "user" } do
     local function prepare(new_folder)
-      local config = { chat_template = template, bos_token = "<|end|>" }
-      local folder =
-        tiny.write(new_folder(), "llama", { files = { ["tokenizer_config.json"] = config } })
+      local files = { ["tokenizer_config.json"] = { chat_template = template } }
+      local holder = role == "user" and "special_tokens_map.json" or "tokenizer_config.json"
+      files[holder] = files[holder] or {}
+      files[holder].bos_token = "<|end|>"
+      local folder = tiny.write(new_folder(), "llama", { files = files })
       local model = models.load(folder, CPU)
       local messages = { { role = role, content = "\n abé" }, { role = "user", content = "" } }
       local read
@@ -108,13 +274,28 @@ for title, template in pairs(TEMPLATES) do
   end
 end
 
+cases["a pair has no types if the tokenizer gives none"] = {
+  function(new_folder)
+    local config =
+      { tokenizer_class = "PreTrainedTokenizerFast", model_input_names = { "input_ids" } }
+    local class, texts = "BertForSequenceClassification", { { "a", "pair" } }
+    local folder = tiny.write(new_folder(), "bert", {
+      config = { architectures = { class }, num_labels = 3 },
+      files = { ["tokenizer_config.json"] = config },
+    })
+    return { task = "classify", class = class, folder = folder, texts = texts }, function(rows)
+      suite.assert_matrix(rows, models.load(folder, CPU):classify(texts), 1e-5)
+    end
+  end,
+}
+
 local function with_texts(name, task, class, texts, tolerance)
   local function prepare()
     local job = { task = task, class = class, folder = pretrained.path(name), texts = texts }
     return job,
       function(rows)
         local model = models.load(name, CPU)
-        suite.assert_matrix(rows, model[task](model, texts), tolerance)
+        suite.assert_matrix(rows, model[task](model, texts, { truncate = true }), tolerance)
       end
   end
   cases[("%s gives its result of %s"):format(name, task)] = { prepare, needs = name }

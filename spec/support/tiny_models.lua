@@ -180,6 +180,30 @@ function tiny.write(root, family, opts)
   return root
 end
 
+-- An `edit` that converts all tensors.
+function tiny.stored_as(dtype)
+  return function(tensors)
+    for name, tensor in pairs(tensors) do
+      tensors[name] = tensor:to { dtype = dtype }
+    end
+  end
+end
+
+-- The content of a modules.json, with these modules after the Transformer.
+function tiny.modules(...)
+  local list = {}
+  for k, name in ipairs { "Transformer", ... } do
+    local path = k == 1 and "" or ("%d_%s"):format(k - 1, name)
+    list[k] = {
+      idx = k - 1,
+      name = tostring(k - 1),
+      type = "sentence_transformers.models." .. name,
+      path = path,
+    }
+  end
+  return list
+end
+
 -- Returns a function that gives the path of a folder to come. All are removed after the `describe`.
 function tiny.scratch()
   local home, count = nil, 0

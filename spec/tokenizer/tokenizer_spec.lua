@@ -160,6 +160,64 @@ suite.on_cpu("a tokenizer", function()
     assert.are.same({ 2, 4, 3 }, bert:encode("a" .. ("\u{301}\u{323}"):rep(2 ^ 18)))
   end)
 
+  it("reads only as much of a long text as max_length needs", function()
+    local gpt, bert = load(bpe()), load(wordpiece())
+    local function assert_cut(subject, text, length)
+      local ids = subject:encode(text, { marks = false })
+      local cut = subject:encode(text, { marks = false, max_length = length })
+      assert.same({ unpack(ids, 1, length) }, cut)
+    end
+    -- The first part that is read ends within these tokens.
+    assert_cut(bert, (" "):rep(2 ^ 16 - 6) .. "a b cafés" .. (" c"):rep(2000), 4)
+    assert_cut(gpt, ("e"):rep(2 ^ 17 + 1), 100)
+    assert.same({ 17, 21 }, gpt:encode(("we "):rep(2 ^ 25), { max_length = 2 }))
+    assert.same({ 25, 17 }, gpt:encode_parts({ 25, ("we "):rep(2 ^ 25), 25 }, { max_length = 2 }))
+    suite.assert_fails(function()
+      bert:encode((" "):rep(2 ^ 21) .. "a", { max_length = 4 })
+    end, "has 2097153 bytes, but only 0 tokens in the 1048832 that may be read")
+  end)
+
+  it("refuses by name what a folder's other files ask for in vain", function()
+    local file = bpe()
+    file.pre_tokenizer = {
+      type = "Sequence",
+      pretokenizers = { { type = "Digits", individual_digits = true }, file.pre_tokenizer },
+    }
+    load(file)
+    for cause, config in pairs {
+      ['tokenizer_class = "BertJapaneseTokenizer" is not'] = {
+        tokenizer_class = "BertJapaneseTokenizer",
+      },
+      ["add_prefix_space in a Sequence"] = { add_prefix_space = true },
+      ["bos_token must be"] = { bos_token = 7 },
+    } do
+      folder:write("tokenizer_config.json", json.encode(config))
+      suite.assert_fails(function()
+        tokenizer.load(folder.root)
+      end, "tokenizer.load: ", cause)
+    end
+  end)
+
+  it("is collected soon after it is dropped", function()
+    local file = wordpiece()
+    for id = 12, 20000 do
+      file.model.vocab["token" .. id] = id
+    end
+    local output = suite.output_of(([[
+      local load = require("lumat.tokenizer").load
+      local alive, most = setmetatable({}, { __mode = "k" }), 0
+      for _ = 1, 20 do
+        alive[load(%q)] = true
+        local count = 0
+        for _ in pairs(alive) do
+          count = count + 1
+        end
+        most = math.max(most, count)
+      end
+      print(most)]]):format(folder:write("tokenizer.json", json.encode(file))))
+    assert.is_true(tonumber(output) <= 3)
+  end)
+
   it("names a wrong argument", function()
     local bert = load(wordpiece())
     for _, mistake in ipairs {

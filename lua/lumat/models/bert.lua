@@ -111,10 +111,23 @@ function Bert:init(folder)
     body.pooler = { dense = nn.Linear(size, size) }
   end
   if class == CLASSIFIER then
-    self.bert, self.labels = body, Encoder.read_labels(folder)
+    self.bert = body
+    self:read_labels(folder)
     self.dropout = nn.Dropout(config.classifier_dropout or config.hidden_dropout_prob)
     self.classifier = nn.Linear(size, #self.labels)
   end
+end
+
+---@return nn.Class
+function Bert:token_embeddings()
+  return (self.bert or self).embeddings.word_embeddings
+end
+
+---@param set lumat.SetSetting
+function Bert:update_settings(set)
+  Encoder.update_settings(self, set)
+  set("config.json", "architectures", { self.classifier and CLASSIFIER or "BertModel" })
+  set("config.json", "num_hidden_layers", #(self.bert or self).encoder.layer)
 end
 
 ---@param batch lumat.Batch
@@ -133,8 +146,12 @@ end
 ---@param lengths integer[]
 ---@return lumat.Matrix
 function Bert:logits(states, lengths)
-  local firsts = states:take_rows((Batch.bounds(lengths)))
-  return self.classifier(self.dropout(self.bert.pooler.dense(firsts):tanh()))
+  local pooler = (self.bert or self).pooler
+  if not pooler then
+    check.fail("BERT:classify", "the model has no pooler, which a classifier reads")
+  end
+  local pooled = pooler.dense(states:take_rows((Batch.bounds(lengths)))):tanh()
+  return self.classifier(self.dropout and self.dropout(pooled) or pooled)
 end
 
 return Bert

@@ -56,39 +56,38 @@ local function without(text, part)
   return first and text:sub(1, first - 1) .. text:sub(last + 1) or text
 end
 
-local TEXT_OR_TABLE = {
-  check.kind("a text, an object or a list", function(value)
-    return type(value) == "string" or type(value) == "table"
-  end),
-  optional = true,
-}
+local TEMPLATE = check.kind("a text or a list of named ones", function(value)
+  return type(value) == "string" or type(value) == "table"
+end)
 
---- A field of tokenizer_config.json, where a token may be an object and a template a named list.
----@param value any
+--- The template of tokenizer_config.json.
+---@param folder lumat.ModelFolder
 ---@return string?
-local function text_of(value)
+local function configured_template(folder)
+  local rules = { chat_template = { TEMPLATE, optional = true } }
+  local value = folder:settings("tokenizer_config.json", rules, { optional = true }).chat_template
   for _, entry in ipairs(type(value) == "table" and value or {}) do
     value = type(entry) == "table" and entry.name == "default" and entry.template or value
   end
-  value = type(value) == "table" and value.content or value
   return type(value) == "string" and value or nil
 end
 
 ---@param folder lumat.ModelFolder
 ---@return lumat.ChatTemplate
 function chat_template.read(folder)
-  local known = { chat_template = TEXT_OR_TABLE, bos_token = TEXT_OR_TABLE }
-  local config = folder:settings("tokenizer_config.json", known, { optional = true })
   local source = folder:has("chat_template.jinja")
-      and folder:read("chat_template.jinja", tostring):gsub("^\xEF\xBB\xBF", "")
-    or text_of(config.chat_template)
+      and folder:text("chat_template.jinja"):gsub("^\xEF\xBB\xBF", "")
+    or configured_template(folder)
   if not source then
     return { refusal = "has no chat template; use generate" }
   end
   local text, default_system = normalized(source)
   local rest, starts = text:gsub("^{{bos_token}}", "")
   if without(without(rest, PROMPT_DEFAULT), DEFAULT_SYSTEM) == CHATML then
-    local start_token = starts > 0 and text_of(config.bos_token) or nil
+    local start_token = starts > 0 and folder.tokenizer and folder.tokenizer.bos_token or nil
+    if starts > 0 and not start_token then
+      return { refusal = "has a chat template with a bos_token that tokenizer_config.json lacks" }
+    end
     return { default_system = default_system, start_token = start_token }
   end
   local name = "of an unknown kind"
@@ -143,7 +142,7 @@ function chat_template.encode(model, call, messages)
     add(mark(TURN_START), role, "\n", content, mark(TURN_END), "\n")
   end
   add(mark(TURN_START), "assistant\n")
-  return tokenizer:encode_parts(parts), mark(TURN_END)
+  return tokenizer:encode_parts(parts, { max_length = model:counted_length() }), mark(TURN_END)
 end
 
 return chat_template

@@ -1,4 +1,5 @@
---- What encoders share: their call, embed and classify. A family adds `states` and `logits`.
+--- What encoders share: their call, embed and classify. A family adds `states`, `logits` and
+--- `token_embeddings`.
 local Batch = require "lumat.models.batch"
 local Model = require "lumat.models.model"
 local check = require "lumat.check"
@@ -12,32 +13,88 @@ local TOKENS_AT_ONCE = 1024
 
 local OPTIONS = { lengths = { check.TABLE }, types = { Batch.INDICES } }
 
+local TEXT_OPTIONS = { truncate = { check.BOOLEAN, false }, special = { check.BOOLEAN, false } }
+
+local TOKENIZING = {
+  model_max_length = { check.SIZE, optional = true },
+  max_len = { check.SIZE, math.huge }, -- its old name
+  model_input_names = { settings.one_or_more(check.STRING), "token_type_ids" },
+}
+local LABELS = {
+  id2label = { check.TABLE, optional = true },
+  num_labels = { settings.LABEL_COUNT, 2 },
+  problem_type = { check.STRING, optional = true },
+}
+
 local Encoder = nn.class("Encoder", Model)
 Encoder.takes_geometry = true
 
 ---@param folder lumat.ModelFolder
 ---@param positions integer
 function Encoder:init(folder, positions)
-  local tokenizing = folder:settings("tokenizer_config.json", {
-    model_max_length = { check.SIZE, positions },
-    truncation_side = { settings.one_of("right"), "right" },
-  }, { optional = true })
-  self.pooling = pooling.read(folder)
-  self.positions = positions
-  self.context = math.min(self.pooling.max_length or tokenizing.model_max_length, positions)
+  local tokenizing = folder:settings("tokenizer_config.json", TOKENIZING, { optional = true })
+  self.pooling, self.positions = pooling.read(folder), positions
+  local length = self.pooling.max_length or tokenizing.model_max_length or tokenizing.max_len
+  self.context = math.min(length, positions)
+  for _, name in ipairs(settings.as_list(tokenizing.model_input_names)) do
+    self.takes_types = self.takes_types or name == "token_type_ids"
+  end
 end
 
---- A classifier's names for its columns.
+---@param k integer from 1
+---@return string
+local function numbered_label(k)
+  return ("LABEL_%d"):format(k - 1)
+end
+
+--- Sets `labels`, a classifier's names for its columns.
 ---@param folder lumat.ModelFolder
----@return string[]
-function Encoder.read_labels(folder)
-  local known =
-    { id2label = { check.TABLE, optional = true }, num_labels = { settings.LABEL_COUNT, 2 } }
-  local config, labels = folder:settings("config.json", known), {}
+function Encoder:read_labels(folder)
+  local config = folder:settings("config.json", LABELS)
+  self.labels = {}
   for k = 1, config.id2label and #check.sorted_keys(config.id2label) or config.num_labels do
-    labels[k] = tostring((config.id2label or {})[tostring(k - 1)] or ("LABEL_%d"):format(k - 1))
+    self.labels[k] = tostring((config.id2label or {})[tostring(k - 1)] or numbered_label(k))
   end
-  return labels
+  self.stored_labels, self.problem_type = table.concat(self.labels, "\0"), config.problem_type
+end
+
+--- A classifier of a new size gets numbered labels, unless it was given new ones.
+---@param self nn.Class
+---@param set lumat.SetSetting
+local function update_labels(self, set)
+  local labels, id2label, label2id = self.labels or {}, {}, {}
+  local count = self.classifier.weight and self.classifier.weight:nrow() or #labels
+  if #labels ~= count and (#labels == 0 or table.concat(labels, "\0") == self.stored_labels) then
+    labels = {}
+  elseif #labels ~= count then
+    error(("it has %d labels, but its classifier has %d rows"):format(#labels, count), 0)
+  end
+  for k = 1, count do
+    local label = tostring(labels[k] or numbered_label(k))
+    id2label[tostring(k - 1)], label2id[label] = label, k - 1
+  end
+  set("config.json", "id2label", id2label)
+  set("config.json", "label2id", label2id)
+  set("config.json", "num_labels", count)
+  if count == 1 and self.problem_type == "single_label_classification" then
+    set("config.json", "problem_type", "regression") -- or transformers refuses the file
+  end
+end
+
+---@param set lumat.SetSetting
+function Encoder:update_settings(set)
+  set("config.json", "vocab_size", self:token_embeddings().weight:nrow())
+  if self.pooling.max_length then
+    set(self.pooling.file, "max_seq_length", self.context)
+  elseif
+    self.context ~= self.loaded.context
+    or self.tokenizer and self.tokenizer.texts ~= self.loaded.texts
+  then
+    set("tokenizer_config.json", "model_max_length", self.context)
+  end
+  if self.classifier then
+    update_labels(self, set)
+  end
 end
 
 --- The last layer's state for each id.
@@ -66,23 +123,28 @@ end)
 ---@param self nn.Class
 ---@param call string
 ---@param texts lumat.Texts
+---@param opts { truncate: boolean, special: boolean }
 ---@param reduce fun(states: lumat.Matrix, lengths: integer[]): lumat.Matrix
 ---@return lumat.Matrix
-local function rows_for(self, call, texts, reduce)
+local function rows_for(self, call, texts, opts, reduce)
   check.argument(call, "texts", texts, TEXTS)
   texts = type(texts) == "string" and { texts } or texts
   for k = 1, #texts do
     check.argument(call, "entry " .. k, texts[k], ENTRY)
   end
   local parts, done = {}, 0
+  local max_length = opts.truncate and self.context or self:counted_length()
+  local encoding = { max_length = max_length, special = opts.special }
   local function next_batch()
     local ids, types, lengths = {}, {}, {}
     while done < #texts and #ids < TOKENS_AT_ONCE do
       done = done + 1
-      local own_ids, own_types = self.tokenizer:encode(texts[done], { max_length = self.context })
+      local own_ids, own_types = self.tokenizer:encode(texts[done], encoding)
       if #own_ids == 0 then
         check.fail(call, "entry %d has no tokens", done)
       end
+      self:check_tokens(call, "entry " .. done, own_ids, "; truncate = true would cut it")
+      own_types = self.takes_types and own_types
       for k, id in ipairs(own_ids) do
         ids[#ids + 1], types[#types + 1] = id, own_types and own_types[k] or 1
       end
@@ -97,18 +159,18 @@ local function rows_for(self, call, texts, reduce)
 end
 
 Encoder:define_for_text("embed", function(self, call, texts, ...)
-  check.no_more(call, ...)
-  return lumat.scope(rows_for, self, call, texts, function(states, lengths)
+  local opts = check.options(call, TEXT_OPTIONS, ...)
+  return lumat.scope(rows_for, self, call, texts, opts, function(states, lengths)
     return pooling.apply(self.pooling, states, lengths)
   end)
 end)
 
 Encoder:define_for_text("classify", function(self, call, texts, ...)
-  check.no_more(call, ...)
-  if not self.labels then
+  local opts = check.options(call, TEXT_OPTIONS, ...)
+  if not self.classifier then
     check.fail(call, "%s is no classifier: its config.json names another architecture", self.folder)
   end
-  return lumat.scope(rows_for, self, call, texts, function(states, lengths)
+  return lumat.scope(rows_for, self, call, texts, opts, function(states, lengths)
     return self:logits(states, lengths)
   end)
 end)

@@ -1,83 +1,107 @@
 --- A model's folder, while it is being loaded.
 local check = require "lumat.check"
+local file_names = require "lumat.models.file_names"
+local folder_update = require "lumat.models.folder_update"
 local json = require "lumat.json"
 local lumat = require "lumat"
 local settings = require "lumat.models.settings"
 
 ---@class lumat.ModelFolder
 ---@field root string
+---@field call string for errors
+---@field texts table<string, string> of the files that have been read, by their names
 ---@field tokenizer? lumat.Tokenizer
 ---@field private open_tensors? lumat.File
 local Folder = {}
 Folder.__index = Folder
 
-local CALL = "models.load"
+local exists = folder_update.exists
 
----@param path string
----@return boolean
-local function exists(path)
-  local file, _, code = io.open(path)
-  local ENOENT, ENOTDIR = 2, 20 -- whatever else fails is reported when the file is read
-  return file and file:close() or code ~= ENOENT and code ~= ENOTDIR
+---@param call string
+---@param root string
+---@return lumat.ModelFolder
+function Folder.new(call, root)
+  return setmetatable({ call = call, root = root, texts = {} }, Folder)
 end
 
 --- The folder at that path, or else the one that scripts/fetch-model makes for that name.
+---@param call string
 ---@param name string
 ---@return lumat.ModelFolder
-function Folder.find(name)
+function Folder.find(call, name)
   local path, home = name:gsub("(.)/+$", "%1"), os.getenv("LUMAT_MODELS") or ""
   local is_hub_name = path:find("^[%w_][%w_.-]*/?[%w_.-]*$")
   local last = path:match("[^/]*$")
   local fetched = is_hub_name and (home ~= "" and home or ".") .. "/" .. last or path
-  local root = exists(path .. "/") and path or fetched
-  if name == "" or not exists(root .. "/") then
+  local self = Folder.new(call, exists(path .. "/") and path or fetched)
+  if name == "" or not exists(self.root .. "/") then
     local places = ("%q"):format(name) .. (fetched ~= path and (" or %q"):format(fetched) or "")
     local advice = "to download a model, run: scripts/fetch-model "
       .. (is_hub_name and path or last)
     advice = exists(path) and "that is a file; give the folder that has config.json" or advice
-    check.fail(CALL, "there is no folder %s; %s", places, advice)
+    check.fail(call, "there is no folder %s; %s", places, advice)
+  elseif self.root ~= path and path ~= last and self:has(file_names.ORIGIN) then
+    local origin = self:text(file_names.ORIGIN):match("[%w_./-]*")
+    if origin:lower() ~= path:lower() then
+      local format = "%s holds %s, not %s; fetch that with another folder as LUMAT_MODELS"
+      check.fail(call, format, self.root, origin, path)
+    end
   end
-  return setmetatable({ root = root }, Folder)
+  return self
 end
 
 ---@param name string
 ---@return string
 function Folder:path(name)
-  return self.root .. "/" .. name
+  return folder_update.locate(self.root, name) or self.root .. "/" .. name
 end
 
 ---@param name string
 ---@return boolean
 function Folder:has(name)
-  return exists(self:path(name))
+  local path = folder_update.locate(self.root, name)
+  return path ~= nil and exists(path)
 end
 
 --- Refuses the model for what one of its files says.
 ---@param name string
 ---@param format string
 function Folder:refuse(name, format, ...)
-  check.fail(CALL, "%s: " .. format, self:path(name), ...)
+  check.fail(self.call, "%s: " .. format, self:path(name), ...)
 end
 
 ---@param name string
----@param decode? fun(text: string): any JSON's, unless given
+---@return string
+function Folder:text(name)
+  if not self.texts[name] then
+    local is_read, result = pcall(json.read, self:path(name), tostring)
+    self.texts[name] = is_read and result or check.fail(self.call, "%s", result)
+  end
+  return self.texts[name]
+end
+
+---@param name string
 ---@return any
-function Folder:read(name, decode)
-  local is_read, result = pcall(json.read, self:path(name), decode)
-  if not is_read then
-    check.fail(CALL, "%s", result)
+function Folder:read(name)
+  local is_valid, result = pcall(json.decode, self:text(name))
+  if not is_valid then
+    self:refuse(name, "%s", result)
   end
   return result
 end
 
---- The known settings of a JSON file. An optional file that is absent gives the defaults.
+--- The settings of a JSON file, by these rules. An optional file that is absent gives the defaults.
 ---@param name string
----@param known lumat.Rules
+---@param rules lumat.Rules
 ---@param opts? { optional: boolean }
 ---@return table
-function Folder:settings(name, known, opts)
+function Folder:settings(name, rules, opts)
   local is_skipped = opts and opts.optional and not self:has(name)
-  return settings.read(self:path(name), is_skipped and {} or self:read(name), known)
+  local chosen, problem = settings.choose(is_skipped and {} or self:read(name), rules)
+  if problem then
+    self:refuse(name, "%s", problem)
+  end
+  return chosen --[[@as table]]
 end
 
 --- What `settings` would refuse, for a model that is of use all the same.
@@ -123,7 +147,7 @@ function Folder:tensors()
   if not self.open_tensors then
     local advice = "; load pytorch_model.bin with transformers, and call save_pretrained"
     local format = "%s has no model.safetensors%s"
-    check.fail(CALL, format, self.root, self:has("pytorch_model.bin") and advice or "")
+    check.fail(self.call, format, self.root, self:has("pytorch_model.bin") and advice or "")
   end
   return self.open_tensors
 end

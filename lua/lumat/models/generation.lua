@@ -84,9 +84,7 @@ end
 ---@param end_ids integer[]
 ---@return fun(): string?, string?
 function generation.pieces(model, call, ids, end_ids, ...)
-  if #ids > model.context then
-    check.fail(call, "the prompt has %d tokens, but the model's context is %d", #ids, model.context)
-  end
+  model:check_tokens(call, "the prompt", ids)
   local opts, is_end, reason = options_of(model, call, #ids, ...), {}, nil
   local read, cache = opts.cache and read_changes or read_rest, opts.cache or model:cache()
   cache:check_owner(call, model)

@@ -1,8 +1,8 @@
 --- GPT-2.
 local LanguageModel = require "lumat.models.language_model"
+local Model = require "lumat.models.model"
 local activations = require "lumat.models.activations"
 local check = require "lumat.check"
-local lumat = require "lumat"
 local nn = require "lumat.nn"
 local settings = require "lumat.models.settings"
 
@@ -91,12 +91,23 @@ function GPT2:init(folder)
   for k = 1, config.n_layer do
     self.transformer.h[k] = Block(config, k)
   end
-  if not config.tie_word_embeddings then
-    self.lm_head = nn.Linear(config.n_embd, config.vocab_size, { bias = false })
-  end
   -- A few columns of the last states are huge, and would magnify the head's rounding errors.
-  local head = self.lm_head or self.transformer.wte
-  head.instead_of_q8 = "half"
+  self:token_embeddings().instead_of_q8 = "half"
+  if not config.tie_word_embeddings then
+    self:add_head()
+  end
+end
+
+---@return nn.Class
+function GPT2:token_embeddings()
+  return self.transformer.wte
+end
+
+---@param set lumat.SetSetting
+function GPT2:update_settings(set)
+  Model.update_settings(self, set)
+  LanguageModel.update_settings(self, set)
+  set("config.json", "n_layer", #self.transformer.h)
 end
 
 ---@param batch lumat.Batch
@@ -105,12 +116,6 @@ function GPT2:states(batch)
   local body = self.transformer
   local x = body.drop(body.wte(batch.ids) + body.wpe(batch:positions()))
   return body.ln_f(LanguageModel.run_blocks(body.h, x, batch))
-end
-
----@param states lumat.Matrix
----@return lumat.Matrix
-function GPT2:logits(states)
-  return lumat.linear(states, (self.lm_head or self.transformer.wte).weight)
 end
 
 return GPT2

@@ -1,11 +1,12 @@
 --- lumat.models: pretrained models, from folders as Hugging Face publishes them.
 local Folder = require "lumat.models.folder"
 local check = require "lumat.check"
+local file_names = require "lumat.models.file_names"
+local folder_update = require "lumat.models.folder_update"
 local load_weights = require "lumat.models.load_weights"
 local lumat = require "lumat"
+local outline = require "lumat.models.outline"
 local settings = require "lumat.models.settings"
-local tokenizer = require "lumat.tokenizer"
-local weights = require "lumat.nn.weights"
 
 --- The module for each `model_type` of config.json.
 local FAMILIES = {
@@ -47,11 +48,25 @@ local function build(folder, opts)
     check.fail("models.load", "%s", (tostring(probe):gsub("^lumat%.empty: ", "")))
   end
   local Family = require(FAMILIES[folder:settings("config.json", CONFIG).model_type])
-  folder.tokenizer = folder:has("tokenizer.json") and tokenizer.load(folder.root) or nil
-  local model = weights.as_placeholders(Family, folder)
-  load_weights(model, folder, opts.weights, probe:device())
+  local model, entries = outline(Family, folder)
+  load_weights.into(model, entries, folder, opts.weights, probe:device())
+  -- The folder may be gone or another by the time that the model is saved.
+  for _, name in ipairs(file_names.COPIED) do
+    folder.texts[name] = folder:has(name) and folder:text(name) or nil
+  end
   model.folder, model.tokenizer = folder.root, folder.tokenizer
-  return model:eval()
+  model.loaded = { texts = folder.texts, context = model.context }
+  model:eval()
+  return model
+end
+
+--- The path of the folder that `load` would read.
+---@param name string
+---@return string
+function models.find(name, ...)
+  check.argument("models.find", "the name", name, check.STRING)
+  check.no_more("models.find", ...)
+  return Folder.find("models.find", name).root
 end
 
 --- The model in a folder, ready to evaluate.
@@ -61,8 +76,10 @@ end
 function models.load(name, opts, ...)
   check.argument("models.load", "the folder", name, check.STRING)
   local chosen = check.options("models.load", OPTIONS, opts, ...)
-  local folder = Folder.find(name)
-  local succeeded, result = pcall(build, folder, chosen)
+  local folder = Folder.find("models.load", name)
+  local succeeded, result = folder_update.while_unchanged(folder.root, function()
+    return build(folder, chosen)
+  end)
   folder:close()
   return check.relay(succeeded, result)
 end

@@ -1,4 +1,5 @@
---- What language models share: their call, generate and chat. A family adds `states` and `logits`.
+--- What language models share: their call, generate and chat. A family adds `states` and
+--- `token_embeddings`.
 local Batch = require "lumat.models.batch"
 local KVCache = require "lumat.nn.kv_cache"
 local Model = require "lumat.models.model"
@@ -17,6 +18,7 @@ local CONFIG = { is_causal = settings.only(true), is_encoder_decoder = settings.
 
 local LanguageModel = nn.class("LanguageModel", Model)
 LanguageModel.takes_geometry = true
+LanguageModel.head_name = "lm_head"
 
 ---@param folder lumat.ModelFolder
 ---@param context integer
@@ -24,6 +26,26 @@ function LanguageModel:init(folder, context)
   folder:settings("config.json", CONFIG)
   self.context, self.generation_config = context, generation_config.read(folder, context)
   self.chat_template = chat_template.read(folder)
+end
+
+--- Gives the model a head of its own, in place of the embeddings.
+function LanguageModel:add_head()
+  local embeddings = self:token_embeddings()
+  local head = nn.Linear(embeddings.size, embeddings.count, { bias = false }) --[[@as nn.Class]]
+  self.lm_head, head.instead_of_q8, embeddings.instead_of_q8 = head, embeddings.instead_of_q8, nil
+end
+
+---@param states lumat.Matrix
+---@return lumat.Matrix
+function LanguageModel:logits(states)
+  return self.lm_head and self.lm_head(states)
+    or lumat.linear(states, self:token_embeddings().weight)
+end
+
+---@param set lumat.SetSetting
+function LanguageModel:update_settings(set)
+  set("config.json", "vocab_size", self:token_embeddings().weight:nrow())
+  set("config.json", "tie_word_embeddings", not self.lm_head)
 end
 
 --- Causal attention of the batch's queries over its keys and those in its cache, which it extends.
@@ -77,7 +99,8 @@ end
 LanguageModel.cache = KVCache.new
 
 LanguageModel:define_for_text("generate", function(self, call, text, ...)
-  local ids = self.tokenizer:encode(check.argument(call, "the text", text, check.STRING))
+  check.argument(call, "the text", text, check.STRING)
+  local ids = self.tokenizer:encode(text, { max_length = self:counted_length() })
   ids[1] = ids[1]
     or self.generation_config.start_id
     or check.fail(call, "the text is empty, and the model has no bos_token_id")

@@ -116,8 +116,20 @@ function Llama:init(folder)
     self.model.layers[k] = Block(config)
   end
   if not config.tie_word_embeddings then
-    self.lm_head = nn.Linear(size, config.vocab_size, { bias = false })
+    self:add_head()
   end
+end
+
+---@return nn.Class
+function Llama:token_embeddings()
+  return self.model.embed_tokens
+end
+
+---@param set lumat.SetSetting
+function Llama:update_settings(set)
+  LanguageModel.update_settings(self, set)
+  set("config.json", "num_hidden_layers", #self.model.layers)
+  set("config.json", "max_position_embeddings", self.context)
 end
 
 ---@param batch lumat.Batch
@@ -125,12 +137,6 @@ end
 function Llama:states(batch)
   local x = self.model.embed_tokens(batch.ids)
   return self.model.norm(LanguageModel.run_blocks(self.model.layers, x, batch))
-end
-
----@param states lumat.Matrix
----@return lumat.Matrix
-function Llama:logits(states)
-  return lumat.linear(states, (self.lm_head or self.model.embed_tokens).weight)
 end
 
 return Llama

@@ -1,4 +1,5 @@
---- The base of every family of pretrained models.
+--- The base of every family of pretrained models. One with a vocabulary has `token_embeddings()`,
+--- which gives that layer, and `head_name` if a file may also hold its weight under that name.
 local Layer = require "lumat.nn.layer"
 local check = require "lumat.check"
 local nn = require "lumat.nn"
@@ -11,6 +12,46 @@ Model.unused = {}
 Model.checkpoint_format = "pt" -- transformers 4 refuses a file without it
 
 Model.save_pretrained = check.method("model:save_pretrained", Layer.KIND, save_pretrained)
+
+--- Brings the folder's files up to date for save_pretrained. A family sets the keys for its layers,
+--- and its own key for the context if transformers has one.
+---@param set lumat.SetSetting
+function Model:update_settings(set)
+  if self.context ~= self.loaded.context then
+    set("config.json", "lumat_context", self.context)
+  end
+end
+
+---@alias lumat.SetSetting fun(file: string, key: string, value: any)
+
+-- Counting all tokens of a text that is far too long would take time and memory.
+local MOST_COUNTED_BEYOND = 2 ^ 14
+
+--- The `max_length` with which to encode a text for `check_tokens`.
+---@return integer
+function Model:counted_length()
+  return self.context + MOST_COUNTED_BEYOND
+end
+
+--- Fails unless the model can read these ids of a text.
+---@param call string
+---@param place string
+---@param ids integer[]
+---@param advice? string for a text that is too long
+function Model:check_tokens(call, place, ids, advice)
+  if #ids > self.context then
+    local count = (#ids == self:counted_length() and "at least " or "") .. #ids
+    local format = "%s has %s tokens, but the model's context is %d%s"
+    check.fail(call, format, place, count, self.context, advice or "")
+  end
+  local rows = self:token_embeddings().count or math.huge -- a user's layer may not say
+  for _, id in ipairs(ids) do
+    if id > rows then
+      local format = "%s has the token %q, which was added to the tokenizer but not to the model"
+      check.fail(call, format, place, self.tokenizer:token(id))
+    end
+  end
+end
 
 --- Gives a class a method for users, which checks its receiver and needs the tokenizer.
 ---@param class nn.Class

@@ -1,58 +1,14 @@
 --- model:save_pretrained: writes a folder that both models.load and transformers read.
+local Folder = require "lumat.models.folder"
 local check = require "lumat.check"
-local ffi = require "ffi"
+local file_names = require "lumat.models.file_names"
+local folder_update = require "lumat.models.folder_update"
+local internal = require("lumat.native").internal
 local json = require "lumat.json"
 local members = require "lumat.nn.members"
+local outline = require "lumat.models.outline"
 
-ffi.cdef [[
-  int lumat_mkdir(const char* path, unsigned mode) asm("mkdir");
-  const char* lumat_strerror(int code) asm("strerror");
-]]
-
---- The files that are copied from the model's own folder, where it has them.
-local COMPANIONS = {
-  "1_Pooling/config.json",
-  "added_tokens.json",
-  "chat_template.jinja",
-  "config_sentence_transformers.json",
-  "generation_config.json",
-  "merges.txt",
-  "modules.json",
-  "normalizer.json",
-  "preprocessor_config.json",
-  "sentence_bert_config.json",
-  "special_tokens_map.json",
-  "tokenizer.json",
-  "tokenizer_config.json",
-  "vocab.json",
-  "vocab.txt",
-}
-
---- Makes the folders that lead to a file.
----@param path string
-local function make_folders(path)
-  local EEXIST = 17
-  for slash in path:gmatch("[^/]()/") do
-    local folder = path:sub(1, slash - 1)
-    if ffi.C.lumat_mkdir(folder, tonumber("777", 8)) ~= 0 and ffi.errno() ~= EEXIST then
-      error(("%s: %s"):format(folder, ffi.string(ffi.C.lumat_strerror(ffi.errno()))), 0)
-    end
-  end
-end
-
---- Replaces the file at once, since it may be the model's own.
----@param path string
----@param text string
-local function write(path, text)
-  local function ensure(result, problem)
-    return result or error(problem, 0)
-  end
-  make_folders(path)
-  local file = ensure(io.open(path .. ".partial", "wb"))
-  ensure(file:write(text))
-  ensure(file:close())
-  ensure(os.rename(path .. ".partial", path))
-end
+local WEIGHTS, RESCUED_WEIGHTS = "model.safetensors", "rescued.safetensors"
 
 --- PyTorch's name for a dtype that holds all the weights exactly. transformers converts to it.
 ---@param model nn.Class
@@ -66,24 +22,130 @@ local function torch_dtype(model)
   return "float32"
 end
 
+--- The files that the model was loaded with, changed to describe it as it is now.
 ---@param model nn.Class
----@param folder string
-local function save(model, folder)
-  -- The text is edited, since decoding it would lose the difference between 1 and 1.0.
-  local config = json.read(model.folder .. "/config.json", tostring)
-  for _, key in ipairs { "dtype", "torch_dtype" } do
-    config = config:gsub(('("%s"%%s*:%%s*)"%%w+"'):format(key), '%1"' .. torch_dtype(model) .. '"')
+---@return table<string, string> texts by name
+local function current_texts(model)
+  local texts = {}
+  for name, text in pairs(model.loaded.texts) do
+    texts[name] = text
   end
-  make_folders(folder .. "/")
-  model:save(folder .. "/model.safetensors")
-  for _, name in ipairs(COMPANIONS) do
-    local file = io.open(model.folder .. "/" .. name, "rb")
-    if file then
-      file:close()
-      write(folder .. "/" .. name, json.read(model.folder .. "/" .. name, tostring))
+  if model.tokenizer and model.tokenizer.texts ~= model.loaded.texts then
+    for _, name in ipairs(file_names.TOKENIZER) do
+      texts[name] = model.tokenizer.texts[name]
     end
   end
-  write(folder .. "/config.json", config)
+  local function set(name, key, value)
+    local text = texts[name] or "{}"
+    if json.encode(json.decode(text)[key]) ~= json.encode(value) then
+      texts[name] = json.update(text, { [key] = value })
+    end
+  end
+  set("config.json", "dtype", torch_dtype(model))
+  set("config.json", "torch_dtype", torch_dtype(model)) -- up to transformers 4
+  model:update_settings(set)
+  texts[file_names.ORIGIN] = nil
+  return texts
+end
+
+--- Fails unless loading the folder would give this model again.
+---@param model nn.Class
+---@param folder lumat.ModelFolder
+local function verify(model, folder)
+  local again, entries = outline(getmetatable(model), folder)
+  if again.context ~= model.context then
+    error(("its context is %s, but can be %s at most"):format(model.context, again.context), 0)
+  end
+  local is_transposed = {}
+  for _, entry in ipairs(members.entries(model)) do
+    is_transposed[entry.name] = entry.role.is_transposed
+  end
+  for _, entry in ipairs(entries) do
+    if entry.role.is_transposed and not is_transposed[entry.name] then
+      error(("%q needs nn.parameter(weight, { transposed = true })"):format(entry.name), 0)
+    end
+  end
+end
+
+--- The decoded JSON of a file of another model, which may be damaged.
+---@param path string
+---@return table
+local function table_in(path)
+  local is_read, value = pcall(json.read, path)
+  return is_read and type(value) == "table" and value or {}
+end
+
+--- The names of the files that belong to the model in that folder, if it has one.
+---@param root string
+---@return string[]
+local function files_of_old_model(root)
+  local names = {}
+  local function add(list, prefix)
+    for _, name in pairs(type(list) == "table" and list or {}) do
+      local path = type(name) == "string" and (prefix or "") .. name
+      names[#names + 1] = folder_update.is_within(path)
+          and folder_update.exists(root .. "/" .. path)
+          and path
+        or nil
+    end
+  end
+  if not table_in(root .. "/config.json").model_type then
+    return names
+  end
+  add(file_names.COPIED)
+  add(file_names.INDEXES)
+  add(file_names.OTHER_WEIGHTS)
+  add { file_names.ORIGIN }
+  for _, index in ipairs(file_names.INDEXES) do
+    add(table_in(root .. "/" .. index).weight_map)
+  end
+  for _, module in ipairs(table_in(root .. "/modules.json")) do
+    if type(module) == "table" and type(module.path) == "string" then
+      add(file_names.IN_MODULE, module.path .. "/")
+    end
+  end
+  return names
+end
+
+--- Writes all but the weights, and checks the whole.
+---@param model nn.Class
+---@param staging string
+---@return table<string, string> texts
+local function write_settings(model, staging)
+  local texts, folder = current_texts(model), Folder.new("models.load", staging)
+  for name, text in pairs(texts) do
+    internal.make_folders((staging .. "/" .. name):match("^(.*/)"), false)
+    internal.write_file(staging .. "/" .. name, text)
+  end
+  local fits, problem = pcall(verify, model, folder)
+  folder:close()
+  return fits and texts or error(problem, 0)
+end
+
+---@param model nn.Class
+---@param root string
+---@param staging string
+---@return lumat.UpdatePlan
+local function write(model, root, staging)
+  model:save(staging .. "/" .. WEIGHTS)
+  local is_whole, result = pcall(write_settings, model, staging)
+  if not is_whole then -- the error may end the script, and the weights may have taken days
+    local rescued = root .. "/" .. RESCUED_WEIGHTS
+    assert(os.rename(staging .. "/" .. WEIGHTS, rescued))
+    local cause =
+      tostring(result):gsub("^.-models%.load: ", ""):gsub(staging:gsub("%p", "%%%0"), "the model")
+    local format = "the folder would not load: %s\n  the weights are in %s, for model:load"
+    error(format:format(cause, rescued), 0)
+  end
+  local plan = {}
+  for _, name in ipairs(files_of_old_model(root)) do
+    plan[name] = false
+  end
+  for name in pairs(result) do
+    plan[name] = true
+  end
+  plan[WEIGHTS] = true
+  return plan
 end
 
 local PATH = check.kind("a path", function(path)
@@ -91,13 +153,15 @@ local PATH = check.kind("a path", function(path)
 end)
 
 ---@param model nn.Class
----@param folder string
-return function(model, folder, ...)
+---@param root string
+return function(model, root, ...)
   local call = model.class_name .. ":save_pretrained"
-  check.argument(call, "the folder", folder, PATH)
+  check.argument(call, "the folder", root, PATH)
   check.no_more(call, ...)
-  local is_saved, problem = pcall(save, model, folder)
+  local is_saved, problem = pcall(folder_update.run, root, function(staging)
+    return write(model, root, staging)
+  end)
   if not is_saved then
-    check.fail(call, "%s", problem)
+    check.fail(call, "%s", (tostring(problem):gsub("^[^\n]-lumat%.[%w_]+: ", "")))
   end
 end

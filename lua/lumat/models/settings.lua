@@ -91,7 +91,7 @@ settings.NOT_IMPLEMENTED = { NOTHING, optional = true }
 local HARMLESS = { optional = true }
 
 --- The same rule for several keys.
----@param rule table
+---@param rule any
 ---@param keys string with spaces between them
 ---@return lumat.Rules
 function settings.each(rule, keys)
@@ -130,7 +130,7 @@ settings.TOKEN_IDS = settings.one_or_more(check.kind("a token's number", check.C
 --- The rules by their keys alone. A later one replaces an earlier one, and a named one comes last.
 ---@param rules lumat.Rules
 ---@param flat? table<string, lumat.Setting> to which they are added
----@return table<string, lumat.Setting>
+---@return table<string, any>
 function settings.flattened(rules, flat)
   flat = flat or {}
   for _, key in ipairs(check.sorted_keys(rules)) do

@@ -1,5 +1,6 @@
 --- Stores the weights of Linear and Embedding in 16 or 8 bits.
 local check = require "lumat.check"
+local internal = require("lumat.native").internal
 local lumat = require "lumat"
 local members = require "lumat.nn.members"
 
@@ -25,15 +26,46 @@ function compact.formats(root, format)
   return found
 end
 
+--- Whether a weight of 16 bits has no infinity and no NaN, either of which 0 would turn into NaN.
+---@param weight lumat.Matrix
+---@return boolean
+local function is_finite(weight)
+  local zeros = lumat.zeros(1, weight:ncol(), { dtype = "float", device = weight:device() })
+  return lumat.linear(zeros, weight):sum() == 0
+end
+
+---@param call string
 ---@param weight any a matrix or a quantized weight
 ---@param format any
 ---@return lumat.Weight
-function compact.converted(weight, format)
+function compact.converted(call, weight, format)
   if weight:dtype() == format then
     return weight
   end
   local matrix = members.as_matrix(weight)
-  return format == "q8" and lumat.quantize(matrix) or matrix:to { dtype = format }
+  local result = format == "q8" and lumat.quantize(matrix) or matrix:to { dtype = format }
+  if format == "half" and not lumat.scope(is_finite, result) then
+    check.fail(call, 'a weight is beyond 65,504, which half cannot hold, or NaN; use "bfloat16"')
+  end
+  return result
+end
+
+--- Makes floats of the parameters that are in 16 bits only because their file was. Their handles
+--- stay the same. Weights that were made compact on request are no parameters, and stay.
+---@param root nn.Class
+function compact.widen_parameters(root)
+  for _, entry in ipairs(members.entries(root)) do
+    local matrix = entry.matrix
+    if
+      entry.role.is_trained
+      and check.is_live_matrix(matrix)
+      and not check.REAL_MATRIX.accepts(matrix)
+    then
+      local floats = check.relay(pcall(matrix.to, matrix, { dtype = "float" }))
+      internal.rebind(matrix, floats)
+      floats:free()
+    end
+  end
 end
 
 --- Converts all weights before it replaces any, so that running out of memory changes nothing.
@@ -49,7 +81,7 @@ function compact.layer(root, format, ...)
     if weight:dtype() == "double" then
       check.fail(call, 'compact weights compute in float; first call to { dtype = "float" }')
     end
-    replacements[weight] = check.relay(pcall(compact.converted, weight, its_format))
+    replacements[weight] = check.relay(pcall(compact.converted, call, weight, its_format))
   end
   members.replace(root, replacements)
   return root

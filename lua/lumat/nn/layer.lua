@@ -2,6 +2,7 @@
 local KVCache = require "lumat.nn.kv_cache"
 local check = require "lumat.check"
 local checkpoint = require "lumat.nn.checkpoint"
+local compact = require "lumat.nn.compact"
 local internal = require("lumat.native").internal
 local members = require "lumat.nn.members"
 
@@ -129,6 +130,7 @@ end
 --- By dotted name. A shared matrix comes once, under its first name.
 ---@return table<string, lumat.Matrix>
 function Layer:parameters()
+  compact.widen_parameters(self)
   local parameters, seen = {}, {}
   for _, entry in ipairs(members.entries(self)) do
     if entry.role.is_trained and not seen[entry.matrix] then
@@ -148,6 +150,9 @@ end)
 function Layer:to(opts, ...)
   local known = { dtype = { REAL_DTYPE }, device = { check.STRING } }
   local wanted = check.options(self.class_name .. ":to", known, opts, ...)
+  if wanted.dtype then
+    compact.widen_parameters(self)
+  end
   local moved = {}
   for _, entry in ipairs(members.entries(self)) do
     local matrix = members.storage_of(entry.matrix)
@@ -178,6 +183,7 @@ end
 
 ---@return nn.Class self
 function Layer:train(...)
+  compact.widen_parameters(self)
   return set_training(self, true, ...)
 end
 
@@ -186,9 +192,13 @@ function Layer:eval(...)
   return set_training(self, false, ...)
 end
 
-Layer.compact = require("lumat.nn.compact").layer
+Layer.compact = compact.layer
 Layer.save = checkpoint.save
-Layer.load = checkpoint.load
+
+function Layer:load(...)
+  compact.widen_parameters(self)
+  return checkpoint.load(self, ...)
+end
 
 for _, name in ipairs { "parameters", "to", "train", "eval", "compact", "save", "load" } do
   Layer[name] = check.method("layer:" .. name, Layer.KIND, Layer[name])

@@ -48,6 +48,15 @@ function weights.normal(nrow, ncol)
   return members.parameter((makes_placeholders and members.placeholder or lumat.randn)(nrow, ncol))
 end
 
+--- A parameter of one row that holds one value throughout, and is saved as a vector.
+---@param size integer
+---@param value number
+---@return lumat.Matrix
+function weights.filled(size, value)
+  local start = makes_placeholders and members.placeholder(1, size) or lumat.full(1, size, value)
+  return members.parameter(start, { dims = 1 })
+end
+
 --- Fails unless `x` has as many columns as `weight`. One column must not pass by broadcasting.
 ---@param layer nn.Class
 ---@param x lumat.Matrix

@@ -1,13 +1,23 @@
 --- lumat.tokenizer: between text and the ids of a pretrained model, which count from 1.
+local Folder = require "lumat.models.folder"
 local check = require "lumat.check"
 local fill_template = require "lumat.tokenizer.template"
 local json = require "lumat.json"
 local native = require "lumat.tokenizer.native"
+local read_config = require "lumat.tokenizer.config"
 
 local MOST_BYTES = 2 ^ 26
 
+-- For a limited number of ids, only a start of a long text is read. Cutting a text changes its last
+-- few tokens, so that start must have some to spare. It may have to grow, up to a bound.
+local FIRST_BYTES, SPARE_TOKENS = 2 ^ 16, 1024
+local MOST_BYTES_OF_START, MOST_BYTES_PER_TOKEN = 2 ^ 20, 64
+
 ---@class lumat.Tokenizer
----@field package native any
+---@field native any
+---@field texts table<string, string> of its files, by their names
+---@field bos_token? string
+---@field package truncates_left boolean
 ---@field package templates lumat.Template[] for one text, and for a pair
 ---@field package id_kind lumat.Kind
 local Tokenizer = {}
@@ -28,16 +38,33 @@ local ENCODING = {
   marks = { check.BOOLEAN, true },
   max_length = { check.SIZE },
 }
+local WITHOUT_MARKS = { { text = 1, type = 1 } }
 local DECODING = { special = { check.BOOLEAN, false } }
 
+--- All ids of the text, or at least as many as are needed from the side that truncation keeps.
 ---@param self lumat.Tokenizer
 ---@param call string
 ---@param text string
 ---@param special boolean
+---@param needed? integer
 ---@return integer[]
-local function encode_text(self, call, text, special)
-  if #text > MOST_BYTES then
-    check.fail(call, "a text may have %d MB, but this has %d bytes", MOST_BYTES / 2 ^ 20, #text)
+local function encode_text(self, call, text, special, needed)
+  local most =
+    math.min(MOST_BYTES_OF_START + MOST_BYTES_PER_TOKEN * (needed or math.huge), MOST_BYTES)
+  local bytes = needed and FIRST_BYTES or most
+  while bytes < #text do
+    if not needed then
+      check.fail(call, "a text may have %d MB, but this has %d bytes", MOST_BYTES / 2 ^ 20, #text)
+    end
+    local ids =
+      self.native:encode(self.truncates_left and text:sub(-bytes) or text:sub(1, bytes), special)
+    if #ids >= needed + SPARE_TOKENS then
+      return ids
+    elseif bytes == most then
+      local format = "a text has %d bytes, but only %d tokens in the %d that may be read of it"
+      check.fail(call, format, #text, #ids, bytes)
+    end
+    bytes = math.min(4 * bytes, most)
   end
   return self.native:encode(text, special)
 end
@@ -52,9 +79,9 @@ function Tokenizer:encode(text, opts, ...)
   local chosen, texts = check.options(call, ENCODING, opts, ...), {}
   local given = type(text) == "table" and text or { text } ---@type any[]
   for k, one in ipairs(given) do
-    texts[k] = encode_text(self, call, one, chosen.special)
+    texts[k] = encode_text(self, call, one, chosen.special, chosen.max_length)
   end
-  local ids, types = fill_template(self.templates[#texts], texts, chosen.marks, chosen.max_length)
+  local ids, types = fill_template(self.templates[#texts], texts, chosen, self.truncates_left)
   if #texts == 1 then
     return ids
   end
@@ -64,14 +91,16 @@ end
 --- The ids of a prompt, without marks. Ids pass through, and the strings between them are joined
 --- and encoded as plain text.
 ---@param parts (string|integer)[]
+---@param opts? { max_length: integer? }
 ---@return integer[]
-function Tokenizer:encode_parts(parts, ...)
+function Tokenizer:encode_parts(parts, opts, ...)
   local call = "tokenizer:encode_parts"
-  check.no_more(call, ...)
+  local most = check.options(call, { max_length = { check.SIZE } }, opts, ...).max_length
   local ids, strings = {}, {}
   local function encode_strings()
-    for _, id in ipairs(encode_text(self, call, table.concat(strings), false)) do
-      ids[#ids + 1] = id
+    if self.truncates_left or #ids < (most or math.huge) then
+      local own = encode_text(self, call, table.concat(strings), false, most)
+      table.move(own, 1, #own, #ids + 1, ids)
     end
     strings = {}
   end
@@ -85,7 +114,7 @@ function Tokenizer:encode_parts(parts, ...)
     end
   end
   encode_strings()
-  return ids
+  return (fill_template(WITHOUT_MARKS, { ids }, { max_length = most }, self.truncates_left))
 end
 
 --- A function that gives the bytes which each further id adds to a text.
@@ -174,28 +203,54 @@ end
 ---@class lumat.TokenizerModule
 local tokenizer = {}
 
----@param path string a tokenizer.json, or the folder that has it
+---@param call string
+---@param path string of the tokenizer.json
+---@param texts table<string, string> which has that file's
+---@param config lumat.TokenizerConfig
+---@return lumat.Tokenizer
+local function new(call, path, texts, config)
+  local is_valid, result =
+    pcall(native.read_tokenizer, texts["tokenizer.json"], json.encode(config.changes))
+  if not is_valid then
+    check.fail(call, "%s: %s", path, result)
+  end
+  local size, side = result:size(), config.truncation_side
+  return setmetatable({
+    native = result,
+    texts = texts,
+    bos_token = config.bos_token,
+    truncates_left = side == "left" or not side and result:truncates_left(),
+    templates = { result:templates() },
+    id_kind = check.kind(("a whole number from 1 to %d"):format(size), function(value)
+      return check.SIZE.accepts(value) and value <= size
+    end),
+  }, Tokenizer)
+end
+
+--- For lumat.models.
+---@param folder lumat.ModelFolder
+---@return lumat.Tokenizer
+function tokenizer.of_folder(folder)
+  folder:text("tokenizer.json")
+  return new(folder.call, folder:path("tokenizer.json"), folder.texts, read_config(folder))
+end
+
+---@param path string a model's folder, or a tokenizer.json to be read alone
 ---@return lumat.Tokenizer
 function tokenizer.load(path, ...)
-  check.argument("tokenizer.load", "path", path, check.STRING)
-  check.no_more("tokenizer.load", ...)
+  local call = "tokenizer.load"
+  check.argument(call, "path", path, check.STRING)
+  check.no_more(call, ...)
   local folder = path ~= "" and io.open(path .. "/")
   if folder then
     folder:close()
-    path = path:gsub("/*$", "/tokenizer.json", 1)
+    return tokenizer.of_folder(Folder.new(call, (path:gsub("(.)/+$", "%1"))))
   end
-  local is_read, result = pcall(json.read, path, native.read_tokenizer)
+  local is_read, text = pcall(json.read, path, tostring)
   if not is_read then
-    check.fail("tokenizer.load", "%s", result)
+    check.fail(call, "%s", text)
   end
-  local size = result:size()
-  local id_kind = check.kind(("a whole number from 1 to %d"):format(size), function(value)
-    return check.SIZE.accepts(value) and value <= size
-  end)
-  return setmetatable(
-    { native = result, templates = { result:templates() }, id_kind = id_kind },
-    Tokenizer
-  )
+  return new(call, path, { ["tokenizer.json"] = text }, { changes = {} })
 end
 
 --- The text as `encode` takes it, with U+FFFD for what is not UTF-8.

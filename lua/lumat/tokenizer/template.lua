@@ -4,7 +4,7 @@ local check = require "lumat.check"
 --- The id of a mark, or the number of a text; and the type of its tokens.
 ---@alias lumat.Template { mark: integer?, text: integer?, type: integer }[]
 
---- How many tokens each text keeps. The longer gives way first, down to half of the room.
+--- How many tokens each text keeps. The longer loses tokens first, down to half of the room.
 ---@param first integer
 ---@param second integer
 ---@param room number
@@ -19,10 +19,11 @@ end
 
 ---@param template lumat.Template
 ---@param texts integer[][]
----@param has_marks boolean
----@param max_length? integer
+---@param opts { marks: boolean?, max_length: integer? }
+---@param keeps_ends boolean whether texts lose their starts, and not their ends
 ---@return integer[] ids, integer[] types
-return function(template, texts, has_marks, max_length)
+return function(template, texts, opts, keeps_ends)
+  local has_marks, max_length = opts.marks, opts.max_length
   local mark_count = has_marks and #template - #texts or 0
   local room = (max_length or math.huge) - mark_count
   if room < 0 then
@@ -37,7 +38,9 @@ return function(template, texts, has_marks, max_length)
   local ids, types, count = {}, {}, 0
   for _, item in ipairs(template) do
     local source = texts[item.text] or { item.mark }
-    for k = 1, lengths[item.text] or has_marks and 1 or 0 do
+    local length = lengths[item.text] or has_marks and 1 or 0
+    local skipped = keeps_ends and #source - length or 0
+    for k = skipped + 1, skipped + length do
       count = count + 1
       ids[count], types[count] = source[k], item.type
     end

@@ -9,6 +9,10 @@
 --- One text, or a list whose entries are texts or pairs of texts.
 ---@alias lumat.Texts string|(string|string[])[]
 
+---@class lumat.TextOptions
+---@field truncate? boolean cuts a text that is beyond the context, which otherwise is an error
+---@field special? boolean text that spells a special token becomes that token
+
 ---@alias lumat.Message { role: string, content: string }
 
 --- Gives pieces of text, and then nil and why the text has ended.
@@ -36,8 +40,8 @@
 ---@field tokenizer lumat.Tokenizer
 ---@field context integer the most tokens of a text
 ---@field labels string[] a classifier's
----@field embed fun(self: lumat.Model, texts: lumat.Texts): lumat.Matrix
----@field classify fun(self: lumat.Model, texts: lumat.Texts): lumat.Matrix
+---@field embed fun(self: lumat.Model, texts: lumat.Texts, opts?: lumat.TextOptions): lumat.Matrix
+---@field classify fun(self: lumat.Model, texts: lumat.Texts, opts?: lumat.TextOptions): lumat.Matrix
 ---@field cache fun(self: lumat.Model): nn.KVCache
 ---@field generate fun(self: lumat.Model, text: string, opts?: lumat.GenerateOptions): lumat.Pieces
 ---@field chat fun(self: lumat.Model, messages: lumat.Message[], opts?: lumat.GenerateOptions): lumat.Pieces

@@ -2,7 +2,6 @@
 local Layer = require "lumat.nn.layer"
 local check = require "lumat.check"
 local lumat = require "lumat"
-local members = require "lumat.nn.members"
 local placement = require "lumat.placement"
 local weights = require "lumat.nn.weights"
 
@@ -16,8 +15,8 @@ function LayerNorm:init(size, ...)
   self.size = check.argument("LayerNorm", "the size", size, check.SIZE)
   local opts = check.options("LayerNorm", OPTIONS, ...)
   self.eps = opts.eps
-  self.weight = members.parameter(lumat.ones(1, size), { dims = 1 })
-  self.bias = opts.bias and members.parameter(lumat.zeros(1, size), { dims = 1 }) or nil
+  self.weight = weights.filled(size, 1)
+  self.bias = opts.bias and weights.filled(size, 0) or nil
 end
 
 ---@return string

@@ -2,7 +2,6 @@
 local Layer = require "lumat.nn.layer"
 local check = require "lumat.check"
 local lumat = require "lumat"
-local members = require "lumat.nn.members"
 local weights = require "lumat.nn.weights"
 
 local RMSNorm = Layer.class("RMSNorm")
@@ -12,7 +11,7 @@ local RMSNorm = Layer.class("RMSNorm")
 function RMSNorm:init(size, ...)
   self.size = check.argument("RMSNorm", "the size", size, check.SIZE)
   self.eps = check.options("RMSNorm", { eps = { check.NOT_NEGATIVE, 1e-6 } }, ...).eps
-  self.weight = members.parameter(lumat.ones(1, size), { dims = 1 })
+  self.weight = weights.filled(size, 1)
 end
 
 ---@return string
