@@ -3,6 +3,7 @@ package.path = arg[0]:gsub("[^/]*$", "?.lua;", 1) .. package.path
 local command = require "command"
 local lumat = require "lumat"
 local models = require "lumat.models"
+local printable = require "printable"
 local typed_lines = require "typed_lines"
 
 local parser = command.parser(
@@ -22,35 +23,41 @@ local args = parser:parse()
 ---@field cache any lets each turn skip the tokens that earlier ones have read
 ---@field turns { role: string, content: string }[]
 
---- Starts the model's answer. The oldest turns are forgotten if the context cannot hold them.
+--- Starts the model's answer, without as many of the oldest turns as the context cannot hold.
 ---@param conversation Conversation
----@return fun(): string? pieces
-local function start_answer(conversation)
+---@param question string
+---@return (fun(): string?)? pieces nil if the question alone is too long
+local function start_answer(conversation, question)
   local model, turns = conversation.model, conversation.turns
   local opts = { max_tokens = args.max_tokens, temperature = args.temperature }
   opts.cache = conversation.cache
-  local messages = { unpack(turns) }
-  if args.system then
-    table.insert(messages, 1, { role = "system", content = args.system })
+  for first = 1, #turns + 1, 2 do
+    local kept = table.move(turns, first, #turns, 1, {})
+    kept[#kept + 1] = { role = "user", content = question }
+    local messages = { args.system and { role = "system", content = args.system } }
+    local fits, result =
+      pcall(model.chat, model, table.move(kept, 1, #kept, #messages + 1, messages), opts)
+    if fits then
+      conversation.turns = kept
+      return result
+    elseif not tostring(result):find("the model's context is") then
+      error(result, 0)
+    end
   end
-  local fits, result = pcall(model.chat, model, messages, opts)
-  if fits then
-    return result
-  elseif #turns == 1 or not result:find("context") then
-    error(result, 0)
-  end
-  conversation.turns = { unpack(turns, 3) }
-  return start_answer(conversation)
 end
 
 ---@param conversation Conversation
 ---@param question string
 local function answer(conversation, question)
-  table.insert(conversation.turns, { role = "user", content = question })
-  local pieces = {}
-  for piece in start_answer(conversation) do
+  local pieces, next_piece = {}, start_answer(conversation, question)
+  if not next_piece then
+    local format = "that line is too long for the model's context of %d tokens\n"
+    io.stderr:write(format:format(conversation.model.context))
+    return
+  end
+  for piece in next_piece do
     pieces[#pieces + 1] = piece
-    io.stdout:write(piece)
+    io.stdout:write(printable(piece))
     io.stdout:flush()
   end
   print()

@@ -4,6 +4,8 @@ local ResNet = require "resnet"
 local command = require "command"
 local json = require "lumat.json"
 local lumat = require "lumat"
+local models = require "lumat.models"
+local printable = require "printable"
 
 local SIDE, CROP = 224, 0.95
 local MEAN, DEVIATION = { 0.485, 0.456, 0.406 }, { 0.229, 0.224, 0.225 }
@@ -46,11 +48,12 @@ command.run(function()
   lumat.set_default { device = args.device }
   local names = args.names and json.read(args.names).id2label
   assert(names or not args.names, "the file of --names has no id2label")
-  local model = ResNet():load(args.model .. "/model.safetensors"):eval()
+  local model = ResNet():load(models.find(args.model) .. "/model.safetensors"):eval()
   local chances, classes = model(prepared(lumat.load(args.photo))):softmax():rowtopk(5)
   for k = 1, 5 do
     local id = tostring(classes:get(1, k) - 1) -- ImageNet counts from 0
-    print(("%5.1f%%  class %3s  %s"):format(100 * chances:get(1, k), id, names and names[id] or ""))
+    local name = printable(tostring(names and names[id] or ""))
+    print(("%5.1f%%  class %3s  %s"):format(100 * chances:get(1, k), id, name))
   end
   if not names then
     io.stderr:write(NAMES_HINT)

@@ -1,9 +1,11 @@
 --- Semantic search: finds the passages in a folder whose embeddings are nearest to a query's.
 package.path = arg[0]:gsub("[^/]*$", "?.lua;", 1) .. package.path
 local command = require "command"
+local index_file = require "search.index_file"
 local lumat = require "lumat"
 local models = require "lumat.models"
 local passages_in = require "search.passages"
+local printable = require "printable"
 local progress = require "progress"
 local typed_lines = require "typed_lines"
 
@@ -27,31 +29,13 @@ local function directions(encoder, texts)
   return vectors / vectors:rownorm()
 end
 
---- The embeddings that an earlier run of the same model saved, by their text.
----@return table<string, lumat.Matrix>
-local function saved_vectors()
-  local file = args.index and io.open(args.index)
-  if not file then
-    return {}
-  end
-  file:close()
-  local tensors, _, metadata = lumat.load(args.index, { format = "safetensors" })
-  if not (metadata and metadata.search_model and metadata.texts and tensors.vectors) then
-    error(args.index .. " is not an index of search.lua; choose another file", 0)
-  end
-  local vectors, row = {}, 0
-  for text in metadata.texts:gmatch("[^\n]+") do
-    row = row + 1
-    vectors[text] = tensors.vectors:row(row)
-  end
-  return metadata.search_model == args.model and vectors or {}
-end
-
 ---@param encoder any
 ---@param passages Passage[]
 ---@return lumat.Matrix vectors a row for each passage
 local function build_index(encoder, passages)
-  local vectors, texts, new_texts = saved_vectors(), {}, {}
+  local stamp = index_file.stamp_of(encoder.folder)
+  local vectors, saved_texts = index_file.read(args.index, stamp)
+  local texts, new_texts = {}, {}
   for k, passage in ipairs(passages) do
     texts[k] = passage.text
     new_texts[#new_texts + 1] = not vectors[passage.text] and passage.text or nil
@@ -71,10 +55,9 @@ local function build_index(encoder, passages)
   for k, text in ipairs(texts) do
     rows[k] = vectors[text]
   end
-  local index = lumat.concat_rows(rows)
-  if args.index and #new_texts > 0 then
-    local metadata = { search_model = args.model, texts = table.concat(texts, "\n") }
-    lumat.save(args.index, { vectors = index }, { format = "safetensors", metadata = metadata })
+  local index = #rows > 0 and lumat.concat_rows(rows) or lumat.empty(0, 0)
+  if args.index and (#new_texts > 0 or saved_texts ~= table.concat(texts, "\n")) then
+    index_file.write(args.index, stamp, texts, index)
   end
   return index
 end
@@ -109,11 +92,14 @@ end
 local function main()
   lumat.set_default { device = args.device }
   local encoder, reranker = models.load(args.model), args.rerank and models.load(args.rerank)
-  local passages = passages_in(args.folder)
+  local function fits(text)
+    return #encoder.tokenizer:encode(text, { max_length = encoder.context + 1 }) <= encoder.context
+  end
+  local passages = passages_in(args.folder, fits)
+  local index = lumat.scope(build_index, encoder, passages)
   if #passages == 0 then
     error("there is no text in the folder " .. args.folder, 0)
   end
-  local index = lumat.scope(build_index, encoder, passages)
 
   local function answer(query)
     local found, scores = passages, lumat.linear(directions(encoder, { query }), index)
@@ -123,7 +109,7 @@ local function main()
     end
     local best, values = best_of(found, scores, args.top)
     for k, passage in ipairs(best) do
-      print(("%s (%.2f)\n  %s"):format(passage.place, values[k], passage.text))
+      print(printable(("%s (%.2f)\n  %s"):format(passage.place, values[k], passage.text)))
     end
   end
 
@@ -131,7 +117,10 @@ local function main()
     return answer(table.concat(args.query, " "))
   end
   for query in typed_lines do
-    lumat.scope(answer, query)
+    local is_answered, problem = pcall(lumat.scope, answer, query)
+    if not is_answered then -- such as a query that is too long
+      io.stderr:write(tostring(problem), "\n")
+    end
   end
 end
 

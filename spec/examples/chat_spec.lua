@@ -15,12 +15,19 @@ suite.on_cpu("examples/chat.lua", function()
     return output
   end
 
-  it_with_model("remembers the conversation until /new", function()
-    local output =
-      answers("", { "The capital of France?", "And of Italy?", "/new", "And of Italy?" })
-    local france, italy, alone = output:match("^([^\n]+)\n([^\n]+)\n([^\n]+)$")
-    assert(france and france:find("Paris") and italy:find("Rome") and alone ~= italy, output)
-  end)
+  it_with_model(
+    "remembers the conversation until /new, also across a line that is too long",
+    function()
+      local overlong = ("word "):rep(9000)
+      local output = answers(
+        "",
+        { "The capital of France?", overlong, "And of Italy?", "/new", "And of Italy?" }
+      )
+      local france, italy, alone =
+        output:match("^([^\n]+)\nthat line is too long[^\n]+\n([^\n]+)\n([^\n]+)$")
+      assert(france and france:find("Paris") and italy:find("Rome") and alone ~= italy, output)
+    end
+  )
 
   it_with_model("forgets the oldest turns when the context is full", function()
     local model = pretrained.path("SmolLM2-135M-Instruct") .. "/"

@@ -32,7 +32,7 @@ suite.on_cpu("examples/recognize.lua", function()
     assert.equal(5, count)
     assert.matches("^[^\n]*  café, 100%%\n", output)
 
-    local unnamed = "examples/recognize.lua --device cpu --model %s %s"
-    suite.assert_contains(suite.luajit(unnamed:format(model, folder:path("photo.png"))), "--names")
+    local by_name = "examples/recognize.lua --device cpu " .. folder:path("photo.png")
+    suite.assert_contains(suite.luajit(by_name), "%  class ", "add --names")
   end)
 end)

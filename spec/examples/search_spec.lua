@@ -1,11 +1,13 @@
 local Folder = require "spec.support.folder"
+local lfs = require "lfs"
 local pretrained = require "spec.support.pretrained"
 local suite = require "spec.support.suite"
+local tiny = require "spec.support.tiny_models"
 
 local PETS = "Cats purr when they are content.\n\nDogs bark at strangers\nand wag their tails.\n"
 
 suite.on_cpu("examples/search.lua", function()
-  local folder = Folder.new()
+  local folder, new_folder = Folder.new(), tiny.scratch()
   local it = pretrained.it_with("all-MiniLM-L6-v2", "ms-marco-MiniLM-L6-v2")
 
   local function search(arguments, expected_status)
@@ -41,6 +43,39 @@ suite.on_cpu("examples/search.lua", function()
     suite.assert_contains(folder:read("pets.txt"), "Fish swim.")
   end)
 
+  it("keeps its index private, and free of deleted text", function()
+    local query = "kitten --index " .. folder:path(".index")
+    search(query)
+    assert.equal("rw-------", lfs.attributes(folder:path(".index"), "permissions"))
+    os.remove(folder:path("pets.txt"))
+    search(query)
+    assert.is_nil((folder:read(".index"):find("purr")))
+    os.remove(folder:path("bank's rates.md"))
+    suite.assert_contains(search(query, 1), "there is no text")
+    assert.is_nil((folder:read(".index"):find("loans")))
+  end)
+
+  it("embeds all again when the model's files have changed, and in parts that fit", function()
+    local files = { ["sentence_bert_config.json"] = { max_seq_length = 30 } }
+    local model = tiny.write(new_folder(), "bert", { files = files })
+    local query = ("cat --model %s --index %s"):format(model, folder:path(".index"))
+    suite.assert_contains(search(query), "6 passages, 6 of them new")
+    suite.assert_contains(search(query), "0 of them new")
+    tiny.write(model, "bert", { files = files, edit = tiny.stored_as("half") })
+    suite.assert_contains(search(query), "6 of them new")
+  end)
+
+  it("skips a huge file unread, and sends no escape codes to the terminal", function()
+    for name, start in pairs { ["film.bin"] = "\0", ["log\27[2J.txt"] = ("a"):rep(2 ^ 16) } do
+      local file = assert(io.open(folder:path(name), "wb"))
+      assert(file:write(start) and file:seek("set", 2 ^ 28) and file:write("x") and file:close())
+    end
+    folder:write("pets.txt", "Cats \27]0;title\7 purr \u{9B}2J")
+    local output = search("cats")
+    suite.assert_contains(output, "film.bin: not text", ".txt: larger than 100 MB", "]0;title")
+    assert.is_nil((output:find("[\7\27\x9B]")))
+  end)
+
   it("cuts a long paragraph after a sentence, a word or a character", function()
     local path = package.path
     package.path = "examples/?.lua;" .. path
@@ -49,7 +84,11 @@ suite.on_cpu("examples/search.lua", function()
     local texts = { ("It is. "):rep(100), ("words "):rep(120), "a" .. ("語"):rep(250) }
     folder:write("pets.txt", table.concat(texts, "\n\n"))
     local lengths = {}
-    for k, passage in ipairs(passages_in(folder.root)) do
+    for k, passage in
+      ipairs(passages_in(folder.root, function()
+        return true
+      end))
+    do
       lengths[k] = #passage.text
     end
     assert.are.same({ 39, 594, 104, 599, 119, 598, 153 }, lengths)

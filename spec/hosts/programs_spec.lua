@@ -1,5 +1,6 @@
 -- Real hosts, which scripts/test-hosts provides. They run the ~~~ blocks of docs/embedding.md.
 local Folder = require "spec.support.folder"
+local ffi = require "ffi"
 local hosted = require "spec.support.hosted"
 local json = require "lumat.json"
 local pretrained = require "spec.support.pretrained"
@@ -89,17 +90,25 @@ describe("examples/nginx", function()
       { '{"input": ["a", null]}', 400, "a list of strings" },
       { "7", 400, '"input"' },
       { '{"input": [' .. ('"a",'):rep(32) .. '"a"]}', 400, "1 to 32 texts, but has 33" },
+      { json.encode { input = { "a", ("a "):rep(300) } }, 400, "entry 2 has 302 tokens" },
+      { '{"input": "a", "dimensions": 64}', 400, '"dimensions" must be 384' },
+      { '{"input": "a", "encoding_format": "hex"}', 400, '"encoding_format" must be' },
       { json.encode { input = ("a"):rep(2 ^ 15) }, 413, "may have 32 kB" },
     }
     local bodies = {}
     for k, case in ipairs(refused) do
       bodies[k] = case[1]
     end
-    local responses = post { json.encode { input = texts }, unpack(bodies) }
+    bodies[#bodies + 1] = json.encode { input = texts, encoding_format = "base64" }
+    local responses = post { json.encode { input = texts, dimensions = 384 }, unpack(bodies) }
     local vectors =
       require("lumat.models").load("all-MiniLM-L6-v2", { device = "cpu" }):embed(texts)
     local data = table.remove(responses, 1).answer.data
     suite.assert_matrix({ data[1].embedding, data[2].embedding }, vectors, 1e-6)
+    local base64 = folder:write("base64", table.remove(responses).answer.data[2].embedding)
+    local sent = ffi.new("float[384]")
+    ffi.copy(sent, output_of("base64 -d " .. base64), ffi.sizeof(sent))
+    suite.assert_matrix({ data[2].embedding }, require("lumat").wrap(sent, 1, 384))
     for k, case in ipairs(refused) do
       assert.equal(case[2], responses[k].status)
       suite.assert_contains(responses[k].answer.error.message, case[3])
