@@ -1,9 +1,9 @@
-# Sets LUMAT_CUDA_CHOICE to on, off or host, and LUMAT_CUDA_CODE to nvcc's option for the cards.
+# Sets LUMAT_CUDA_CHOICE to on, off or host, and LUMAT_CUDA_CODE and LUMAT_TENSOR_CODE to nvcc's
+# options for the cards, of all kernels and of those for tensor cores.
 
-# Always PTX, which the driver compiles for any card from sm_75 on. Machine code saves that wait: for
-# the visible GPUs, or in a portable build without one, for the common cards. It is all made from
-# the one PTX, so that nvcc compiles each source once.
-function(choose_cuda_code)
+# The cards to make machine code for, which saves the driver's compiling at first use: the visible
+# GPUs, or in a portable build without one, the common cards.
+function(find_wanted_cards result)
   find_program(LUMAT_GPU_QUERY __nvcc_device_query HINTS ${CUDAToolkit_BIN_DIR})
   execute_process(COMMAND ${LUMAT_GPU_QUERY} OUTPUT_VARIABLE visible RESULT_VARIABLE status
                   ERROR_QUIET)
@@ -13,17 +13,22 @@ function(choose_cuda_code)
     # Code for sm_80 also runs on GeForce 30 and 40 cards.
     set(wanted 75 80 90 100 120)
   endif()
+  set(${result} ${wanted} PARENT_SCOPE)
+endfunction()
 
+# PTX for any card from `oldest` on, and machine code for the cards that follow. That is all made
+# from the one PTX, so that nvcc compiles each source once.
+function(choose_cuda_code result oldest)
   execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known)
-  set(code compute_75)
-  foreach(architecture IN LISTS wanted)
-    if(architecture GREATER_EQUAL 75 AND known MATCHES "sm_${architecture}\n")
+  set(code compute_${oldest})
+  foreach(architecture IN LISTS ARGN)
+    if(architecture GREATER_EQUAL oldest AND known MATCHES "sm_${architecture}\n")
       list(APPEND code sm_${architecture})
     endif()
   endforeach()
   list(REMOVE_DUPLICATES code)
   list(JOIN code "," code)
-  set(LUMAT_CUDA_CODE "--generate-code=arch=compute_75,code=[${code}]" PARENT_SCOPE)
+  set(${result} "--generate-code=arch=compute_${oldest},code=[${code}]" PARENT_SCOPE)
   message(STATUS "lumat: CUDA code: ${code}")
 endfunction()
 
@@ -55,8 +60,12 @@ if(LUMAT_CUDA_CHOICE STREQUAL on)
   # Debian 12's CMake, 3.25.1, is one release too old to know these.
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
-  if(NOT CMAKE_CUDA_ARCHITECTURES)
-    choose_cuda_code()
+  if(CMAKE_CUDA_ARCHITECTURES)
+    string(REGEX MATCHALL "[0-9]+" cards "80;${CMAKE_CUDA_ARCHITECTURES}")
+  else()
+    find_wanted_cards(cards)
+    choose_cuda_code(LUMAT_CUDA_CODE 75 ${cards})
   endif()
+  choose_cuda_code(LUMAT_TENSOR_CODE 80 ${cards})
 endif()
 message(STATUS "lumat: CUDA back end: ${LUMAT_CUDA_CHOICE}")

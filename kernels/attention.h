@@ -28,6 +28,11 @@ struct Attention {
   // Whether to take the queries one by one, as in generating text. Scores then round differently
   // from the backward pass's, so that the shifts would not fit.
   bool has_few_queries() const { return queries.longest <= 3 && shifts.data == nullptr; }
+  // Whether a GPU can take q, k, v and the output's gradient in bfloat16.
+  bool suits_tensor_cores() const {
+    const auto fits = [](Index size) { return size % 16 == 0 && size <= 128; };
+    return fits(key_size()) && fits(value_size()) && !has_few_queries();
+  }
 };
 
 struct AttentionGrad {

@@ -66,6 +66,8 @@ struct Kernels {
   Kernel<void(View out, View grad, View output)> softmax_grad;  // in place
   Kernel<void(View out, View in)> cumsum_rows;                  // in place
   Kernel<void(View out, View in)> cumsum_cols;                  // in place
+  // On a GPU the factors of these, and of attention, the recurrences and convolution's gradients,
+  // may have been rounded to bfloat16, as matrix/ops/factors.h describes.
   Kernel<void(View out, View a, View b, Product)> multiply;
   // x·weightᵀ + bias. For float, `weight` may have a compact dtype.
   Kernel<void(View out, View x, View weight, LinearOptions)> linear;
@@ -180,6 +182,8 @@ class Backend {
   virtual void upload(void* to, const void* from_host, Index bytes) = 0;
   virtual void download(void* to_host, const void* from, Index bytes) = 0;
   virtual void synchronize() = 0;
+  // The name of the hardware that multiplies bfloat16 faster than float, or null.
+  virtual const char* bfloat16_units() = 0;
   // The hardware, for a bug report. It does not start the device.
   virtual std::string description() const = 0;
 

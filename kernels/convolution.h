@@ -6,6 +6,7 @@
 // All are gap-free, and the lists of starts are in the host's memory.
 #pragma once
 
+#include "kernels/parameters.h"
 #include "kernels/windows.h"
 
 namespace lumat {
@@ -14,11 +15,15 @@ struct Convolution {
   Windows windows;
   Index groups;
   const void* bias;  // a row, or null; the gradients ignore it
-  bool allow_tf32;
+  Precision precision;
 
   // Whether each channel is filtered on its own.
   bool is_depthwise(Index inputs, Index outputs) const {
     return inputs == groups && outputs == groups;
+  }
+  // Whether a GPU does without products. A few channels with many filters each are left to them.
+  bool suits_depthwise(Index inputs, Index outputs) const {
+    return inputs == groups && outputs / groups <= groups;
   }
 };
 

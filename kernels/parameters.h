@@ -72,18 +72,24 @@ struct Summaries {
   double count;
 };
 
+// How far a product of floats may round its factors. Its sums are float in every case.
+enum class Precision : std::uint8_t { full, tf32, bfloat16 };
+
+// Tensor cores are fastest on rows that start at multiples of 16 bytes.
+inline constexpr Index kAlignedBFloat16s = 8;
+
 struct Product {
   double alpha;
   double beta;
   bool transpose_a;
   bool transpose_b;
-  bool allow_tf32;
+  Precision precision;
 };
 
 // For x·weightᵀ + bias.
 struct LinearOptions {
   const void* bias;  // a row, or null
-  bool allow_tf32;
+  Precision precision;
 };
 
 // One step of an optimizer, as in updates.h.

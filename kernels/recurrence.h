@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <span>
 
-#include "kernels/view.h"
+#include "kernels/parameters.h"
 
 namespace lumat {
 
@@ -31,7 +31,7 @@ struct Recurrence {
   std::span<const Index> lengths;  // on the host, in descending order
   const Index* first_rows;         // the row of each sequence's first step, from 0
   Index row_step;                  // to that of the next: 1, or -1 in reverse
-  bool allow_tf32;
+  Precision precision;
   View saved;  // rows × saved·units, for the gradient; its data may be null
 
   // The gradient reads none of these.

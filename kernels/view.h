@@ -58,6 +58,20 @@ struct View {
   operator Strided<T>() const {
     return {static_cast<T*>(data), rows, cols, stride};
   }
+
+#ifndef __CUDACC_RTC__
+  template <class T>
+  static View of(Strided<T> matrix) {
+    using Element = std::remove_const_t<T>;
+    return {const_cast<Element*>(matrix.data), matrix.rows, matrix.cols, matrix.stride,
+            kDTypeOf<Element>};
+  }
+
+  View block(Index row, Index col, Index row_count, Index col_count) const {
+    return {static_cast<char*>(data) + (row * stride + col) * element_size(dtype), row_count,
+            col_count, stride, dtype};
+  }
+#endif
 };
 
 }  // namespace lumat

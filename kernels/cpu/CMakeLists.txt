@@ -30,6 +30,10 @@ if(LUMAT_NATIVE)
   endif()
 endif()
 
+if(LUMAT_EMULATED)
+  set_property(SOURCE bfloat16_tiles.cpp extensions.cpp PROPERTY COMPILE_DEFINITIONS LUMAT_EMULATED)
+endif()
+
 if(LUMAT_SANITIZE)
   # Watching scopes and alignment keeps every vector in memory, which triples the build time.
   target_compile_options(lumat_cpu PRIVATE -fno-sanitize-address-use-after-scope

@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "kernels/cpu/bfloat16_tiles.h"
+#include "kernels/cpu/extensions.h"
 #include "kernels/cpu/memory.h"
 #include "kernels/cpu/threads.h"
 #include "kernels/error.h"
@@ -40,6 +42,7 @@ class CpuBackend final : public Backend {
  public:
   CpuBackend() {
     honour_requested_instruction_set();
+    check_requested_extensions();
     prepare_threads_for_fork();
     install_all(table_);
   }
@@ -56,6 +59,11 @@ class CpuBackend final : public Backend {
   void upload(void* to, const void* from, Index bytes) override { std::memcpy(to, from, bytes); }
   void download(void* to, const void* from, Index bytes) override { std::memcpy(to, from, bytes); }
   void synchronize() override {}
+
+  const char* bfloat16_units() override {
+    const BFloat16Tiles* tiles = best_bfloat16_tiles();
+    return tiles != nullptr ? tiles->name : nullptr;
+  }
 
   std::string description() const override {
     utsname system{};

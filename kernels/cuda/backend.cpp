@@ -118,6 +118,16 @@ void Gpu::synchronize() {
   check(cudaDeviceSynchronize(), "waiting for the GPU");
 }
 
+const char* Gpu::bfloat16_units() {
+  if (major_version_ == 0) {
+    int major = 0;
+    check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, number_),
+          "reading the GPU's compute capability");
+    major_version_ = major;
+  }
+  return major_version_ >= 8 ? "tensor cores" : nullptr;
+}
+
 std::string Gpu::description() const {
   cudaDeviceProp gpu{};
   check(cudaGetDeviceProperties(&gpu, number_), "reading the GPU's properties");

@@ -28,6 +28,7 @@ class Gpu final : public Backend {
   void upload(void* to, const void* from_host, Index bytes) override;
   void download(void* to_host, const void* from, Index bytes) override;
   void synchronize() override;
+  const char* bfloat16_units() override;
   std::string description() const override;
 
   int number() const { return number_; }
@@ -48,6 +49,7 @@ class Gpu final : public Backend {
   const KernelTable& table_;
   Staging staging_;
   std::atomic<int> shared_memory_limit_ = 0;  // 0 until the GPU has been started
+  std::atomic<int> major_version_ = 0;        // of its compute capability; 0 until it is needed
 };
 
 // What this thread has entered.

@@ -128,6 +128,10 @@ check.BOOLEAN = lua_type("boolean", "true or false")
 check.STRING = lua_type("string", "a string")
 check.TABLE = lua_type("table", "a table")
 check.FUNCTION = lua_type("function", "a function")
+check.CALLABLE = check.kind("a function", function(value)
+  local metatable = getmetatable(value)
+  return type(value) == "function" or type(metatable) == "table" and metatable.__call ~= nil
+end)
 check.MATRIX = check.kind("a matrix", check.is_live_matrix)
 check.REAL_MATRIX = check.kind("a float or double matrix", function(value)
   return check.is_live_matrix(value) and REAL_DTYPES[value:dtype()] == true

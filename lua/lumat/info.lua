@@ -2,8 +2,14 @@
 local native = require "lumat.native"
 local lumat, internal = native.module, native.internal
 
-local VARIABLES =
-  { "LUMAT_DEVICE", "LUMAT_SIMD", "OMP_NUM_THREADS", "CUDA_VISIBLE_DEVICES", "OPENBLAS_CORETYPE" }
+local VARIABLES = {
+  "LUMAT_DEVICE",
+  "LUMAT_SIMD",
+  "LUMAT_EXTENSIONS",
+  "OMP_NUM_THREADS",
+  "CUDA_VISIBLE_DEVICES",
+  "OPENBLAS_CORETYPE",
+}
 
 --- What a function returns, or else its error: a report is needed most when something fails.
 ---@param find fun(argument: any): any
@@ -43,6 +49,13 @@ local function automatic_device()
   return "cpu, because " .. (starts and "the CUDA stand-in is used only when it is named" or gpu)
 end
 
+---@param device string
+---@return string
+local function autocast_precision(device)
+  local units = internal.bfloat16_units(device)
+  return units and "bfloat16, with " .. units or "float"
+end
+
 ---@return string
 return function()
   local lines = {}
@@ -57,6 +70,7 @@ return function()
   local has_devices, devices = pcall(lumat.devices)
   for _, name in ipairs(has_devices and devices or {}) do
     add(name, outcome(internal.describe_device, name))
+    add(name .. " autocast", outcome(autocast_precision, name))
   end
   add("default", outcome(default_placement))
   add('"auto"', outcome(automatic_device))

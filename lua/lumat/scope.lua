@@ -72,10 +72,7 @@ end
 ---@param f function
 ---@return any ... the results of f
 function scope.run(f, ...)
-  local metatable = getmetatable(f)
-  if not (type(metatable) == "table" and metatable.__call) then
-    check.argument("lumat.scope", "f", f, check.FUNCTION)
-  end
+  check.argument("lumat.scope", "f", f, check.CALLABLE)
   local made = setmetatable({}, WEAK_KEYS)
   open_count = open_count + 1
   return close(made, swap_scope(made), pcall(f, ...))

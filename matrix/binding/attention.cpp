@@ -13,8 +13,8 @@ Index count_or(const Argument& argument, Index fallback) {
   return argument.given() ? argument.whole(1, kMaxSize) : fallback;
 }
 
-ops::AttentionInputs attention_inputs(const Matrix& q, const Matrix& k, const Matrix& v,
-                                      const Argument& table) {
+ops::AttentionInputs attention_inputs(const Call& call, const Matrix& q, const Matrix& k,
+                                      const Matrix& v, const Argument& table) {
   const Options options(table, {"heads", "kv_heads", "causal", "scale", "lengths", "key_lengths"});
   const Index heads = count_or(options["heads"], 1);
   const Argument scale = options["scale"];
@@ -26,12 +26,14 @@ ops::AttentionInputs attention_inputs(const Matrix& q, const Matrix& k, const Ma
           options["causal"].boolean_or(false),
           scale.given() ? std::optional(scale.number()) : std::nullopt,
           options["lengths"].lengths(),
-          options["key_lengths"].lengths()};
+          options["key_lengths"].lengths(),
+          call.factors()};
 }
 
 // The tape takes the second result away again.
 int attention(const Operands& x) {
-  const auto inputs = attention_inputs(x.matrix(0), x.matrix(1), x.matrix(2), x.parameter(0));
+  const auto inputs =
+      attention_inputs(x.call(), x.matrix(0), x.matrix(1), x.matrix(2), x.parameter(0));
   if (!x.call().session().is_recording || x.out() != nullptr) {
     return x.result(ops::attention(x.out(), inputs));
   }
@@ -45,7 +47,8 @@ int attention_grad(Call& call) {
   };
   auto [of_q, of_k, of_v] = ops::attention_grad(
       matrix(1, "grad"), {matrix(2, "the output"), matrix(3, "the normalizers")},
-      attention_inputs(matrix(4, "q"), matrix(5, "k"), matrix(6, "v"), call.argument(7, "opts")));
+      attention_inputs(call, matrix(4, "q"), matrix(5, "k"), matrix(6, "v"),
+                       call.argument(7, "opts")));
   return call.push(std::move(of_q), std::move(of_k), std::move(of_v));
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "matrix/binding/arguments.h"
+#include "matrix/ops/factors.h"
 
 namespace lumat::binding {
 
@@ -38,6 +39,10 @@ class Call {
   Argument top(const char* name) const { return {lua_, session_, lua_gettop(lua_), name}; }
   // The receiver of a method.
   const Matrix& self() const { return argument(1, "self (call methods with a colon)").matrix(); }
+  // For the call's products, in the precision of lumat.autocast.
+  ops::Factors& factors() const;
+  // Hands them to Lua for the gradient, unless the call has no product under autocast.
+  bool push_factors() const;
 
   // Pushes the values and returns their number.
   template <class... Values>
@@ -61,7 +66,7 @@ class Call {
   void add_top_to_scope() const;
   void push_one(Matrix matrix) const {
     push_boxed(std::move(matrix), session_.matrix_metatable);
-    if (session_.scopes != LUA_NOREF) add_top_to_scope();
+    if (session_.scopes.is_in_use()) add_top_to_scope();
   }
   void push_one(ops::Stats stats) const { push_boxed(std::move(stats), session_.stats_metatable); }
   void push_one(const Argument& argument) const { lua_pushvalue(lua_, argument.position()); }
@@ -80,6 +85,7 @@ class Call {
   Session& session_;
   const Function& function_;
   int count_;
+  mutable std::optional<ops::Factors> factors_;
 };
 
 // The Lua tables that functions are entered in, in the order of their positions on the stack while
@@ -103,6 +109,7 @@ void enter_matrix_methods(lua_State* lua);
 void enter_operations(lua_State* lua);
 void enter_operators(lua_State* lua);
 void enter_recording(lua_State* lua);
+void enter_autocast(lua_State* lua);
 void enter_training(lua_State* lua);
 void enter_attention(lua_State* lua);
 void enter_convolution(lua_State* lua);

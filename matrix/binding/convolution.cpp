@@ -86,8 +86,7 @@ ops::ConvolutionOptions convolution_options(const Call& call, const WindowOption
     padding = {(kernel.rows - 1) * dilation.rows / 2, (kernel.cols - 1) * dilation.cols / 2};
   return {
       window_of(kernel, stride, padding, dilation, keeps_size ? ops::Fit::same : ops::Fit::whole),
-      options["groups"].given() ? options["groups"].whole(1, kMaxSize) : 1,
-      call.session().allow_tf32};
+      options["groups"].given() ? options["groups"].whole(1, kMaxSize) : 1, call.factors()};
 }
 
 ops::Convolver for_images(const Call& call, const Matrix& x, const Matrix& weight,

@@ -33,23 +33,7 @@ int set_garbage_limit(Call& call) {
 // swap_scope(scope or nil) returns the running coroutine's scope so far. It is not a Function,
 // since it must neither start a collection nor be recorded.
 int swap_scope(lua_State* lua) {
-  auto& session = *static_cast<Session*>(lua_touserdata(lua, lua_upvalueindex(1)));
-  lua_settop(lua, 1);
-  if (session.scopes == LUA_NOREF) {
-    lua_newtable(lua);
-    lua_newtable(lua);
-    lua_pushliteral(lua, "k");  // a coroutine may be abandoned within a scope
-    lua_setfield(lua, -2, "__mode");
-    lua_setmetatable(lua, -2);
-    session.scopes = luaL_ref(lua, LUA_REGISTRYINDEX);
-  }
-  lua_rawgeti(lua, LUA_REGISTRYINDEX, session.scopes);
-  lua_pushthread(lua);
-  lua_rawget(lua, 2);
-  lua_pushthread(lua);
-  lua_pushvalue(lua, 1);
-  lua_rawset(lua, 2);
-  return 1;
+  return static_cast<Session*>(lua_touserdata(lua, lua_upvalueindex(1)))->scopes.swap(lua);
 }
 
 constexpr Function kMemory[] = {
@@ -62,9 +46,7 @@ constexpr Function kMemory[] = {
 
 void Call::add_top_to_scope() const {
   const int matrix = lua_gettop(lua_);
-  lua_rawgeti(lua_, LUA_REGISTRYINDEX, session_.scopes);
-  lua_pushthread(lua_);
-  lua_rawget(lua_, -2);
+  session_.scopes.push(lua_);
   if (lua_istable(lua_, -1)) {
     lua_pushvalue(lua_, matrix);
     lua_pushboolean(lua_, 1);

@@ -129,19 +129,18 @@ Matrix mul(const Operands& x) {
   const auto transposed = [](const Argument& flag) {
     return flag.given() && flag.choice(kTransposes) == 1;
   };
-  return ops::mul(
-      x.out(), x.matrix(0), x.matrix(1),
-      {x.parameter(0).number_or(1), x.parameter(1).number_or(0), transposed(x.parameter(2)),
-       transposed(x.parameter(3)), x.call().session().allow_tf32});
+  return ops::mul(x.out(), x.matrix(0), x.matrix(1),
+                  {x.parameter(0).number_or(1), x.parameter(1).number_or(0),
+                   transposed(x.parameter(2)), transposed(x.parameter(3))},
+                  x.call().factors());
 }
 
 Matrix linear(const Operands& x) {
   const Matrix* bias = x.parameter(0).matrix_or_null();
-  const bool allow_tf32 = x.call().session().allow_tf32;
+  ops::Factors& factors = x.call().factors();
   const Argument weight = x.raw_input(1);
-  if (weight.is_matrix())
-    return ops::linear(x.out(), x.matrix(), weight.matrix(), bias, allow_tf32);
-  return ops::linear(x.out(), x.matrix(), read_quantized(x.call(), weight), bias, allow_tf32);
+  if (weight.is_matrix()) return ops::linear(x.out(), x.matrix(), weight.matrix(), bias, factors);
+  return ops::linear(x.out(), x.matrix(), read_quantized(x.call(), weight), bias, factors);
 }
 
 int push_sorted(const Operands& x, ops::Sorted sorted) {

@@ -19,8 +19,7 @@ int elementwise(Call& call) {
 int times(Call& call) {
   const auto [a, b] = operands(call);
   if (a.matrix == nullptr || b.matrix == nullptr) return elementwise<Formula::mul_elem>(call);
-  const Product plain{.alpha = 1, .allow_tf32 = call.session().allow_tf32};
-  return call.push(ops::mul(nullptr, *a.matrix, *b.matrix, plain));
+  return call.push(ops::mul(nullptr, *a.matrix, *b.matrix, {.alpha = 1}, call.factors()));
 }
 
 int power(Call& call) {

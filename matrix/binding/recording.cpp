@@ -58,7 +58,7 @@ void record_call(const Call& call, int tape, int results) {
   lua_pushvalue(lua, first);
   call.push(shape.rows, shape.cols);
   results > 1 ? lua_pushvalue(lua, first + 1) : lua_pushnil(lua);
-  call_method(call, 5);
+  call_method(call, call.push_factors() ? 6 : 5);
   lua_pop(lua, 1);
 }
 

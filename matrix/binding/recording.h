@@ -1,7 +1,5 @@
-// While lumat.grad records, every call is shown to its tape, lua/lumat/grad/tape.lua:
-//   tape:before(name, changes_self, arguments...)   returns a reason to refuse the call, or
-//                                                   whether it wants to see the results
-//   tape:after(name, first_result, second_result, arguments...)
+// While lumat.grad records, every call is shown to its tape, lua/lumat/grad/tape.lua: one with a
+// gradient rule to tape:record afterwards, and any other to tape:objection beforehand.
 #pragma once
 
 #include "matrix/binding/call.h"

@@ -16,7 +16,7 @@ ops::RecurrentLayer read_layer(const Call& call) {
   static constexpr std::array<std::string_view, 2> kCells{"LSTM", "GRU"};
   return {static_cast<Cell>(call.argument(1, "cell").choice(kCells)),
           call.argument(2, "lengths").lengths(), call.argument(3, "reverse").boolean(),
-          call.argument(4, "weight_hh").matrix(), call.session().allow_tf32};
+          call.argument(4, "weight_hh").matrix(), call.factors()};
 }
 
 int recur(Call& call) {

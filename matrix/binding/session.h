@@ -2,6 +2,7 @@
 #pragma once
 
 #include "matrix/binding/collector.h"
+#include "matrix/binding/coroutine_local.h"
 #include "matrix/binding/userdata.h"
 #include "matrix/ops/normalize.h"
 
@@ -11,7 +12,8 @@ namespace lumat::binding {
 struct Session {
   int matrix_metatable = 0;  // references in the registry
   int stats_metatable = 0;
-  int scopes = LUA_NOREF;  // each coroutine's innermost one, from the first lumat.scope on
+  CoroutineLocal scopes;    // the innermost one
+  CoroutineLocal autocast;  // as autocast.cpp describes
   DType default_dtype = DType::float32;
   Device* chosen_device = nullptr;  // null until LUMAT_DEVICE has been read
   RandomKey random{};

@@ -75,24 +75,37 @@ class CheckedAttention {
   Shape shape() const { return shape_; }
   Shape normalizers_shape() const { return {shape_.rows, shape_.cols > 0 ? 2 * x_.heads : 0}; }
 
-  Attention for_kernel(const Matrix* normalizers) const {
+  Matrix compute(Target out, const Matrix* normalizers) const {
+    const Sources sources{{&x_.q, &x_.k, &x_.v}, false};
+    return produce(out, shape_, x_.q.placement(), sources, [&](const Matrix& result) {
+      if (x_.k.empty()) return fill(result, 0);
+      with_arguments(normalizers, [&](const Attention& attention, Precision) {
+        result.kernels().attention(result.view(), attention);
+      });
+    });
+  }
+
+  // Calls run(the kernel's arguments, their precision).
+  template <class Run>
+  void with_arguments(const Matrix* normalizers, Run run) const {
     const auto half = [&](Index col) {
       return normalizers != nullptr ? normalizers->block(0, col, {shape_.rows, x_.heads}).view()
                                     : View{};
     };
     const Index size = x_.q.cols() / x_.heads;
     const double scale = x_.scale.value_or(1 / std::sqrt(static_cast<double>(size)));
-    return {
+    Attention attention{
         x_.q.view(),       x_.k.view(), x_.v.view(), half(0), half(x_.heads), queries_.sequences(),
         keys_.sequences(), x_.heads,    x_.kv_heads, scale,   x_.causal};
-  }
-
-  Matrix compute(Target out, const Matrix* normalizers) const {
-    const Sources sources{{&x_.q, &x_.k, &x_.v}, false};
-    return produce(out, shape_, x_.q.placement(), sources, [&](const Matrix& result) {
-      if (x_.k.empty()) return fill(result, 0);
-      result.kernels().attention(result.view(), for_kernel(normalizers));
-    });
+    const Precision precision =
+        attention.suits_tensor_cores() ? x_.factors.precision(x_.q) : Precision::full;
+    const Matrix q = x_.factors.prepare(x_.q, precision);
+    const Matrix k = x_.factors.prepare(x_.k, precision);
+    const Matrix v = x_.factors.prepare(x_.v, precision);
+    attention.q = q.view();
+    attention.k = k.view();
+    attention.v = v.view();
+    run(attention, precision);
   }
 
  private:
@@ -150,9 +163,13 @@ std::array<Matrix, 3> attention_grad(const Matrix& grad, const Attended& forward
   if (grad.empty() || inputs.k.empty()) {
     for (const Matrix& gradient : of) fill(gradient, 0);
   } else {
-    grad.kernels().attention_grad(
-        {of[0].view(), of[1].view(), of[2].view(), forward.output.view(), grad.view()},
-        checked.for_kernel(&forward.normalizers));
+    checked.with_arguments(
+        &forward.normalizers, [&](const Attention& attention, Precision precision) {
+          const Matrix of_output = inputs.factors.prepare(grad, precision);
+          grad.kernels().attention_grad(
+              {of[0].view(), of[1].view(), of[2].view(), forward.output.view(), of_output.view()},
+              attention);
+        });
   }
   return of;
 }

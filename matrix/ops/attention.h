@@ -2,6 +2,7 @@
 #pragma once
 
 #include "matrix/ops/checks.h"
+#include "matrix/ops/factors.h"
 #include "matrix/ops/sequences.h"
 
 namespace lumat::ops {
@@ -16,6 +17,7 @@ struct AttentionInputs {
   std::optional<double> scale;
   Lengths lengths;
   Lengths key_lengths;  // by default `lengths`
+  Factors& factors;
 };
 
 Matrix attention(Target out, const AttentionInputs& inputs);

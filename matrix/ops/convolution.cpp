@@ -22,9 +22,12 @@ Convolver::Convolver(const Matrix& x, const Matrix& weight, const ConvolutionOpt
     : x_(x),
       weight_(without_gaps(weight)),
       channels_(input_channels(weight, options)),
-      convolution_{.groups = options.groups, .allow_tf32 = options.allow_tf32} {
+      factors_(options.factors),
+      convolution_{.groups = options.groups} {
   check_real(x.dtype());
   check_same_placement(x, weight);
+  if (!convolution_.suits_depthwise(channels_, weight.rows()))
+    convolution_.precision = factors_.precision(x);
 }
 
 Convolver::Convolver(const Matrix& images, const Matrix& weight, Shape size,
@@ -93,7 +96,7 @@ Matrix Convolver::result(const Matrix* bias) const {
 Matrix Convolver::grad_pixels(const Matrix& grad) const {
   check_companion("grad", grad, x_, result_shape_);
   if (grad.empty()) fail("an empty result has no gradient");
-  return as_pixels(grad, weight_.rows());
+  return factors_.prepare(as_pixels(grad, weight_.rows()), convolution_.precision);
 }
 
 Matrix Convolver::input_grad(const Matrix& grad) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/convolution.h"
+#include "matrix/ops/factors.h"
 #include "matrix/ops/images.h"
 #include "matrix/ops/sequences.h"
 
@@ -10,7 +11,7 @@ namespace lumat::ops {
 struct ConvolutionOptions {
   Window window;
   Index groups;
-  bool allow_tf32;
+  Factors& factors;
 };
 
 // An input and a weight whose shapes have been checked. It gives the result or either gradient.
@@ -35,6 +36,7 @@ class Convolver {
   const Matrix& x_;
   Matrix weight_;
   Index channels_;
+  Factors& factors_;
   Convolution convolution_;
   Shape result_shape_{};
   std::vector<Index> starts_;

@@ -85,25 +85,29 @@ Matrix dequantize(const QuantizedMatrix& weight) {
 }
 
 Matrix linear(Target out, const Matrix& x, const Matrix& weight, const Matrix* bias,
-              bool allow_tf32) {
+              Factors& factors) {
   check_real(x.dtype());
   is_compact(weight.dtype()) ? check_compact_fits(x, weight) : check_same_placement(x, weight);
   return produce_linear(
       out, x, weight, weight.shape(), bias, [&](const Matrix& result, const void* bias_row) {
-        x.kernels().linear(result.view(), x.view(), weight.view(), {bias_row, allow_tf32});
+        const Precision precision = factors.precision(x, x.rows());
+        const Matrix input = factors.prepare(x, precision);
+        const Matrix weights = factors.prepare(weight, precision);
+        x.kernels().linear(result.view(), input.view(), weights.view(), {bias_row, precision});
       });
 }
 
 Matrix linear(Target out, const Matrix& x, const QuantizedMatrix& weight, const Matrix* bias,
-              bool allow_tf32) {
+              Factors& factors) {
   check_compact_fits(x, weight.bytes);
   // For so tall an input, restoring the weights costs less than rounding the input would.
-  if (x.rows() > 2 * weight.shape().rows)
-    return linear(out, x, dequantize(weight), bias, allow_tf32);
+  if (x.rows() > 2 * weight.shape().rows) return linear(out, x, dequantize(weight), bias, factors);
   return produce_linear(out, x, weight.bytes, weight.shape(), bias,
                         [&](const Matrix& result, const void* bias_row) {
-                          x.kernels().quantized_linear(result.view(), x.view(), layout_of(weight),
-                                                       {bias_row, allow_tf32});
+                          const Precision precision = factors.precision(x, x.rows());
+                          const Matrix input = factors.prepare(x, precision);
+                          x.kernels().quantized_linear(result.view(), input.view(),
+                                                       layout_of(weight), {bias_row, precision});
                         });
 }
 

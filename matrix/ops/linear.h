@@ -2,6 +2,7 @@
 #pragma once
 
 #include "matrix/ops/checks.h"
+#include "matrix/ops/factors.h"
 
 namespace lumat::ops {
 
@@ -21,8 +22,8 @@ Matrix dequantize(const QuantizedMatrix& weight);
 
 // `bias` is null, or broadcasts to the result. For a float x, the weight may have a compact dtype.
 Matrix linear(Target out, const Matrix& x, const Matrix& weight, const Matrix* bias,
-              bool allow_tf32);
+              Factors& factors);
 Matrix linear(Target out, const Matrix& x, const QuantizedMatrix& weight, const Matrix* bias,
-              bool allow_tf32);
+              Factors& factors);
 
 }  // namespace lumat::ops

@@ -11,7 +11,7 @@ Shape as_factor(const Matrix& matrix, bool transposed) {
 
 }  // namespace
 
-Matrix mul(Target out, const Matrix& a, const Matrix& b, Product product) {
+Matrix mul(Target out, const Matrix& a, const Matrix& b, Product product, Factors& factors) {
   check_same_placement(a, b);
   check_real(a.dtype());
   if (out == nullptr && product.beta != 0) {
@@ -25,12 +25,18 @@ Matrix mul(Target out, const Matrix& a, const Matrix& b, Product product) {
          product.transpose_a || product.transpose_b ? ", after transposing" : "");
   }
   const Shape shape{left.rows, right.cols};
-  return produce(out, shape, a.placement(), reading(a, &b), [&](const Matrix& result) {
+  product.precision = factors.precision(a, shape.rows);
+  // A GPU may write a rounded product in several launches, so `out` gets it only after the last.
+  const bool is_piecemeal = product.precision == Precision::bfloat16 && !a.device().is_cpu();
+  const Sources sources{{&a, &b, is_piecemeal ? out : nullptr}, false};
+  return produce(out, shape, a.placement(), sources, [&](const Matrix& result) {
     if (out != nullptr && product.beta != 0) copy(result, *out);
     if (left.cols == 0 || product.alpha == 0) {
       add(&result, result, result, product.beta, 0);
     } else {
-      a.kernels().multiply(result.view(), a.view(), b.view(), product);
+      const Matrix of_a = factors.prepare(a, product.precision);
+      const Matrix of_b = factors.prepare(b, product.precision);
+      a.kernels().multiply(result.view(), of_a.view(), of_b.view(), product);
     }
   });
 }

@@ -19,6 +19,8 @@ class Schedule {
     check_real(layer.weight.dtype());
     if (layer.weight.empty()) fail("weight_hh must not be empty");
     check_companion("weight_hh", layer.weight, layer.weight, {gates_shape().cols, units_});
+    precision_ = layer.factors.precision(layer.weight, count_);
+    weight_ = layer.factors.prepare(layer.weight, precision_);
   }
 
   Shape gates_shape() const { return {rows_, blocks().gates * units_}; }
@@ -41,13 +43,9 @@ class Schedule {
   void unsort(const Matrix& out, const Matrix& state) const { take_rows(out, state, kRanks); }
 
   Recurrence recurrence(View saved) const {
-    return {layer_.cell,
-            layer_.weight.view(),
-            sorted_lengths_,
-            table(kFirstRows),
-            layer_.reverse ? -1 : 1,
-            layer_.allow_tf32,
-            saved};
+    return {
+        layer_.cell, weight_.view(), sorted_lengths_, table(kFirstRows), layer_.reverse ? -1 : 1,
+        precision_,  saved};
   }
 
  private:
@@ -87,6 +85,8 @@ class Schedule {
   Index count_;
   std::vector<Index> sorted_lengths_;
   Matrix tables_;
+  Precision precision_;
+  Matrix weight_ = layer_.weight;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/recurrence.h"
+#include "matrix/ops/factors.h"
 #include "matrix/ops/sequences.h"
 
 namespace lumat::ops {
@@ -11,7 +12,7 @@ struct RecurrentLayer {
   Lengths lengths;
   bool reverse;
   const Matrix& weight;
-  bool allow_tf32;
+  Factors& factors;
 };
 
 struct Recurred {

@@ -1,7 +1,7 @@
 find_library(BOOST_CONTEXT_LIBRARY boost_context REQUIRED)
 
 add_library(cuda_on_host STATIC copies.cpp cublas.cpp device_memory.cpp driver.cpp nvrtc.cpp
-                                runtime.cpp scheduler.cpp)
+                                runtime.cpp scheduler.cpp tensor_cores.cpp)
 target_include_directories(cuda_on_host PUBLIC include)
 target_link_libraries(cuda_on_host PRIVATE ${BOOST_CONTEXT_LIBRARY})
 # A load that a kernel's own bounds check guards looks uninitialized to GCC.

@@ -13,6 +13,7 @@ inline constexpr int kDeviceCount = 2;
 
 // The calling thread's.
 int current_device();
+bool has_bfloat16();  // the current device
 
 // Makes the status the calling thread's last error, and returns it.
 cudaError_t failure(cudaError_t status);

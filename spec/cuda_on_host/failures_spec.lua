@@ -25,6 +25,9 @@ local OPERATIONS = {
   ["a map of an odd size"] = { 1, 65537, function(x) x:add(x, x) end },
   ["a product"] = { 4, 4, function(x) x:mul(x, x, 1, 1) end },
   ["linear"] = { 4, 4, function(x) x:linear(x:clone(), x:clone(), lumat.ones(1, 4, opts)) end },
+  ["a rounded product"] = { 17, 129, function(x)
+    lumat.autocast("bfloat16", x.mul, x, x:cols(1, 2):clone(), x:rows(1, 2):clone(), 1, 1)
+  end },
   ["attention"] = { 4, 4, function(x) x:attention(x, x, x, { lengths = { 1, 3 } }) end },
   ["rope"] = { 3, 4, function(x) x:rope(x, { first = 2, lengths = { 1, 2 } }) end },
   ["take_rows"] = { 3, 4, function(x) x:take_rows(x, { 2, 3, 1 }) end },

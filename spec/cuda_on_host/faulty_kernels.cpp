@@ -1,4 +1,6 @@
 // A program with one planted mistake, chosen by its argument, for the stand-in to catch.
+#include <mma.h>
+
 #include <cstdio>
 #include <map>
 #include <string>
@@ -34,6 +36,17 @@ __global__ void shuffle_without_a_lane(float* data) {
   if (threadIdx.x != 5) data[0] = __shfl_xor_sync(kAllLanes, 1.0F, 1);
 }
 
+// Takes a fragment's first element in the first lane to be the matrix's first, as on real cards.
+__global__ void assume_layout(float* data, int offset, int stride) {
+  using namespace nvcuda::wmma;
+  float* matrix = shared_array<float>();
+  for (unsigned k = threadIdx.x; k < 512; k += blockDim.x) matrix[k] = k == 0 ? 1 : 2;
+  __syncwarp();
+  fragment<accumulator, 16, 16, 16, float> sums;
+  load_matrix_sync(sums, matrix + offset, stride, mem_row_major);
+  if (threadIdx.x == 0) data[0] = sums.x[0];
+}
+
 template <class... Parameters, class... Arguments>
 void run(cudaLaunchConfig_t config, void (*kernel)(Parameters...), Arguments... arguments) {
   std::printf("%s\n", cudaGetErrorString(cudaLaunchKernelEx(&config, kernel, arguments...)));
@@ -47,6 +60,7 @@ int main(int, char** arguments) {
   cudaMalloc(reinterpret_cast<void**>(&data), kThreads * sizeof(float));
   float on_host = 0;
   const cudaLaunchConfig_t usual{3, kThreads, kThreads * sizeof(float)};
+  const cudaLaunchConfig_t one_warp{1, 32, 512 * sizeof(float)};
   const std::map<std::string, std::function<void()>> mistakes{
       {"none", [&] { run(usual, reverse, data, true); }},
       {"missing barrier", [&] { run(usual, reverse, data, false); }},
@@ -58,6 +72,9 @@ int main(int, char** arguments) {
       {"skipped barrier", [&] { run(usual, skip_barrier); }},
       {"absent lane", [&] { run(usual, shuffle_without_a_lane, data); }},
       {"host pointer", [&] { run(usual, write_at, &on_host, 0); }},
+      {"fragment layout", [&] { run(one_warp, assume_layout, data, 0, 16); }},
+      {"fragment address", [&] { run(one_warp, assume_layout, data, 4, 16); }},
+      {"fragment stride", [&] { run(one_warp, assume_layout, data, 0, 20); }},
       {"host access", [&] { data[0] = 1; }},
       {"tall grid",
        [&] {

@@ -23,6 +23,9 @@ struct Probe {
   Counter allocations;  // of device and pinned memory, and what loading a kernel or cuBLAS takes
   Counter uploads;      // that do not wait
   Counter waits;        // synchronizations and blocking copies
+  // Multiplications in cuBLAS: of bfloat16 with the best alignment for tensor cores, and the rest.
+  double aligned_tensor_terms;
+  double other_terms;
 };
 
 }  // namespace cuda_on_host

@@ -6,6 +6,7 @@ local suite = require "spec.support.suite"
 ffi.cdef [[
   extern struct {
     struct { int count, first_failing, last_failing; } launches, allocations, uploads, waits;
+    double aligned_tensor_terms, other_terms;
   } cuda_on_host_probe;
   void cuda_on_host_unload_kernels(void);
 ]]
@@ -44,6 +45,13 @@ function probe.warm_counts_of(action)
   local counts = probe.counts_of(run)
   -- Once in two megabytes of uploads, one waits for those of the two megabytes before.
   return counts.uploads and counts.waits and probe.counts_of(run) or counts
+end
+
+-- The share of the action's multiplications in cuBLAS that tensor cores could do at full speed.
+function probe.aligned_tensor_share(action)
+  counters.aligned_tensor_terms, counters.other_terms = 0, 0
+  action()
+  return counters.aligned_tensor_terms / (counters.aligned_tensor_terms + counters.other_terms)
 end
 
 -- Runs the action while the calls of one kind fail from the first-th to the last-th, or for good.

@@ -15,6 +15,8 @@ namespace {
 
 constexpr std::size_t kSharedWithoutOptIn = std::size_t{48} << 10;
 constexpr std::size_t kMaxParameterBytes = 4096;
+// The compute capabilities of an H100 and of a T4.
+constexpr int kCapabilities[kDeviceCount][2] = {{9, 0}, {7, 5}};
 
 thread_local int chosen_device = 0;
 thread_local cudaError_t last_error = cudaSuccess;
@@ -39,6 +41,7 @@ bool is_mapped_address(std::uintptr_t word) {
 }  // namespace
 
 int current_device() { return chosen_device; }
+bool has_bfloat16() { return kCapabilities[chosen_device][0] >= 8; }
 cudaError_t failure(cudaError_t status) { return last_error = status; }
 
 // As CUDA does by default, at a kernel's first use. That takes memory.
@@ -123,14 +126,16 @@ cudaError_t cudaSetDevice(int device) {
   return cudaSuccess;
 }
 
-cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
-  constexpr int kOfAnH100[] = {cuda_on_host::kMaxSharedBytes, 9, 0};
-  *value = kOfAnH100[attribute];
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
+  const auto [major, minor] = cuda_on_host::kCapabilities[device];
+  const int values[] = {cuda_on_host::kMaxSharedBytes, major, minor};
+  *value = values[attribute];
   return cudaSuccess;
 }
 
-cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
-  *properties = {"CUDA stand-in", std::size_t{16} << 30, 9, 0};
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
+  const auto [major, minor] = cuda_on_host::kCapabilities[device];
+  *properties = {"CUDA stand-in", std::size_t{16} << 30, major, minor};
   return cudaSuccess;
 }
 

@@ -13,7 +13,7 @@
 dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 namespace lumat::cuda {
-alignas(16) LUMAT_FOR_KERNELS unsigned char block_shared_memory[cuda_on_host::kMaxSharedBytes];
+alignas(32) LUMAT_FOR_KERNELS unsigned char block_shared_memory[cuda_on_host::kMaxSharedBytes];
 }
 
 namespace cuda_on_host {
@@ -134,6 +134,8 @@ int source_lane(Shuffle kind, int lane, int operand, int width) {
 
 }  // namespace
 
+int thread_number() { return static_cast<int>(running - threads); }
+
 void barrier(int line) {
   running->barrier_line = line;
   wait(Status::at_barrier);
@@ -145,7 +147,7 @@ std::uint64_t exchange(Shuffle kind, unsigned mask, std::uint64_t bits, int oper
   }
   Thread& self = *running;
   self.shuffle_mask = mask;
-  self.source_lane = source_lane(kind, static_cast<int>(&self - threads) % kWarp, operand, width);
+  self.source_lane = source_lane(kind, thread_number() % kWarp, operand, width);
   self.offered = bits;
   wait(Status::at_shuffle);
   return self.received;

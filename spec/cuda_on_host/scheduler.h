@@ -12,6 +12,9 @@ namespace cuda_on_host {
 inline constexpr unsigned kMaxThreadsPerBlock = 1024;
 inline constexpr std::size_t kMaxSharedBytes = std::size_t{227} << 10;  // as on an H100
 
+// The running thread's number in its block.
+int thread_number();
+
 void run_grid(const cudaLaunchConfig_t& config, const std::function<void()>& thread_body);
 
 }  // namespace cuda_on_host

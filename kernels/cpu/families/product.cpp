@@ -5,6 +5,7 @@
 
 #include "kernels/cpu/blas.h"
 #include "kernels/cpu/blas_product.h"
+#include "kernels/cpu/helpers/bfloat16_product-inl.h"
 #include "kernels/cpu/helpers/dot_product-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -101,17 +102,27 @@ template <class T>
 void linear(const Out<T>& out, const In<T>& x, View weight, LinearOptions options) {
   const Epilogue<T> epilogue{.bias = static_cast<const T*>(options.bias)};
   with_element_type(weight.dtype, [&]<class Stored>() {
-    if constexpr (std::is_same_v<Widened<Stored>, T>)
+    if constexpr (std::is_same_v<Widened<Stored>, T>) {
+      if constexpr (std::is_same_v<T, float>) {
+        if (options.precision == Precision::bfloat16)
+          return multiply_in_bfloat16(out, Factor<T>::of(x), Factor<Stored>::of(weight, true),
+                                      epilogue);
+      }
       linear_with<T, Stored>(out, x, weight, epilogue);
+    }
   });
 }
 
 template <class T>
 void multiply(const Out<T>& out, const In<T>& a, const In<T>& b, Product product) {
   const Epilogue<T> epilogue{static_cast<T>(product.alpha), static_cast<T>(product.beta)};
-  if (!product.transpose_a && product.transpose_b) return linear_with(out, a, b, epilogue);
   const auto left = Factor<T>::of(a, product.transpose_a);
   const auto right = Factor<T>::of(b, product.transpose_b);
+  if constexpr (std::is_same_v<T, float>) {
+    if (product.precision == Precision::bfloat16)
+      return multiply_in_bfloat16(out, left, right, epilogue);
+  }
+  if (!product.transpose_a && product.transpose_b) return linear_with(out, a, b, epilogue);
   const bool is_small = a.size() <= 2 * kTaskElements * kProductsPerElement / out.cols;
   if (is_small || out.rows <= kFewRows) return multiply_by_columns(out, left, right, epilogue);
   if (std::min({out.rows, out.cols, left.cols}) >= kLeastForBlas && blas_knows_processor())

@@ -2,6 +2,7 @@
 // one tile of a result, so a head that is wider than a tile has its scores computed more than once.
 #include "kernels/cuda/helpers/exponentiate.cuh"
 #include "kernels/cuda/helpers/single_query.cuh"
+#include "kernels/cuda/tensor_attention.h"
 
 namespace lumat::cuda {
 namespace {
@@ -34,16 +35,6 @@ struct Tiling {
     return {block.sequence, number / across % heads, block.first, number % across * kSide};
   }
 };
-
-// Later queries see more keys, so their blocks start first.
-__device__ Index block_from_last() { return gridDim.x - 1 - blockIdx.x; }
-
-// A product that is not fused with the subtraction of the shift. Both passes then round a score
-// alike, and the largest never exceeds its shift.
-template <class T>
-__device__ T scaled(T score, T scale) {
-  return std::fma(score, scale, T{0});
-}
 
 // A query's largest score so far, and this lane's part of the sum of exp(score - shift).
 template <class T>
@@ -116,6 +107,7 @@ __global__ void __launch_bounds__(kTileThreads, kLeastBlocks)
 template <class T>
 void attention(View out, const Attention& attention) {
   if (attention.has_few_queries()) return attend_one_by_one<T>(out, attention);
+  if (attention.q.dtype == DType::bfloat16) return attend_on_tensor_cores(out, attention);
   const Tiling<T> tiling{attention.queries, attention.heads, attention.value_size()};
   launch(attention_kernel<T>, tiling.launch_shape(), out, attention, tiling,
          static_cast<T>(attention.scale));
@@ -144,16 +136,16 @@ struct SoftmaxOfQueries {
 };
 
 // A group takes a query and a head.
-template <class T>
+template <class T, class Stored>
 __global__ void __launch_bounds__(kBlockThreads)
-    expected_grad_kernel(Out<T> expected, In<T> output, In<T> grad) {
+    expected_grad_kernel(Out<T> expected, In<T> output, In<Stored> grad) {
   const bool exists = group_number() < expected.size();
   const Index size = output.cols / expected.cols;
   const Index row = group_number() / expected.cols;
   const Index head = group_number() % expected.cols;
   T sum = 0;
   for (Index j = lane_in_group(); exists && j < size; j += group_size()) {
-    sum += output.at(row, head * size + j) * grad.at(row, head * size + j);
+    sum += output.at(row, head * size + j) * convert_element<T>(grad.at(row, head * size + j));
   }
   sum = merge_lanes<Plus<T>>(sum, group_size());
   if (exists && lane_in_group() == 0) expected.at(row, head) = sum;
@@ -238,8 +230,14 @@ void attention_grad(const AttentionGrad& grad, const Attention& attention) {
   const Buffer<T> buffer(scratch_pool(), rows * heads);
   const View expected{buffer.data(), rows, heads, heads, kDTypeOf<T>};
   const int lanes = power_of_two_for(attention.value_size() / 4, 1, kWarp);
-  launch(expected_grad_kernel<T>, groups_of(lanes, rows * heads), Out<T>(expected),
-         In<T>(grad.output), In<T>(grad.of_output));
+  const LaunchShape groups = groups_of(lanes, rows * heads);
+  if (attention.q.dtype == DType::bfloat16) {
+    launch(expected_grad_kernel<float, BFloat16>, groups, Out<float>(expected),
+           In<float>(grad.output), In<BFloat16>(grad.of_output));
+    return attention_grad_on_tensor_cores(grad, attention, expected);
+  }
+  launch(expected_grad_kernel<T, T>, groups, Out<T>(expected), In<T>(grad.output),
+         In<T>(grad.of_output));
 
   const auto scale = static_cast<T>(attention.scale);
   const Tiling<T> of_q{attention.queries, heads, attention.key_size()};

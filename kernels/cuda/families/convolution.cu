@@ -1,5 +1,6 @@
 // Convolution and its gradients. The patches of a bounded block of windows are gathered into a
 // matrix, which cuBLAS multiplies. A patch has each group in turn, and in that each tap's channels.
+// A Factor is the type that cuBLAS reads: gathering and reordering round to it as they copy.
 #include "kernels/convolution.h"
 #include "kernels/cuda/blas_product.h"
 #include "kernels/cuda/helpers/depthwise.cuh"
@@ -36,9 +37,9 @@ __device__ Index first_tap_of(Index channel, Index group_inputs, Index taps) {
 }
 
 // A thread copies one channel of one patch.
-template <class T>
+template <class T, class Factor>
 struct GatherPatches {
-  Out<T> patches;
+  Out<Factor> patches;
   In<T> in;
   Windows windows;
   Index first_window;
@@ -46,9 +47,10 @@ struct GatherPatches {
 
   __device__ Pixel load(Index row, Index) const { return windows.out.pixel_at(first_window + row); }
   __device__ void store(Index row, Index channel, Pixel window) const {
-    T* to = patches.row(row) + first_tap_of(channel, group_inputs, windows.taps());
+    Factor* to = patches.row(row) + first_tap_of(channel, group_inputs, windows.taps());
     for_each_tap(windows, window, [&](Index tap, Index source) {
-      to[tap * group_inputs] = source != kInPadding ? in.at(source, channel) : 0;
+      to[tap * group_inputs] =
+          convert_element<Factor>(source != kInPadding ? in.at(source, channel) : 0);
     });
   }
 };
@@ -85,20 +87,20 @@ struct Repeated {
   __device__ T operator()(Index, Index col) const { return row != nullptr ? row[col] : 0; }
 };
 
+// Each row of `in`, read as a matrix of so many rows, and transposed.
 template <class T>
-View view_of(Strided<T> matrix) {
-  using Element = std::remove_const_t<T>;
-  return {const_cast<Element*>(matrix.data), matrix.rows, matrix.cols, matrix.stride,
-          kDTypeOf<Element>};
-}
+struct TransposedRows {
+  In<T> in;
+  Index pieces;
 
-template <class T>
-In<T> as_input(Out<T> matrix) {
-  return {matrix.data, matrix.rows, matrix.cols, matrix.stride};
-}
+  __device__ T operator()(Index row, Index col) const {
+    return in.at(row, col % pieces * (in.cols / pieces) + col / pieces);
+  }
+};
 
-// The scratch memory and the steps that the result and both gradients share.
-template <class T>
+// The scratch memory and the steps that the result and both gradients share. It has a block of
+// patches, and a weight in the order of a patch; one of the two may be a product's result.
+template <class Patch, class Weight>
 class PatchBlocks {
  public:
   PatchBlocks(const Convolution& convolution, Index windows, Index outputs, Index depth)
@@ -108,37 +110,43 @@ class PatchBlocks {
         outputs_(outputs),
         depth_(depth),
         height_(std::clamp<Index>(kMostElements / width(), 1, std::min(windows, kMostRows))),
-        patches_(scratch_pool(), height_ * width()),
-        weight_(scratch_pool(), outputs * depth) {}
+        patches_(scratch_pool(), height_ * aligned(width())),
+        weight_(scratch_pool(), outputs * aligned(depth)) {}
 
   const Windows& windows() const { return *windows_; }
   Index group_inputs() const { return depth_ / windows().taps(); }
 
-  // A weight, or its gradient, in the order of a patch.
-  Out<T> weight() const { return {weight_.data(), outputs_, depth_, depth_}; }
-  void take_weight(In<T> from) const { transpose_rows(weight(), from, group_inputs()); }
-  void give_weight(Out<T> to) const { transpose_rows(to, as_input(weight()), windows().taps()); }
+  template <class T>
+  void take_weight(In<T> from) const {
+    fill_from(weight(), TransposedRows<T>{from, group_inputs()});
+  }
+  void give_weight(Out<Weight> to) const {
+    fill_from(to, TransposedRows<Weight>{View::of(weight()), windows().taps()});
+  }
 
   // Calls work(first window, patches) for each block.
   template <class Work>
   void for_each(Work work) const {
-    for (Index first = 0; first < count_; first += height_)
-      work(first, Out<T>{patches_.data(), std::min(height_, count_ - first), width(), width()});
+    for (Index first = 0; first < count_; first += height_) {
+      work(first, Out<Patch>{patches_.data(), std::min(height_, count_ - first), width(),
+                             aligned(width())});
+    }
   }
 
-  void gather(Out<T> patches, In<T> in, Index first) const {
+  template <class T>
+  void gather(Out<Patch> patches, In<T> in, Index first) const {
     each_element<1>(patches.rows, in.cols,
-                    GatherPatches<T>{patches, in, windows(), first, group_inputs()});
+                    GatherPatches<T, Patch>{patches, in, windows(), first, group_inputs()});
   }
 
   // Calls work(patches, pixels, weight) with each group's part of the three.
-  template <class Pixels, class Work>
-  void for_groups(Out<T> patches, Pixels pixels, Work work) const {
+  template <class Work>
+  void for_groups(Out<Patch> patches, View pixels, Index first, Work work) const {
     const Index outputs = outputs_ / convolution_.groups;
     for (Index group = 0; group < convolution_.groups; ++group) {
-      work(Out<T>{patches.data + group * depth_, patches.rows, depth_, patches.stride},
-           Pixels{pixels.data + group * outputs, patches.rows, outputs, pixels.stride},
-           weight().some_rows(group * outputs, outputs));
+      work(View::of(patches).block(0, group * depth_, patches.rows, depth_),
+           pixels.block(first, group * outputs, patches.rows, outputs),
+           View::of(weight().some_rows(group * outputs, outputs)));
     }
   }
 
@@ -146,10 +154,9 @@ class PatchBlocks {
   static constexpr Index kMostElements = Index{1} << 24;
   static constexpr Index kMostRows = Index{1} << 16;
 
+  static Index aligned(Index cols) { return round_up(cols, kAlignedBFloat16s); }
   Index width() const { return depth_ * convolution_.groups; }
-  static void transpose_rows(Out<T> to, In<T> from, Index pieces) {
-    current_gpu().table()[kDTypeOf<T>].rearrange_frames(view_of(to), view_of(from), pieces);
-  }
+  Out<Weight> weight() const { return {weight_.data(), outputs_, depth_, aligned(depth_)}; }
 
   const Convolution& convolution_;
   UploadedWindows windows_;
@@ -157,25 +164,35 @@ class PatchBlocks {
   Index outputs_;
   Index depth_;
   Index height_;
-  Buffer<T> patches_;
-  Buffer<T> weight_;
+  Buffer<Patch> patches_;
+  Buffer<Weight> weight_;
 };
+
+// Calls work.operator()<Factor>().
+template <class T, class Work>
+void with_factor_type(const Convolution& convolution, Work work) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (convolution.precision == Precision::bfloat16) return work.template operator()<BFloat16>();
+  }
+  work.template operator()<T>();
+}
 
 template <class T>
 void convolve(Out<T> out, In<T> in, In<T> weight, const Convolution& convolution) {
   const T* bias = static_cast<const T*>(convolution.bias);
-  if (suits_depthwise(convolution.groups, in.cols, out.cols))
+  if (convolution.suits_depthwise(in.cols, out.cols))
     return fill_from<1>(out, Depthwise<T>{in, weight, bias, *UploadedWindows(convolution.windows)});
-  const PatchBlocks<T> blocks(convolution, out.rows, weight.rows, weight.cols);
-  blocks.take_weight(weight);
-  if (bias != nullptr) fill_from(out, Repeated<T>{bias});
-  const Product product{1, bias != nullptr ? 1.0 : 0.0, false, true, convolution.allow_tf32};
-  blocks.for_each([&](Index first, Out<T> block) {
-    blocks.gather(block, in, first);
-    blocks.for_groups(block, out.some_rows(first, block.rows),
-                      [&](Out<T> patches, Out<T> pixels, Out<T> weights) {
-                        multiply_with_blas(pixels, as_input(patches), as_input(weights), product);
-                      });
+  const Product product{1, bias != nullptr ? 1.0 : 0.0, false, true, convolution.precision};
+  with_factor_type<T>(convolution, [&]<class Factor>() {
+    const PatchBlocks<Factor, Factor> blocks(convolution, out.rows, weight.rows, weight.cols);
+    blocks.take_weight(weight);
+    if (bias != nullptr) fill_from(out, Repeated<T>{bias});
+    blocks.for_each([&](Index first, Out<Factor> block) {
+      blocks.gather(block, in, first);
+      blocks.for_groups(block, View::of(out), first, [&](View patches, View pixels, View weights) {
+        multiply_with_blas(pixels, patches, weights, product);
+      });
+    });
   });
 }
 
@@ -191,42 +208,44 @@ Interval rows_under(const Windows& windows, Interval some) {
 }
 
 template <class T>
-void convolve_input_grad(Out<T> out, In<T> grad, In<T> weight, const Convolution& convolution) {
-  if (suits_depthwise(convolution.groups, out.cols, grad.cols))
+void convolve_input_grad(Out<T> out, View grad, In<T> weight, const Convolution& convolution) {
+  if (convolution.suits_depthwise(out.cols, grad.cols))
     return fill_from<1, kGatheringBlocks>(
         out, DepthwiseInputGrad<T>{grad, weight, *UploadedWindows(convolution.windows),
                                    grad.cols / out.cols});
-  const PatchBlocks<T> blocks(convolution, grad.rows, weight.rows, weight.cols);
-  blocks.take_weight(weight);
-  fill_from(out, Repeated<T>{nullptr});
-  const Product product{1, 0, false, false, convolution.allow_tf32};
-  blocks.for_each([&](Index first, Out<T> block) {
-    const Interval rows = rows_under(convolution.windows, {first, first + block.rows});
-    if (rows.size() == 0) return;
-    blocks.for_groups(block, grad.some_rows(first, block.rows),
-                      [&](Out<T> patches, In<T> pixels, Out<T> weights) {
-                        multiply_with_blas(patches, pixels, as_input(weights), product);
-                      });
-    each_element<1, kGatheringBlocks>(
-        rows.size(), out.cols,
-        AddPatches<T>{out, block, blocks.windows(), first, blocks.group_inputs(), rows.first});
+  const Product product{1, 0, false, false, convolution.precision};
+  with_factor_type<T>(convolution, [&]<class Factor>() {
+    const PatchBlocks<T, Factor> blocks(convolution, grad.rows, weight.rows, weight.cols);
+    blocks.take_weight(weight);
+    fill_from(out, Repeated<T>{nullptr});
+    blocks.for_each([&](Index first, Out<T> block) {
+      const Interval rows = rows_under(convolution.windows, {first, first + block.rows});
+      if (rows.size() == 0) return;
+      blocks.for_groups(block, grad, first, [&](View patches, View pixels, View weights) {
+        multiply_with_blas(patches, pixels, weights, product);
+      });
+      each_element<1, kGatheringBlocks>(
+          rows.size(), out.cols,
+          AddPatches<T>{out, block, blocks.windows(), first, blocks.group_inputs(), rows.first});
+    });
   });
 }
 
 template <class T>
-void convolve_weight_grad(Out<T> out, In<T> grad, In<T> in, const Convolution& convolution) {
-  if (suits_depthwise(convolution.groups, in.cols, grad.cols))
-    return depthwise_weight_grad(out, grad, in, *UploadedWindows(convolution.windows));
-  const PatchBlocks<T> blocks(convolution, grad.rows, out.rows, out.cols);
-  blocks.for_each([&](Index first, Out<T> block) {
-    const Product product{1, first > 0 ? 1.0 : 0.0, true, false, convolution.allow_tf32};
-    blocks.gather(block, in, first);
-    blocks.for_groups(block, grad.some_rows(first, block.rows),
-                      [&](Out<T> patches, In<T> pixels, Out<T> weights) {
-                        multiply_with_blas(weights, pixels, as_input(patches), product);
-                      });
+void convolve_weight_grad(Out<T> out, View grad, In<T> in, const Convolution& convolution) {
+  if (convolution.suits_depthwise(in.cols, grad.cols))
+    return depthwise_weight_grad<T>(out, grad, in, *UploadedWindows(convolution.windows));
+  with_factor_type<T>(convolution, [&]<class Factor>() {
+    const PatchBlocks<Factor, T> blocks(convolution, grad.rows, out.rows, out.cols);
+    blocks.for_each([&](Index first, Out<Factor> block) {
+      const Product product{1, first > 0 ? 1.0 : 0.0, true, false, convolution.precision};
+      blocks.gather(block, in, first);
+      blocks.for_groups(block, grad, first, [&](View patches, View pixels, View weights) {
+        multiply_with_blas(weights, pixels, patches, product);
+      });
+    });
+    blocks.give_weight(out);
   });
-  blocks.give_weight(out);
 }
 
 }  // namespace

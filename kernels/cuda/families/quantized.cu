@@ -1,4 +1,4 @@
-// Weights of 8 bits, laid out as in kernels/quantized.h. A product widens them to float.
+// Weights of 8 bits, laid out as in kernels/quantized.h. A product converts them.
 #include "kernels/quantized.h"
 
 #include "kernels/cuda/helpers/linear.cuh"
@@ -88,7 +88,9 @@ void dequantize(Out<float> out, const Quantized& in) {
   fill_from(out, RowsFrom<QuantizedWeights>{{in}, 0});
 }
 
-void quantized_linear(Out<float> out, In<float> x, const Quantized& weight, LinearOptions options) {
+void quantized_linear(Out<float> out, View x, const Quantized& weight, LinearOptions options) {
+  if (x.dtype == DType::bfloat16)
+    return multiply_by_panels<BFloat16>(out, x, QuantizedWeights{weight}, options);
   compact_linear(out, x, QuantizedWeights{weight}, options);
 }
 

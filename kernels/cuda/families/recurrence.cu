@@ -24,10 +24,48 @@ struct HiddenUnit {
   }
 };
 
+// What a step multiplies by the weight: `values` themselves, or for a weight in bfloat16 a rounded
+// copy. The gates keep that up to date, which spares each step a launch.
+template <class T>
+struct StepFactor {
+  Out<T> values;
+  Out<BFloat16> rounded;  // its data are null if there is none
+
+  View first_rows(Index count) const {
+    return rounded.data != nullptr ? View::of(rounded.some_rows(0, count))
+                                   : View::of(values.some_rows(0, count));
+  }
+  __device__ void round(Index sequence, HiddenUnit unit) const {
+    if (rounded.data == nullptr) return;
+    for (Index col = unit.number; col < values.cols; col += unit.block_width)
+      rounded.at(sequence, col) =
+          to_16_bits<BFloat16>(static_cast<float>(values.at(sequence, col)));
+  }
+};
+
+template <class T>
+class HeldFactor {
+ public:
+  HeldFactor(Out<T> values, const Recurrence& of)
+      : values_(values),
+        stride_(of.weight.dtype == DType::bfloat16 ? round_up(values.cols, kAlignedBFloat16s) : 0),
+        rounded_(scratch_pool(), values.rows * stride_) {}
+
+  StepFactor<T> operator*() const {
+    return {values_, {rounded_.data(), values_.rows, values_.cols, stride_}};
+  }
+
+ private:
+  Out<T> values_;
+  Index stride_;
+  Buffer<BFloat16> rounded_;
+};
+
 // A thread takes one hidden unit of one sequence.
-template <class Formulas, class Buffers>
+template <class Formulas, class Buffers, class T>
 struct GatesStep {
   Buffers buffers;
+  StepFactor<T> factor;
   const Index* first_rows;
   Index row_offset;
   Index units;
@@ -35,15 +73,16 @@ struct GatesStep {
   __device__ Index load(Index sequence, Index) const { return first_rows[sequence] + row_offset; }
   __device__ void store(Index sequence, Index unit, Index row) const {
     Formulas::apply(HiddenUnit{unit, units}, buffers, sequence, row);
+    factor.round(sequence, {unit, units});
   }
 };
 
-template <class Buffers>
-void apply_gates(const Buffers& buffers, const Recurrence& of, Index step) {
+template <class Buffers, class T>
+void apply_gates(const Buffers& buffers, StepFactor<T> factor, const Recurrence& of, Index step) {
   const auto apply = [&]<class Formulas>(Formulas) {
-    each_element<1>(
-        of.active_at(step), of.units(),
-        GatesStep<Formulas, Buffers>{buffers, of.first_rows, step * of.row_step, of.units()});
+    each_element<1>(of.active_at(step), of.units(),
+                    GatesStep<Formulas, Buffers, T>{buffers, factor, of.first_rows,
+                                                    step * of.row_step, of.units()});
   };
   of.cell == Cell::lstm ? apply(gates::Lstm()) : apply(gates::Gru());
 }
@@ -53,12 +92,17 @@ void recur(const Recurrence& of) {
   const Index width = of.weight.rows;
   const Buffer<T> recurrent(scratch_pool(), of.active_at(0) * width);
   const Gates<T> buffers(of, {recurrent.data(), of.active_at(0), width, width});
+  const HeldFactor<T> held(hidden_of<T>(of.state, 0, of.active_at(0), of.units()), of);
+  const StepFactor<T> hidden = *held;
+  if (hidden.rounded.data != nullptr) {
+    current_gpu().table()[kDTypeOf<T>].convert[static_cast<int>(DType::bfloat16)](
+        View::of(hidden.rounded), View::of(hidden.values));
+  }
   for (Index step = 0; step < of.steps(); ++step) {
     const Index count = of.active_at(step);
-    multiply_with_blas<T>({recurrent.data(), count, width, width},
-                          hidden_of<const T>(of.state, 0, count, of.units()), of.weight,
-                          {1, 0, false, true, of.allow_tf32});
-    apply_gates(buffers, of, step);
+    multiply_with_blas(View::of(buffers.recurrent.some_rows(0, count)), hidden.first_rows(count),
+                       of.weight, {1, 0, false, true, of.precision});
+    apply_gates(buffers, hidden, of, step);
   }
 }
 
@@ -67,12 +111,12 @@ void recur_grad(const RecurrenceGrad& grad, const Recurrence& of) {
   const Index width = of.weight.rows;
   const Buffer<T> recurrent(scratch_pool(), of.active_at(0) * width);
   const GatesGrad<T> buffers(grad, of, {recurrent.data(), of.active_at(0), width, width});
+  const HeldFactor<T> of_gates(buffers.recurrent, of);
   for (Index step = of.steps() - 1; step >= 0; --step) {
     const Index count = of.active_at(step);
-    apply_gates(buffers, of, step);
-    multiply_with_blas<T>(hidden_of<T>(grad.state, 0, count, of.units()),
-                          {recurrent.data(), count, width, width}, of.weight,
-                          {1, 1, false, false, of.allow_tf32});
+    apply_gates(buffers, *of_gates, of, step);
+    multiply_with_blas(grad.state.block(0, 0, count, of.units()), (*of_gates).first_rows(count),
+                       of.weight, {1, 1, false, false, of.precision});
   }
 }
 

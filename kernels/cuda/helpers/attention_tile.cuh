@@ -2,16 +2,9 @@
 // threads copies both factors to shared memory, and keeps the result in registers.
 #pragma once
 
-#include "kernels/attention.h"
+#include "kernels/cuda/helpers/attention_scores.cuh"
 #include "kernels/cuda/helpers/group.cuh"
 #include "kernels/cuda/helpers/pack.cuh"
-
-// Left to itself, nvcc unrolls these loops until it is short of registers.
-#ifdef __CUDACC__
-#define LUMAT_NO_UNROLL _Pragma("unroll 1")
-#else
-#define LUMAT_NO_UNROLL
-#endif
 
 namespace lumat::cuda {
 

@@ -19,8 +19,9 @@ struct LaunchShape {
   Index shared_bytes = 0;
 };
 
-// All shared memory is dynamic, sized by LaunchShape::shared_bytes.
-extern __shared__ __align__(16) unsigned char block_shared_memory[];
+// All shared memory is dynamic, sized by LaunchShape::shared_bytes. Tensor cores need the
+// alignment.
+extern __shared__ __align__(32) unsigned char block_shared_memory[];
 
 template <class T>
 __device__ T* shared_array(Index offset_bytes = 0) {

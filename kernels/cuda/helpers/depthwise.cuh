@@ -10,11 +10,6 @@
 
 namespace lumat::cuda {
 
-// A few channels with many filters each are better left to a few products.
-inline bool suits_depthwise(Index groups, Index inputs, Index outputs) {
-  return inputs == groups && outputs / groups <= groups;
-}
-
 template <class T>
 struct Depthwise {
   In<T> in;

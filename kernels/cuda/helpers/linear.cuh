@@ -23,7 +23,7 @@ struct RepeatedRow {
 template <class T>
 Product start_with_bias(Out<T> out, LinearOptions options) {
   if (options.bias != nullptr) fill_from(out, RepeatedRow<T>{static_cast<const T*>(options.bias)});
-  return {1, options.bias != nullptr ? 1.0 : 0.0, false, true, options.allow_tf32};
+  return {1, options.bias != nullptr ? 1.0 : 0.0, false, true, options.precision};
 }
 
 inline constexpr int kFewRows = 16;
@@ -90,26 +90,29 @@ struct RowsFrom {
   __device__ float operator()(Index row, Index col) const { return weights(first + row, col); }
 };
 
-// Many rows go to cuBLAS, with the weights widened a panel at a time.
-template <class Source>
-void compact_linear(Out<float> out, In<float> x, const Source& weights, LinearOptions options) {
-  if (x.rows <= kFewRows) {
-    const auto kernel =
-        x.rows == 1 ? few_rows_kernel<1, Source> : few_rows_kernel<kFewRows, Source>;
-    return launch(kernel, groups_of(kWarp, out.cols), out, x, weights,
-                  static_cast<const float*>(options.bias));
-  }
+// The weights go to cuBLAS a panel at a time, in the type of x.
+template <class Factor, class Source>
+void multiply_by_panels(Out<float> out, In<Factor> x, const Source& weights,
+                        LinearOptions options) {
   constexpr Index kPanelElements = Index{1} << 22;
+  const Index stride = round_up(x.cols, kFullWidth<Factor>);
   const Index panel_rows =
-      std::min<Index>(out.cols, std::bit_floor<std::uint64_t>(ceil_div(kPanelElements, x.cols)));
-  const Buffer<float> panel(scratch_pool(), panel_rows * x.cols);
+      std::min<Index>(out.cols, std::bit_floor<std::uint64_t>(ceil_div(kPanelElements, stride)));
+  const Buffer<Factor> buffer(scratch_pool(), panel_rows * stride);
   const Product product = start_with_bias(out, options);
   for (Index first = 0; first < out.cols; first += panel_rows) {
-    const Index count = std::min(panel_rows, out.cols - first);
-    fill_from(Out<float>{panel.data(), count, x.cols, x.cols}, RowsFrom<Source>{weights, first});
-    multiply_with_blas<float>({out.data + first, out.rows, count, out.stride}, x,
-                              {panel.data(), count, x.cols, x.cols}, product);
+    const Out<Factor> panel{buffer.data(), std::min(panel_rows, out.cols - first), x.cols, stride};
+    fill_from(panel, RowsFrom<Source>{weights, first});
+    multiply_with_blas(View::of(out).block(0, first, out.rows, panel.rows), View::of(x),
+                       View::of(panel), product);
   }
+}
+
+template <class Source>
+void compact_linear(Out<float> out, In<float> x, const Source& weights, LinearOptions options) {
+  if (x.rows > kFewRows) return multiply_by_panels(out, x, weights, options);
+  launch(x.rows == 1 ? few_rows_kernel<1, Source> : few_rows_kernel<kFewRows, Source>,
+         groups_of(kWarp, out.cols), out, x, weights, static_cast<const float*>(options.bias));
 }
 
 }  // namespace lumat::cuda

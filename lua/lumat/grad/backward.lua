@@ -1,6 +1,9 @@
 --- The backward pass: from the last step to the first, each hands its gradient to its inputs.
+local autocast = require "lumat.autocast"
+local internal = require("lumat.native").internal
 local scope = require "lumat.scope"
-local shape_and_holders = require("lumat.native").internal.shape_and_holders
+
+local shape_and_holders = internal.shape_and_holders
 
 -- From so many elements on, freeing a rule's intermediate results is worth the cost of a scope.
 local LEAST_SCOPED = 2 ^ 14
@@ -58,15 +61,24 @@ local function propagate(step, grad)
   end
 end
 
---- Empties the list.
 ---@param steps lumat.Step[]
-return function(steps)
+local function propagate_all(steps)
   for position = #steps, 1, -1 do
     local step = steps[position]
     steps[position] = nil
-    if step.gradient then
+    if step.gradient and step.autocast then
+      internal.share_rounding(step.autocast, step.gradient)
+      autocast.under(step.autocast, propagate, step, step.gradient)
+      internal.release_factors(step.autocast)
+    elseif step.gradient then
       propagate(step, step.gradient)
-      step:drop_gradient()
     end
+    step:drop_gradient()
   end
+end
+
+--- Empties the list. Each step has the precision of its forward call, whatever the caller's is.
+---@param steps lumat.Step[]
+return function(steps)
+  autocast.under(nil, propagate_all, steps)
 end

@@ -25,6 +25,7 @@ local LACKS_RULE = "this call has no gradient rule; give it m:detach(), or a rul
 ---@field rule lumat.Rule
 ---@field needs table<integer, lumat.Slot> by position, the arguments that need a gradient
 ---@field saved? table what the rule kept of the forward pass
+---@field autocast lumat.AutocastSetting
 
 ---@class lumat.Tape
 ---@field sources lumat.Sources
@@ -199,8 +200,9 @@ end
 ---@param nrow integer
 ---@param ncol integer
 ---@param second_result any
+---@param factors? userdata of a product under lumat.autocast
 ---@return string?
-function Tape:record(arguments, rule, output, nrow, ncol, second_result)
+function Tape:record(arguments, rule, output, nrow, ncol, second_result, factors)
   if self:uses_dependent_stats(arguments) then
     return REUSES_STATS
   elseif rule.of_list then
@@ -210,7 +212,7 @@ function Tape:record(arguments, rule, output, nrow, ncol, second_result)
   local needs = self:slots_of(arguments, rule.constant_argument)
   -- `to` may return its input, and a view of a parameter is known by its region.
   if not needs or self.slots[output] or rule.view and needs[1].region then
-    return
+    return factors and internal.release_factors(factors)
   end
   if rule.measures and rule.measures(unpack(arguments, 1, arguments.n)) then
     self.dependent_stats = self.dependent_stats or {}
@@ -220,6 +222,9 @@ function Tape:record(arguments, rule, output, nrow, ncol, second_result)
     arguments.saved = rule.save(second_result, unpack(arguments, 1, arguments.n))
   end
   arguments.rule, arguments.needs = rule, needs
+  if factors then
+    arguments.autocast = factors
+  end
   self:append(arguments, output, nrow, ncol)
 end
 

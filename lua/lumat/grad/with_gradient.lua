@@ -1,5 +1,6 @@
 --- lumat.with_gradient: a function whose gradient the script gives.
 local Tape = require "lumat.grad.tape"
+local autocast = require "lumat.autocast"
 local check = require "lumat.check"
 
 local CALL = "lumat.with_gradient"
@@ -68,6 +69,7 @@ local function recorded(tape, rule, arguments, needs, output, ...)
   if needs and nrow > 0 and ncol > 0 and check.REAL_MATRIX.accepts(output) then
     output = output:detach() -- a new handle, since forward may return the same one again
     arguments.rule, arguments.needs, arguments.saved = rule, needs, pack(...)
+    arguments.autocast = autocast.current()
     tape:append(arguments, output, nrow, ncol)
   end
   return output, ...

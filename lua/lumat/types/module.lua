@@ -5,6 +5,7 @@
 
 ---@alias lumat.DType "float"|"double"|"int"|"half"|"bfloat16"
 ---@alias lumat.CompactFormat "half"|"bfloat16"|"q8"
+---@alias lumat.Precision "float"|"bfloat16"
 ---@alias lumat.Device "cpu"|"cuda"|"auto"|string
 ---@alias lumat.Pointer ffi.cdata*|lightuserdata
 ---@alias lumat.Matrices table<any, lumat.Matrix>
@@ -54,6 +55,7 @@
 ---@field threads fun(): integer
 ---@field simd fun(): string, ...: string
 ---@field info fun(): string
+---@field autocast fun(precision: lumat.Precision, f: function|table, ...: any): ...: any
 ---@field set_tf32 fun(allowed: boolean)
 ---@field sync fun()
 ---@field memory fun(device?: lumat.Device): lumat.MemoryUse

@@ -11,9 +11,10 @@ enum cublasStatus_t {
   CUBLAS_STATUS_INVALID_VALUE,
   CUBLAS_STATUS_NOT_SUPPORTED,
   CUBLAS_STATUS_EXECUTION_FAILED,
+  CUBLAS_STATUS_ARCH_MISMATCH,
 };
 enum cublasOperation_t { CUBLAS_OP_N, CUBLAS_OP_T };
-enum cudaDataType { CUDA_R_32F, CUDA_R_64F };
+enum cudaDataType { CUDA_R_32F, CUDA_R_64F, CUDA_R_16BF };
 enum cublasComputeType_t { CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_FAST_TF32, CUBLAS_COMPUTE_64F };
 enum cublasGemmAlgo_t { CUBLAS_GEMM_DEFAULT };
 using cublasHandle_t = struct cublasContext*;

@@ -151,9 +151,16 @@ inline int __float_as_int(float x) { return std::bit_cast<int>(x); }
 inline float __int_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
 inline int __clz(int bits) { return std::countl_zero(static_cast<unsigned>(bits)); }
 
+// The C library has a function of this name.
+#define __expf expf
+
 inline void __stwb(uint4* to, uint4 words) { *to = words; }
 
 inline void __syncthreads(int line = __builtin_LINE()) { cuda_on_host::barrier(line); }
+
+inline void __syncwarp() {
+  cuda_on_host::exchange(cuda_on_host::Shuffle::butterfly, ~0U, 0, 0, 32);
+}
 
 template <class T>
 T __shfl_sync(unsigned mask, T value, int lane, int width = 32) {
