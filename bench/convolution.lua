@@ -89,5 +89,6 @@ function requests.time(words)
   return { (seconds() - start) / count }
 end
 
+lumat.seed(0)
 lumat.set_default { device = arg[1] }
 serve(requests)

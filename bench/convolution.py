@@ -18,6 +18,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import precision
 from process import Process
 
 # The description, then the shapes of the input and the result, with the channels last.
@@ -67,24 +68,26 @@ def serve_pytorch(device: str) -> None:
 
         def run() -> torch.Tensor:
             if name == "resnet":
-                with torch.inference_mode():
+                with torch.inference_mode(), precision.autocast(device):
                     return model(x)
             model.zero_grad()
-            x.grad, y = None, model(x)
-            (
-                torch.nn.functional.cross_entropy(y, labels) if optimizer else (y * grad).sum()
-            ).backward()
+            with precision.autocast(device):
+                x.grad, y = None, model(x)
+                loss = (
+                    torch.nn.functional.cross_entropy(y, labels) if optimizer else (y * grad).sum()
+                )
+            loss.backward()
             if optimizer:
                 optimizer.step()
             return y
 
-        y = run()
+        y, allowed = run().float(), precision.tolerance(TOLERANCE)
         theirs = {key: value.grad for key, value in model.named_parameters() if name != "resnet"}
         theirs |= {"y": y.movedim(1, -1)} | ({"x": x.grad.movedim(1, -1)} if y_shape else {})
         for key, value in theirs.items():
-            agreement.check(f"{name}: {key}", ours[key].ravel(), value.flatten(), TOLERANCE)
-        if name == "resnet" and not np.abs(ours["y"] - y.cpu().numpy()).max() <= TOLERANCE:
-            sys.exit(f"a logit differs by more than {TOLERANCE}")
+            agreement.check(f"{name}: {key}", ours[key].ravel(), value.flatten(), allowed)
+        if name == "resnet" and not np.abs(ours["y"] - y.cpu().numpy()).max() <= allowed:
+            sys.exit(f"a logit differs by more than {allowed}")
         return run
 
     def seconds() -> float:
@@ -146,6 +149,7 @@ def main() -> None:
     parser.add_argument("--model", default="resnet18.a1_in1k", help="from scripts/fetch-model")
     parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N")
     parser.add_argument("--rounds", type=int, default=9)
+    precision.add_option(parser)
     parser.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.serve:

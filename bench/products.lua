@@ -26,6 +26,9 @@ function requests.load(words)
       return lumat.linear(x, stored)
     end
   end
+  function forms.autocast(x)
+    return lumat.autocast("bfloat16", lumat.linear, x, weight)
+  end
   function forms.mm(x)
     return x * transposed
   end
@@ -33,7 +36,7 @@ function requests.load(words)
 end
 
 function requests.forms()
-  return { "float", "mm", "bfloat16", "half", "q8" }
+  return { "float", "mm", "autocast", "bfloat16", "half", "q8" }
 end
 
 function requests.sample(words)

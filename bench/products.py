@@ -24,7 +24,14 @@ ROWS = [1, 4, 16, 128, 1024]
 CASES = [(384, 1536, ROWS), (768, 3072, ROWS), (768, 50257, ROWS), (288, 64, [25088])]
 BITS = {"float": 32, "bfloat16": 16, "half": 16, "q8": 9}
 # In norm. The peers only have to be doing the same job.
-ALLOWED_ERROR = {"float": 1e-5, "mm": 1e-5, "bfloat16": 1e-2, "half": 1e-3, "q8": 1e-2}
+ALLOWED_ERROR = {
+    "float": 1e-5,
+    "mm": 1e-5,
+    "autocast": 1e-2,
+    "bfloat16": 1e-2,
+    "half": 1e-3,
+    "q8": 1e-2,
+}
 
 
 def pytorch() -> Peer:
@@ -120,8 +127,9 @@ def main() -> None:
             stack.callback(contestant.process.kill)
         print(", ".join(f"{c.name} {c.version}" for c in contestants if c.version))
         print("Speed-ups over the best peer, and in brackets the time over that of a plain read.\n")
-        print("| Rows×inputs×outputs | Best peer | Its form | float | `*` | bfloat16 | half | q8 |")
-        print("|---|--:|---|--:|--:|--:|--:|--:|")
+        forms = "float | `*` | autocast | bfloat16 | half | q8"
+        print(f"| Rows×inputs×outputs | Best peer | Its form | {forms} |")
+        print("|---|--:|---|--:|--:|--:|--:|--:|--:|")
         random = np.random.default_rng(1)
         for inputs, outputs, counts in CASES:
             weight = random.standard_normal((outputs, inputs), "f4")

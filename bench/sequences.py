@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
+import precision
 from compare import BATCH_SECONDS, Contestant, Entry, duration, entries_for
 from contestant import serve
 from peers import Forms, Peer
@@ -73,6 +74,7 @@ def pytorch() -> Peer:
         kind = nn.LSTM if len(arrays["bias_ih_l0"]) == 4 * size else nn.GRU
         model = kind(size, size, len(arrays) // 4)
         model.load_state_dict(arrays)
+        model.forward = precision.autocast("cpu")(model.forward)
         # oneDNN takes only the padded form, which gives the same in one direction.
         padded = nn.utils.rnn.pad_sequence(x.split(lengths))
         mask = nn.utils.rnn.pad_sequence(torch.ones(len(x), 1).split(lengths))
@@ -80,7 +82,7 @@ def pytorch() -> Peer:
 
         def train(outputs: torch.Tensor) -> torch.Tensor:
             model.zero_grad()
-            outputs.square().sum().backward()
+            outputs.float().square().sum().backward()
             return model.weight_hh_l0.grad
 
         def train_padded() -> torch.Tensor:
@@ -127,7 +129,7 @@ def check(entries: list[Entry]) -> None:
     )
     for wanted in of_peers:
         error = np.linalg.norm(found - wanted) / np.linalg.norm(wanted)
-        if not error <= TOLERANCE:
+        if not error <= precision.tolerance(TOLERANCE):
             sys.exit(f"{ours.operation}: lumat's result differs from PyTorch's by {error:.3g}")
 
 
@@ -150,6 +152,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=7, help="the turns of each")
     parser.add_argument("--only", default="", help="the cases whose row starts with this text")
+    precision.add_option(parser)
     parser.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.serve:

@@ -1,6 +1,8 @@
 --- Answers each line of tab-separated words with the list that the first word's request returns.
 local lumat = require "lumat"
 
+local PRECISION = os.getenv("LUMAT_BENCH_PRECISION") or "float" -- from precision.py
+
 ---@param requests table<string, fun(words: string[]): table>
 return function(requests)
   io.stdout:setvbuf("line")
@@ -10,6 +12,7 @@ return function(requests)
     for word in line:gmatch("[^\t]+") do
       words[#words + 1] = word
     end
-    print(table.concat(requests[table.remove(words, 1)](words), "\t"))
+    local request = requests[table.remove(words, 1)]
+    print(table.concat(lumat.autocast(PRECISION, request, words), "\t"))
   end
 end

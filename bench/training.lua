@@ -4,6 +4,7 @@ package.path = arg[0]:gsub("(.-)[^/]*$", "%1?.lua;%1../examples/?.lua;", 1) .. p
 local fashion_data = require "fashion_data"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
+local serve = require "serve"
 local speech = require "speech"
 
 local CHECKED_STEPS = 3 -- as in training.py
@@ -41,8 +42,7 @@ end
 
 local requests = {}
 
----@param path string
-function requests.check(path)
+function requests.check(words)
   local inputs, labels = nn.batches(training_set, { size = batch_size, shuffle = true })()
   local entries = { inputs = inputs, labels = labels }
   for name, grad in pairs(gradients(inputs, labels)) do
@@ -53,8 +53,8 @@ function requests.check(path)
     lumat.scope(step, inputs, labels)
   end
   entries.change = model(inputs) - before
-  lumat.save(path, entries)
-  return "done"
+  lumat.save(words[1], entries)
+  return {}
 end
 
 function requests.epoch()
@@ -62,16 +62,11 @@ function requests.epoch()
     lumat.scope(step, inputs, labels)
   end
   lumat.sync()
-  return "done"
+  return {}
 end
 
 function requests.accuracy()
-  return nn.accuracy(model(test_set[1]), test_set[2])
+  return { nn.accuracy(model(test_set[1]), test_set[2]) }
 end
 
-io.stdout:setvbuf("line")
-print(("lumat %s, %d threads"):format(lumat._VERSION, lumat.threads()))
-for request in io.lines() do
-  local word, rest = request:match("(%a+) ?(.*)")
-  print(requests[word](rest))
-end
+serve(requests)

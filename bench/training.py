@@ -20,6 +20,7 @@ import time
 from itertools import chain
 from pathlib import Path
 
+import precision
 from process import Process
 
 CHECKED_STEPS = 3
@@ -74,11 +75,13 @@ def serve_pytorch(network: str, folder: Path, device: str, seed: int) -> None:
 
     def step(inputs: torch.Tensor, labels: torch.Tensor) -> None:
         optimizer.zero_grad()
-        nn.functional.cross_entropy(model(inputs), labels).backward()
+        with precision.autocast(device):
+            loss = nn.functional.cross_entropy(model(inputs), labels)
+        loss.backward()
         optimizer.step()
 
     def check(path: str) -> str:
-        ours = np.load(path)
+        ours, allowed = np.load(path), precision.tolerance(TOLERANCE)
 
         def tensor(name: str) -> torch.Tensor:
             return torch.from_numpy(ours[name]).to(device).squeeze()
@@ -88,10 +91,10 @@ def serve_pytorch(network: str, folder: Path, device: str, seed: int) -> None:
         before = model(batch[0])
         step(*batch)
         for name, parameter in model.named_parameters():
-            agreement.check(f"gradient of {name}", ours[f"grad.{name}"], parameter.grad, TOLERANCE)
+            agreement.check(f"gradient of {name}", ours[f"grad.{name}"], parameter.grad, allowed)
         for _ in range(CHECKED_STEPS - 1):
             step(*batch)
-        agreement.check("change of outputs", ours["change"], model(batch[0]) - before, TOLERANCE)
+        agreement.check("change of outputs", ours["change"], model(batch[0]) - before, allowed)
         return "done"
 
     def epoch() -> str:
@@ -108,7 +111,7 @@ def serve_pytorch(network: str, folder: Path, device: str, seed: int) -> None:
     print(f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads", flush=True)
     answers = {"check": check, "epoch": epoch, "accuracy": accuracy}
     for request in sys.stdin:
-        word, *rest = request.rstrip("\n").split(" ", 1)
+        word, *rest = request.rstrip("\n").split("\t")
         print(answers[word](*rest), flush=True)
 
 
@@ -133,7 +136,7 @@ def compare(args: argparse.Namespace) -> None:
         trainers.append(Trainer([sys.executable, __file__, *sys.argv[1:], "--serve"]))
         with tempfile.TemporaryDirectory() as folder:
             for trainer in trainers:
-                trainer.ask(f"check {folder}/results.npz")
+                trainer.ask(f"check\t{folder}/results.npz")
         for epoch in range(args.epochs):
             for trainer in trainers if epoch % 2 == 0 else reversed(trainers):
                 trainer.time_epoch()
@@ -156,6 +159,7 @@ def main() -> None:
     parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N")
     parser.add_argument("--epochs", type=int, default=8)
     parser.add_argument("--seed", type=int, default=0)
+    precision.add_option(parser)
     parser.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.epochs < 1:

@@ -21,6 +21,7 @@ command.add_whole(parser, "--length", "Characters to sample.", 400, 0)
 command.add_positive(parser, "--temperature", "Lower makes the sample more cautious.", 0.8)
 parser:option("--prompt", "How the sample starts; by default as the text does.")
 command.add_whole(parser, "--seed", "Chooses the weights, the excerpts and the sample.", 0, 0)
+command.add_precision(parser)
 local args = parser:parse()
 
 local CharModel = nn.class("CharModel")
@@ -107,4 +108,4 @@ local function main()
   print("\n" .. sample(model, corpus.alphabet, prompt))
 end
 
-command.run(main)
+command.run(lumat.autocast, args.precision, main)

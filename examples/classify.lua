@@ -10,6 +10,7 @@ local FIRST_RATE = 0.05
 local parser = command.parser("classify.lua", "Trains a linear classifier on Fashion-MNIST.")
 parser:option("--data", "The folder of the four IDX files.", "/usr/share/datasets/fashion-mnist")
 command.add_whole(parser, "--epochs", "Passes over the training images.", 10)
+command.add_precision(parser)
 local args = parser:parse()
 
 ---@param name string
@@ -75,4 +76,4 @@ local function main()
   print(("test accuracy: %.2f%%"):format(accuracy(model, test_images, test_labels)))
 end
 
-command.run(main)
+command.run(lumat.autocast, args.precision, main)

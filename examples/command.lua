@@ -13,6 +13,13 @@ function command.parser(name, description)
   return parser
 end
 
+--- Adds --precision, whose value is for lumat.autocast.
+---@param parser table
+function command.add_precision(parser)
+  local description = "With bfloat16, products round their factors where that is faster."
+  parser:option("--precision", description, "float"):choices { "float", "bfloat16" }
+end
+
 ---@param parser table
 ---@param flag string
 ---@param description string
@@ -87,11 +94,12 @@ function command.write_file(path, content)
   end
 end
 
---- Runs `main`. An error becomes a message without a traceback, and the exit status 1.
+--- Calls `main`. An error becomes a message without a traceback, and the exit status 1.
 ---@param main function
-function command.run(main)
+---@param ... any its arguments
+function command.run(main, ...)
   io.stdout:setvbuf("line")
-  local ok, problem = pcall(main)
+  local ok, problem = pcall(main, ...)
   if not ok then
     io.stderr:write(tostring(problem), "\n")
     os.exit(1)

@@ -23,6 +23,7 @@ parser:mutex(
   parser:option("--save", "Save the trained model in this file."),
   parser:option("--load", "Take the model from this file, in place of training and testing.")
 )
+command.add_precision(parser)
 local args = parser:parse()
 
 --- The features of each text, by way of a WAV file.
@@ -122,4 +123,4 @@ local function main()
   end
 end
 
-command.run(main)
+command.run(lumat.autocast, args.precision, main)

@@ -34,6 +34,7 @@ parser:option(
   "Save each epoch in files whose paths start so, and resume from them."
 )
 parser:option("--curve", "Write the learning curve to this SVG file.")
+command.add_precision(parser)
 local args = parser:parse()
 
 ---@param part "model"|"optimizer"
@@ -156,4 +157,4 @@ local function main()
   end
 end
 
-command.run(main)
+command.run(lumat.autocast, args.precision, main)
