@@ -135,10 +135,12 @@ for family, config in pairs(CONFIGS) do
       end
       for _, opts in ipairs {
         { max_tokens = 3 },
-        { max_tokens = 3, temperature = 1, top_k = 9, top_p = 0.9 },
+        { max_tokens = 3, temperature = 1, top_k = 9, top_p = 0.9, repetition_penalty = 2 },
       } do
-        assert.is_true(#text_of(on_cpu, opts) > 0)
-        assert.equal(text_of(on_cpu, opts), text_of(model, opts))
+        local expected = text_of(on_cpu, opts)
+        assert.is_true(#expected > 0)
+        opts.cache = model:cache()
+        assert.same({ expected, expected }, { text_of(model, opts), text_of(model, opts) })
       end
     end)
   end)
