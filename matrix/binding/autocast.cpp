@@ -49,7 +49,7 @@ ops::Factors& Call::factors() const {
 
 bool Call::push_factors() const {
   if (!factors_ || !factors_->allows_bfloat16()) return false;
-  push_owned(lua_, std::move(*factors_));
+  push_owned(lua_, std::move(*factors_), 0);  // the pools count its matrices
   return true;
 }
 

@@ -57,7 +57,7 @@ void define_owned(lua_State* lua) {
 // allocation of about that size would cause.
 template <class T>
 int push_owned(lua_State* lua, T value, int kilobytes = 64) {
-  if (lua_gc(lua, LUA_GCISRUNNING, 0) != 0) lua_gc(lua, LUA_GCSTEP, kilobytes);
+  if (kilobytes > 0 && lua_gc(lua, LUA_GCISRUNNING, 0) != 0) lua_gc(lua, LUA_GCSTEP, kilobytes);
   push_userdata(lua, std::move(value));
   lua_pushlightuserdata(lua, &Userdata<T>::mark);
   lua_rawget(lua, LUA_REGISTRYINDEX);
