@@ -1,6 +1,7 @@
 local lumat = require "lumat"
 local models = require "lumat.models"
 local nn = require "lumat.nn"
+local pretrained = require "spec.support.pretrained"
 local suite = require "spec.support.suite"
 local tiny = require "spec.support.tiny_models"
 
@@ -148,6 +149,52 @@ suite.on_cpu("models.load", function()
     suite.assert_fails(function()
       encoder:embed { "x", "a <x>" }
     end, 'entry 2 has the token "<x>"')
+  end)
+
+  it("runs every call and every step in the precision that it is given", function()
+    local autocast = require "lumat.autocast"
+    local function settings_seen(folder, precision, use)
+      local model, seen = models.load(folder, { device = "cpu", precision = precision }), {}
+      local attention = lumat.attention
+      function lumat.attention(...)
+        seen[autocast.current() and "bfloat16" or "float"] = true
+        return attention(...)
+      end
+      local succeeded, problem = pcall(use, model)
+      lumat.attention = attention
+      assert(succeeded, problem)
+      assert.is_nil(autocast.current())
+      return seen
+    end
+    local classifier = { architectures = { "BertForSequenceClassification" }, num_labels = 3 }
+    local uses = {
+      [write("bert", { config = classifier })] = function(model)
+        assert.equal(1, select("#", model(IDS)))
+        model:embed("x")
+        model:classify("x")
+      end,
+      [write("llama", { files = { ["chat_template.jinja"] = tiny.CHATML } })] = function(model)
+        local outside = autocast.current()
+        for _ in model:generate("x", { max_tokens = 3 }) do
+          assert.equal(outside, autocast.current())
+        end
+        model:chat({ { role = "user", content = "x" } }, { max_tokens = 3 })()
+      end,
+    }
+    if pretrained.path("whisper-tiny") then
+      uses[pretrained.path("whisper-tiny")] = function(model)
+        local tone = (lumat.arange(1, 8000, { device = "cpu" }) / 8):sin() / 4
+        model:transcribe(tone, { language = "en" })
+      end
+    end
+    for folder, use in pairs(uses) do
+      assert.same({ bfloat16 = true }, settings_seen(folder, "bfloat16", use))
+    end
+    local function shielded(model)
+      lumat.autocast("bfloat16", model, IDS)
+    end
+    assert.same({ float = true }, settings_seen(write("gpt2"), "float", shielded))
+    assert.same({ bfloat16 = true }, settings_seen(write("gpt2"), nil, shielded))
   end)
 
   it("takes -1 for a token that the model lacks", function()

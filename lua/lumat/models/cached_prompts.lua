@@ -44,7 +44,8 @@ function cached_prompts.keep_common_start(cache, model, ids)
   if earlier.ids == ids then
     return earlier
   end
-  local old, new = earlier.fingerprint, lumat.scope(fingerprint_of, model):keep()
+  local old = earlier.fingerprint
+  local new = lumat.autocast("float", lumat.scope, fingerprint_of, model):keep()
   local is_current = old and old:ncol() == new:ncol() and ties.are_equal(old, new)
   local most, common = is_current and math.min(cache:length(), #ids - 1) or 0, 0
   while common < most and earlier.ids[common + 1] == ids[common + 1] do

@@ -1,11 +1,13 @@
 --- lumat.models: pretrained models, from folders as Hugging Face publishes them.
 local Folder = require "lumat.models.folder"
+local autocast = require "lumat.autocast"
 local check = require "lumat.check"
 local file_names = require "lumat.models.file_names"
 local folder_update = require "lumat.models.folder_update"
 local load_weights = require "lumat.models.load_weights"
 local lumat = require "lumat"
 local outline = require "lumat.models.outline"
+local set_precision = require "lumat.models.precision"
 local settings = require "lumat.models.settings"
 
 --- The module for each `model_type` of config.json.
@@ -34,7 +36,8 @@ local CONFIG = {
 local FORMAT = check.kind('"float", "half", "bfloat16" or "q8"', function(format)
   return format == "float" or format == "half" or format == "bfloat16" or format == "q8"
 end)
-local OPTIONS = { device = { check.STRING }, weights = { FORMAT } }
+local OPTIONS =
+  { device = { check.STRING }, weights = { FORMAT }, precision = { autocast.PRECISION } }
 
 ---@class lumat.Models
 local models = {}
@@ -56,6 +59,9 @@ local function build(folder, opts)
   end
   model.folder, model.tokenizer = folder.root, folder.tokenizer
   model.loaded = { texts = folder.texts, context = model.context }
+  if opts.precision then
+    set_precision(model, opts.precision)
+  end
   model:eval()
   return model
 end

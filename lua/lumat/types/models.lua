@@ -5,6 +5,7 @@
 ---@class lumat.ModelOptions
 ---@field device? lumat.Device
 ---@field weights? "float"|lumat.CompactFormat by default as stored
+---@field precision? lumat.Precision for lumat.autocast around every call
 
 --- One text, or a list whose entries are texts or pairs of texts.
 ---@alias lumat.Texts string|(string|string[])[]
