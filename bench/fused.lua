@@ -7,6 +7,7 @@ local fn = lumat.fn
 local nrow = tonumber(arg[1]) --[[@as integer]]
 local ncol = tonumber(arg[2]) --[[@as integer]]
 lumat.set_default { device = arg[3] }
+lumat.seed(0)
 local x, y, out = lumat.randn(nrow, ncol), lumat.randn(nrow, ncol), lumat.zeros(nrow, ncol)
 
 local formula = lumat.kernel(function(a, b)

@@ -19,6 +19,7 @@ local function median(rounds, run)
 end
 
 local OPERATIONS, CALLS = 60, 100
+lumat.seed(0)
 local x, gain, bias = lumat.randn(4, 8), lumat.randn(4, 8), lumat.randn(4, 8)
 
 local function chain()

@@ -7,6 +7,8 @@ local lumat = require "lumat"
 local nn = require "lumat.nn"
 local seconds = require "clock"
 
+lumat.seed(0)
+
 local MB, TURNS = 2 ^ 20, 3
 local WARM_UP_SECONDS, SECONDS = 0.5, 0.5
 

@@ -20,6 +20,7 @@ if dist.size() == 1 then
   parser:error("it needs two ranks or more: mpirun -n 2 luajit bench/ranks.lua")
 end
 
+dist.seed(0)
 lumat.set_threads(1)
 lumat.set_default { device = args.device }
 local training_set = fashion_data.load(args.data)

@@ -5,6 +5,7 @@ local seconds = require "clock"
 
 local ROUNDS = 15
 
+lumat.seed(0)
 local x = lumat.randn(360000, 40) -- an hour of speech
 local out = x:create()
 

@@ -18,6 +18,8 @@ local REASONS_NOT_TO_RUN = {
   ["safetensors.torch"] = "it needs the reader's model; spec/nn/pytorch_spec.lua does the same",
 }
 
+local SEEDED_LUAJIT = [[env LUMAT_DEVICE=%s luajit -e 'require("lumat").seed(0)']]
+
 local function pages()
   local paths = { "README.md" }
   for name in lfs.dir("docs") do
@@ -115,7 +117,7 @@ suite.on_each_device("the documents' Lua", function(device)
       local within = block.code:find('require "lumat.dist"') and job.describe or describe
       within(block.place, function()
         pretrained.it_with(unpack(needed))("runs", function()
-          run_in(folder, ("env LUMAT_DEVICE=%s luajit"):format(device), block.code)
+          run_in(folder, SEEDED_LUAJIT:format(device), block.code)
         end)
       end)
     end

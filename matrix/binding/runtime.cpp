@@ -8,7 +8,7 @@ namespace lumat::binding {
 namespace {
 
 constexpr Index kMostThreads = 1024;
-constexpr Index kLargestSeed = Index{1} << 53;
+constexpr Index kLargestSeed = RandomSequence::kLargestSeed;
 
 int devices(Call& call) {
   const std::vector<Device*> all = Device::all();
@@ -32,7 +32,7 @@ int set_default(Call& call) {
 
 int seed(Call& call) {
   const Index seed = call.argument(1, "the seed").whole(-kLargestSeed, kLargestSeed);
-  call.session().random = {static_cast<std::uint64_t>(seed), 0};
+  call.session().random = RandomKey{static_cast<std::uint64_t>(seed), 0};
   return 0;
 }
 
@@ -48,9 +48,9 @@ int random_state(Call& call) {
 
 int set_random_state(Call& call) {
   const Options state(call.argument(1, "the state"), {"seed", "draws"});
-  call.session().random = {
-      static_cast<std::uint64_t>(state["seed"].whole(-kLargestSeed, kLargestSeed)),
-      static_cast<std::uint64_t>(state["draws"].whole(0, kLargestSeed))};
+  call.session().random =
+      RandomKey{static_cast<std::uint64_t>(state["seed"].whole(-kLargestSeed, kLargestSeed)),
+                static_cast<std::uint64_t>(state["draws"].whole(0, kLargestSeed))};
   return 0;
 }
 

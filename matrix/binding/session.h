@@ -3,6 +3,7 @@
 
 #include "matrix/binding/collector.h"
 #include "matrix/binding/coroutine_local.h"
+#include "matrix/binding/random_sequence.h"
 #include "matrix/binding/userdata.h"
 #include "matrix/ops/normalize.h"
 
@@ -16,7 +17,7 @@ struct Session {
   CoroutineLocal autocast;  // as autocast.cpp describes
   DType default_dtype = DType::float32;
   Device* chosen_device = nullptr;  // null until LUMAT_DEVICE has been read
-  RandomKey random{};
+  RandomSequence random;
   bool allow_tf32 = false;
   Collector collector;
   bool is_recording = false;  // whether calls are shown to the tape of lumat.grad

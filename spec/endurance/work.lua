@@ -9,6 +9,7 @@ local nn = require "lumat.nn"
 ffi.cdef "int malloc_trim(size_t kept);"
 
 local folder, seconds = arg[1], assert(tonumber(arg[2]))
+lumat.seed(1)
 
 -- Shapes repeat after so many rounds, and memory is compared at the same point of that cycle.
 local CYCLE = 12

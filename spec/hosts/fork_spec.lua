@@ -61,6 +61,51 @@ suite.on_cpu("fork", function()
     assert.are.equal((RESULT .. " "):rep(10) .. "right", table.concat(lines, " "))
   end)
 
+  local DRAW = 'local function draw() return lumat.rand(1, 1, { dtype = "double" }):item() end '
+
+  local function assert_all_differ(lines, count)
+    local is_seen = {}
+    for _, line in ipairs(lines) do
+      assert(tonumber(line) and not is_seen[line], table.concat(lines, " "))
+      is_seen[line] = true
+    end
+    assert.equal(count, #lines)
+  end
+
+  it("gives each child random numbers of its own, which the parent's seed repeats", function()
+    local source = DRAW
+      .. [[
+      local function family()
+        in_child(draw)
+        in_child(function() in_child(draw) in_child(draw) return draw() end)
+        in_child(draw)
+        print(draw())
+      end
+      for _, seed in ipairs { 1, 2, 1 } do lumat.seed(seed) family() end
+      in_child(function() lumat.seed(1) return draw() end)
+    ]]
+    local lines = lines_printed_by(source)
+    assert_all_differ({ unpack(lines, 1, 12) }, 12)
+    assert.same({ unpack(lines, 1, 6) }, { unpack(lines, 13, 18) })
+    assert.equal(lines[6], lines[19])
+    assert.same(lines, lines_printed_by(source))
+  end)
+
+  it("leaves no two runs, states or children the same numbers without a seed", function()
+    local source = DRAW
+      .. [[
+      in_child(draw)
+      print(draw())
+      in_child(draw)
+      print(host.start_thread 'return require("lumat").rand(1, 1, { dtype = "double" }):item()'())
+    ]]
+    local lines = lines_printed_by(source)
+    for _, line in ipairs(lines_printed_by(source)) do
+      lines[#lines + 1] = line
+    end
+    assert_all_differ(lines, 8)
+  end)
+
   it("leaves parent and child each its own place in an archive", function()
     local lines = lines_printed_by(([[
       local path, entries = %q, {}

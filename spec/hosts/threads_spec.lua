@@ -55,6 +55,7 @@ suite.on_cpu("workers", function()
     local lumat = require "lumat"
     local others, workers = host.threads(), {}
     lumat.set_threads(4)
+    lumat.seed(1)
     local x = lumat.rand(500, 500)
     for thread in pairs(host.threads()) do
       workers[#workers + 1] = not others[thread] and thread or nil

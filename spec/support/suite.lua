@@ -9,6 +9,8 @@ local Grid = require "spec.support.grid"
 
 local suite = {}
 
+lumat.seed(0) -- so that a spec which sets no seed still repeats
+
 local function devices_under_test()
   local names = {}
   for name in (os.getenv("LUMAT_TEST_DEVICES") or ""):gmatch("[^,%s]+") do

@@ -147,6 +147,7 @@ local mktemp = assert(io.popen("mktemp -d"))
 local folder = mktemp:read()
 assert(mktemp:close() and lfs.chdir(folder))
 math.randomseed(seed)
+lumat.seed(seed)
 local bytes_before = bytes_in_use()
 for count = 1, calls do
   make_call(names[count % #names + 1])

@@ -1,0 +1,37 @@
+// The place of one Lua state in its sequence of random numbers.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/parameters.h"
+
+namespace lumat::binding {
+
+// Stands for the key of the next draw. Until one is assigned, the system chooses the seed. In a
+// forked child the seed changes, to one that the parent's key and the order of its forks decide.
+class RandomSequence {
+ public:
+  // Lua's numbers hold every seed exactly.
+  static constexpr Index kLargestSeed = Index{1} << 53;
+
+  operator RandomKey&() {
+    if (generation_ != process_generation) catch_up();
+    return key_;
+  }
+  RandomSequence& operator=(RandomKey key);
+
+ private:
+  static constexpr Index kUnseeded = -1;
+
+  // How many forks lie between the process that loaded lumat and this one.
+  static inline Index process_generation = 0;
+
+  static void watch_forks();
+  void catch_up();
+
+  RandomKey key_{};
+  Index generation_ = kUnseeded;     // of the process that the key belongs to
+  std::uint64_t earlier_forks_ = 0;  // of that process, before it had the key
+};
+
+}  // namespace lumat::binding
