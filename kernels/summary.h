@@ -81,7 +81,9 @@ template <class T>
 LUMAT_ANY_DEVICE Scaling<T> scaling_by(Summary<double> summary, double spread) {
   const double pivot = summary.moments.pivot;
   const double mean_offset = summary.moments.mean_offset();
-  const double gain = summary.min == summary.max ? 1 : 1 / spread;
+  // Squares that have overflowed must show in the result, which a gain of 0 would hide.
+  const double reciprocal = spread < kInfinity<double> ? 1 / spread : kNaN<double>;
+  const double gain = summary.min == summary.max ? 1 : reciprocal;
   const T centre = static_cast<T>(pivot + mean_offset);
   return {centre, static_cast<T>(gain), static_cast<T>((centre - pivot - mean_offset) * gain)};
 }

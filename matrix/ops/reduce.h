@@ -9,7 +9,7 @@ enum class Axis : std::uint8_t { each_row, each_col, all };
 
 enum class Statistic : std::uint8_t {
   sum,
-  abssum,  // not for each column
+  abssum,  // for each column only of doubles on the CPU
   mean,
   norm,
   var,

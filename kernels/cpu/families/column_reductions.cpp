@@ -111,13 +111,19 @@ void reduce_columns(const In<T>& in, Finish finish) {
 
 template <class T>
 void reduce_cols(const Results& results, const In<T>& in, Reduction reduction) {
-  reducers::visit<T>(reduction, [&]<class Reducer>() {
+  const auto reduce = [&]<class Reducer>() {
     reduce_columns<Reducer>(in, [&](Index first, Index count, auto each) {
       double values[kMaxStrip<Reducer>];
       each([&](Index i, typename Reducer::State state) { values[i] = Reducer::value(state); });
       write_results(results, first, values, count);
     });
-  });
+  };
+  if constexpr (std::is_same_v<T, double>) {
+    // Which tells the columns whose squares have left the range.
+    if (reduction == Reduction::sum_of_magnitudes)
+      return reduce.template operator()<reducers::Sum<T, Term::magnitude>>();
+  }
+  reducers::visit<T>(reduction, reduce);
 }
 
 template <class T>

@@ -4,13 +4,22 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/families/layer_norm.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/helpers/row-inl.h"
+#include "kernels/cpu/helpers/squares-inl.h"
 #include "kernels/standardize.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
 
 constexpr Index kMostBatchRows = 8;
+
+// For a row of doubles whose squares have left the range.
+Scaling<double> scaling_in_unit(const double* row, Index cols, double epsilon) {
+  const auto [moments, unit] = reduce_in_unit<reducers::SquaredDeviations<double>>(row, cols);
+  const double deviation = std::sqrt(moments.squared_deviations() / moments.count) * unit;
+  const double gain = 1 / std::hypot(deviation, std::sqrt(epsilon));
+  const double centre = moments.pivot + moments.mean_offset();
+  return {centre * unit, gain, (centre - moments.pivot - moments.mean_offset()) * unit * gain};
+}
 
 // A row's root and divisions take as long as a short row's sums, so those of a few rows overlap.
 template <class T>
@@ -21,6 +30,12 @@ HWY_NOINLINE std::array<Scaling<T>, kMostBatchRows> scalings_of(In<T> rows, doub
     moments[i] = reduce_span(reducers::SquaredDeviations<T>(), rows.row(i), rows.cols, 0);
   }
   for (Index i = 0; i < rows.rows; ++i) scalings[i] = standardizing<T>(moments[i], epsilon);
+  if constexpr (std::is_same_v<T, double>) {
+    for (Index i = 0; i < rows.rows; ++i) {
+      if (!is_moderate(scalings[i].gain))
+        scalings[i] = scaling_in_unit(rows.row(i), rows.cols, epsilon);
+    }
+  }
   return scalings;
 }
 

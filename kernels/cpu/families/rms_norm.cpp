@@ -4,15 +4,23 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/families/rms_norm.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/helpers/row-inl.h"
+#include "kernels/cpu/helpers/squares-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
 
 template <class T>
 HWY_NOINLINE T reciprocal_rms(const T* row, Index cols, double epsilon) {
-  const double squares = reduce_span(reducers::Sum<T, Term::square>(), row, cols, 0).value();
-  return static_cast<T>(1 / std::sqrt(squares / static_cast<double>(cols) + epsilon));
+  using Squares = reducers::Sum<T, Term::square>;
+  const auto count = static_cast<double>(cols);
+  const double mean_square = reduce_span(Squares(), row, cols, 0).value() / count + epsilon;
+  if constexpr (std::is_same_v<T, double>) {
+    if (!is_moderate(mean_square)) {
+      const auto [squares, unit] = reduce_in_unit<Squares>(row, cols);
+      return 1 / std::hypot(std::sqrt(squares.value() / count) * unit, std::sqrt(epsilon));
+    }
+  }
+  return static_cast<T>(1 / std::sqrt(mean_square));
 }
 
 template <class T>

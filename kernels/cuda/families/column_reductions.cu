@@ -1,7 +1,7 @@
 // One value for each column, the statistics of normalize, and sums over groups of rows.
 #include "kernels/cuda/helpers/columns.cuh"
+#include "kernels/cuda/helpers/double_reducers.cuh"
 #include "kernels/cuda/helpers/each_element.cuh"
-#include "kernels/cuda/helpers/float_reducers.cuh"
 #include "kernels/cuda/helpers/sinks.cuh"
 #include "kernels/summary.h"
 
@@ -11,7 +11,8 @@ namespace {
 template <class T>
 void reduce_cols(Results results, In<T> in, Reduction reduction) {
   reducers::visit<T>(reduction, [&]<class Reducer>() {
-    reduce_columns<OnGpu<Reducer>>(in, AllRows{in.rows}, ResultSink<OnGpu<Reducer>>{results});
+    reduce_columns<ForResults<Reducer>>(in, AllRows{in.rows},
+                                        ResultSink<ForResults<Reducer>>{results});
   });
 }
 

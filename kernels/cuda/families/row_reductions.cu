@@ -1,5 +1,5 @@
 // One value for each row.
-#include "kernels/cuda/helpers/float_reducers.cuh"
+#include "kernels/cuda/helpers/double_reducers.cuh"
 #include "kernels/cuda/helpers/rows.cuh"
 #include "kernels/cuda/helpers/sinks.cuh"
 
@@ -9,7 +9,7 @@ namespace {
 template <class T>
 void reduce_rows(Results results, In<T> in, Reduction reduction) {
   reducers::visit_for_rows<T>(reduction, [&]<class Reducer>() {
-    reduce_each_row<OnGpu<Reducer>>(in, ResultSink<OnGpu<Reducer>>{results});
+    reduce_each_row<ForResults<Reducer>>(in, ResultSink<ForResults<Reducer>>{results});
   });
 }
 

@@ -12,8 +12,8 @@ namespace lumat::cuda {
 
 inline constexpr unsigned kAllLanes = 0xffffffff;
 
-// At the start of shared memory: a state of up to 32 bytes for each warp.
-inline constexpr Index kGroupScratchBytes = Index{kWarp} * 32;
+// At the start of shared memory: a state of up to 40 bytes for each warp.
+inline constexpr Index kGroupScratchBytes = Index{kWarp} * 40;
 
 inline LaunchShape groups_of(int lanes, Index group_count) {
   if (lanes > kWarp) return {group_count, lanes, 1, kGroupScratchBytes};

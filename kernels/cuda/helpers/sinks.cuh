@@ -15,6 +15,10 @@ struct ResultSink {
     double value = Reducer::value(state);
     if (results.divisor != 1) value /= results.divisor;
     if (results.take_root) value = std::sqrt(value);
+    if constexpr (requires { Reducer::unit(state); }) {
+      value *= Reducer::unit(state);
+      if (!results.take_root) value *= Reducer::unit(state);
+    }
     const Index at = (row + col) * results.step;
     switch (results.dtype) {
       case DType::float32: static_cast<float*>(results.data)[at] = static_cast<float>(value); break;
