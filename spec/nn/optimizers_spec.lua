@@ -62,6 +62,40 @@ suite.on_each_placement("the optimizer", function(opts)
     end)
   end
 
+  -- Without eps, Adam's steps do not depend on the gradients' scale.
+  it("Adam takes its steps with gradients whose squares the dtype cannot hold", function()
+    local huge = opts.dtype == "float" and 1e30 or 1e200
+    for _, case in ipairs { { huge, 1e-8 }, { huge, 0 }, { 1 / huge, 0 } } do
+      local size, weights, state, expected = case[1], lumat.zeros(1, 300, opts), {}, 0
+      local optimizer = nn.Adam({ weights }, { lr = 0.1, eps = case[2] })
+      for t, grad in ipairs { 1, -0.001, 0, 30, 1e-25 } do
+        optimizer:step { lumat.ones(1, 300, opts):set(1, 200, size * grad) }
+        expected = adam({ lr = 0.1, eps = 0 }, expected, grad, state, t)
+        suite.assert_near(expected, weights:get(1, 200), 1e-6)
+        suite.assert_near(-0.1 * t, weights:get(1, 199), 1e-6)
+      end
+    end
+  end)
+
+  it("Adam recovers from a huge gradient, also across a file", function()
+    local path, settings = os.tmpname(), { lr = 0.1, betas = { 0.01, 0.01 } }
+    finally(function()
+      os.remove(path)
+    end)
+    local weights, state, expected = lumat.zeros(1, 1, opts), {}, 0
+    local optimizer = nn.Adam({ weights }, settings)
+    for t = 1, 35 do
+      local grad = t == 2 and -1e30 or 1
+      optimizer:step { lumat.full(1, 1, grad, opts) }
+      expected = adam(settings, expected, grad, state, t)
+      if t == 3 then
+        optimizer:save(path)
+        optimizer = nn.Adam({ weights }):load(path)
+      end
+    end
+    suite.assert_near(expected, weights:item(), 1e-5)
+  end)
+
   it("Adam updates a matrix that takes several threads #large", function()
     check_steps(variants[4], 130, 259, 0)
   end)

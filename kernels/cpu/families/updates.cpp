@@ -3,7 +3,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/families/updates.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/helpers/simd-inl.h"
+#include "kernels/cpu/helpers/lanes-inl.h"
 #include "kernels/updates.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -13,6 +13,36 @@ template <class Rule, class T, class... State>
 HWY_NOINLINE void update_span(Rule rule, Index count, T* HWY_RESTRICT weights,
                               const T* HWY_RESTRICT grad, State* HWY_RESTRICT... state) {
   for (Index j = 0; j < count; ++j) rule.apply(weights[j], grad[j], state[j]...);
+}
+
+// Only a piece that has an extreme value goes without vectors.
+template <class T>
+HWY_NOINLINE void update_span(AdamRule<T> rule, Index count, T* HWY_RESTRICT weights,
+                              const T* HWY_RESTRICT grad, T* HWY_RESTRICT mean,
+                              T* HWY_RESTRICT mean_square) {
+  constexpr Index kN = kLanes<T>;
+  constexpr int kVectors = 4;  // in a piece
+  const auto one_by_one = [=](Index first, Index end) __attribute__((noinline)) {
+    for (Index j = first; j < end; ++j) rule.apply(weights[j], grad[j], mean[j], mean_square[j]);
+  };
+  const Vec<T> largest_grad(rule.kLargestRoot);
+  const Vec<T> least_square(rule.least_square);
+  Index j = 0;
+  for (; j + kVectors * kN <= count; j += kVectors * kN) {
+    const Vec<T> peak = join_pairwise<kVectors>(
+        [&](int i) LUMAT_INLINE { return abs(load(grad + j + i * kN)); }, BetterNumber<End::max>());
+    const Vec<T> least =
+        join_pairwise<kVectors>([&](int i) LUMAT_INLINE { return load(mean_square + j + i * kN); },
+                                BetterNumber<End::min>());
+    if (HWY_LIKELY(hn::AllTrue(Tag<T>(), hn::And(peak <= largest_grad, least_square <= least)))) {
+#pragma omp simd
+      for (Index k = j; k < j + kVectors * kN; ++k)
+        rule.apply_ordinary(weights[k], grad[k], mean[k], mean_square[k]);
+    } else {
+      one_by_one(j, j + kVectors * kN);
+    }
+  }
+  one_by_one(j, count);
 }
 
 template <class Rule, class T, class... State>
