@@ -24,6 +24,14 @@ Index even_block_height(Index lines, Index windows_per_line, Phase down) {
   return ceil_div(lines, ceil_div(lines, most));
 }
 
+// A large stride or dilation leaves most positions unread. Packing is slower for each that it
+// copies, so it must save half of them.
+template <class Length>
+CopiedAxis shorter_copy(Slide slide, Length length) {
+  const bool has_gaps = slide.stride > slide.kernel || slide.dilation > 1;
+  return {slide, has_gaps && length(CopiedAxis{slide}) > 2 * length(CopiedAxis{slide, true})};
+}
+
 }  // namespace
 
 Patches::Patches(const View& in, const Windows& windows, Index groups, Index output_channels,
@@ -35,14 +43,17 @@ Patches::Patches(const View& in, const Windows& windows, Index groups, Index out
       across_(across),
       windows_per_line_(across.count_below(windows.out.width)),
       lines_per_block_(even_block_height(windows.out.lines.rows, windows_per_line_, down)),
-      padded_width_((windows_per_line_ - 1) * windows.across.stride + windows.across.span()),
+      lines_(shorter_copy(windows.down, [&](CopiedAxis axis) { return most_lines(axis); })),
+      pixels_(shorter_copy(windows.across,
+                           [&](CopiedAxis axis) { return axis.length(windows_per_line_); })),
+      padded_width_(pixels_.length(windows_per_line_)),
       pixel_step_(pixel_step_for(in)),
       depth_(in.cols / groups * windows.taps()),
       offsets_(scratch_pool(), depth_) {
   Index* next = offsets_.data();
-  for (Index y = 0; y < windows.down.span(); y += windows.down.dilation) {
-    for (Index x = 0; x < windows.across.span(); x += windows.across.dilation)
-      *next++ = (y * padded_width_ + x) * pixel_step_;
+  for (Index y = 0; y < windows.down.kernel; ++y) {
+    for (Index x = 0; x < windows.across.kernel; ++x)
+      *next++ = (y * lines_.tap_step() * padded_width_ + x * pixels_.tap_step()) * pixel_step_;
   }
   for (Index k = windows.taps(); k < depth_; ++k, ++next) *next = next[-windows.taps()] + 1;
 }
@@ -61,8 +72,27 @@ void Patches::for_each_image(Index block, Visit visit) const {
   }
 }
 
-Index Patches::lines_under(Interval windows) const {
-  return (windows.size() - 1) * windows_.down.stride + windows_.down.span();
+// Of any block's copy.
+Index Patches::most_lines(CopiedAxis lines) const {
+  Index most = 0;
+  for (Index block = 0; block < block_count(); ++block) {
+    Index count = 0;
+    for_each_image(block, [&](Index, Interval windows) { count += lines.length(windows.size()); });
+    most = std::max(most, count);
+  }
+  return most;
+}
+
+void Patches::pack_line(char* to, const char* line) const {
+  const Index step = pixel_step_ * element_size(in_.dtype);
+  const Index pixel_bytes = in_.cols * element_size(in_.dtype);
+  std::memset(to, 0, padded_width_ * step);
+  for (Index window = 0; window < windows_per_line_; ++window) {
+    for (Index tap = 0; tap < windows_.across.kernel; ++tap, to += step) {
+      const Index x = windows_.across.position(window, tap);
+      if (x >= 0 && x < windows_.in.width) std::memcpy(to, line + x * pixel_bytes, pixel_bytes);
+    }
+  }
 }
 
 void Patches::copy_line(char* to, Index image, Index y) const {
@@ -71,13 +101,15 @@ void Patches::copy_line(char* to, Index image, Index y) const {
   const Index left = windows_.across.padding;
   const Interval inside{std::max<Index>(left, 0),
                         std::min(left + windows_.in.width, padded_width_)};
-  if (y < 0 || y >= windows_.in.lines.length(image) || inside.size() <= 0) {
+  if (y < 0 || y >= windows_.in.lines.length(image) || (inside.size() <= 0 && !pixels_.is_packed)) {
     std::memset(to, 0, padded_width_ * step);
     return;
   }
   const Index pixel_bytes = in_.cols * size;
-  const char* from = static_cast<const char*>(in_.data) +
-                     windows_.in.row_of({image, y, inside.first - left}) * pixel_bytes;
+  const char* line =
+      static_cast<const char*>(in_.data) + windows_.in.row_of({image, y, 0}) * pixel_bytes;
+  if (pixels_.is_packed) return pack_line(to, line);
+  const char* from = line + (inside.first - left) * pixel_bytes;
   const Index at_once = step == pixel_bytes ? inside.size() : 1;
   std::memset(to, 0, inside.first * step);
   for (Index x = 0; x < inside.size(); x += at_once)
@@ -88,14 +120,14 @@ void Patches::copy_line(char* to, Index image, Index y) const {
 // Returns the number of patches.
 Index Patches::fill(Index block, char* padded, Index* starts, Index* targets) const {
   const Index line_step = padded_width_ * pixel_step_;
-  const Index start_step = windows_.across.stride * pixel_step_;
+  const Index start_step = pixels_.window_step() * pixel_step_;
   const Index target_step = across_.step * output_channels_;
   const Index per_line = windows_per_line_;
   Index lines = 0;
   Index count = 0;
   for_each_image(block, [&](Index image, Interval windows) {
     for (Index y = windows.first; y < windows.end; ++y, count += per_line) {
-      const Index start = (lines + (y - windows.first) * windows_.down.stride) * line_step;
+      const Index start = (lines + (y - windows.first) * lines_.window_step()) * line_step;
       const Pixel pixel{image, down_.first + y * down_.step, across_.first};
       const Index target = windows_.out.row_of(pixel) * output_channels_;
       for (Index x = 0; x < per_line; ++x) {
@@ -103,23 +135,19 @@ Index Patches::fill(Index block, char* padded, Index* starts, Index* targets) co
         targets[count + x] = target + x * target_step;
       }
     }
-    const Index top = windows_.down.position(windows.first);
-    for (Index y = top; y < top + lines_under(windows); ++y, ++lines)
-      copy_line(padded + lines * line_step * element_size(in_.dtype), image, y);
+    for (Index place = 0; place < lines_.length(windows.size()); ++place, ++lines) {
+      copy_line(padded + lines * line_step * element_size(in_.dtype), image,
+                lines_.source(windows.first, place));
+    }
   });
   return count;
 }
 
 void Patches::run(Index slices, Index parts, Call* call, const void* work) const {
   const Index blocks = block_count();
-  Index most_lines = 0;
-  for (Index block = 0; block < blocks; ++block) {
-    Index lines = 0;
-    for_each_image(block, [&](Index, Interval windows) { lines += lines_under(windows); });
-    most_lines = std::max(most_lines, lines);
-  }
   const Index padded_bytes = round_up(
-      most_lines * padded_width_ * pixel_step_ * element_size(in_.dtype) + kSlackBytes, kCacheLine);
+      most_lines(lines_) * padded_width_ * pixel_step_ * element_size(in_.dtype) + kSlackBytes,
+      kCacheLine);
   const Index most_patches = lines_per_block_ * windows_per_line_;
 
   // Each worker pads the blocks of its own tasks, so that it finds them in its cache.

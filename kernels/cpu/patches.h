@@ -20,6 +20,25 @@ struct Phase {
   Index count_below(Index end) const { return ceil_div(end - first, step); }
 };
 
+// Where the copy holds the positions that the windows read along one axis.
+struct CopiedAxis {
+  Slide slide;
+  // Whether each window's taps lie side by side. Otherwise all positions between them are there
+  // too, and windows share those that they have in common.
+  bool is_packed = false;
+
+  Index window_step() const { return is_packed ? slide.kernel : slide.stride; }
+  Index tap_step() const { return is_packed ? 1 : slide.dilation; }
+  Index length(Index windows) const {
+    return (windows - 1) * window_step() + (slide.kernel - 1) * tap_step() + 1;
+  }
+  // The input's position at that place of a copy that starts with the window `first`.
+  Index source(Index first, Index place) const {
+    return is_packed ? slide.position(first + place / slide.kernel, place % slide.kernel)
+                     : slide.position(first) + place;
+  }
+};
+
 class Patches {
  public:
   // So many bytes may be read past the end of a block.
@@ -56,7 +75,8 @@ class Patches {
   void run(Index slices, Index parts, Call* call, const void* work) const;
   template <class Visit>
   void for_each_image(Index block, Visit visit) const;
-  Index lines_under(Interval windows) const;
+  Index most_lines(CopiedAxis lines) const;
+  void pack_line(char* to, const char* line) const;
   void copy_line(char* to, Index image, Index y) const;
   Index fill(Index block, char* padded, Index* starts, Index* targets) const;
 
@@ -67,6 +87,8 @@ class Patches {
   Phase across_;
   Index windows_per_line_;
   Index lines_per_block_;  // of the result
+  CopiedAxis lines_;
+  CopiedAxis pixels_;
   Index padded_width_;
   Index pixel_step_;  // in the padded copy
   Index depth_;

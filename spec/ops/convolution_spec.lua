@@ -20,6 +20,12 @@ local CONVOLUTIONS = {
   { "windows within the padding", 1, 1, 2, { size = { 1, 2 }, kernel = 2, padding = 3 } },
   { "dilation", 1, 2, 1,
     { size = { 7, 9 }, kernel = 3, stride = { 2, 4 }, dilation = { 3, 2 }, padding = 2 } },
+  { "dilation far beyond the image", 2, 2, 3,
+    { size = { 3, 4 }, kernel = { 2, 3 }, dilation = { 50, 40 }, padding = { 26, 40 } } },
+  { "strides far beyond the kernel", 2, 3, 2,
+    { size = { 9, 10 }, kernel = 2, stride = { 7, 8 }, padding = { 7, 9 } } },
+  { "short sequences with a large dilation", 9, 2, 2,
+    { lengths = { 1, 5, 0, 3 }, kernel = 3, dilation = 30, padding = 30 } },
   { "groups", 2, 4, 6, { size = { 3, 3 }, kernel = 2, groups = 2 } },
   { "two filters for each channel", 1, 3, 6, { size = { 3, 3 }, kernel = 2, groups = 3 } },
   { "more filters for each channel than channels", 1, 2, 6,
@@ -208,6 +214,23 @@ suite.on_cpu("convolution on the CPU", function()
     ]]
     local short, long = output:match("(%d+)\n(%d+)")
     assert(tonumber(short) > 0 and tonumber(long) < 1.5 * short, output)
+  end)
+
+  it("takes no scratch memory for the padding between taps or windows", function()
+    local output = suite.output_of [[
+      local lumat = require "lumat"
+      lumat.set_default { device = "cpu" }
+      local x, weight = lumat.ones(1, 64), lumat.ones(1, 9)
+      for _, key in ipairs { "dilation", "stride" } do
+        local loss, grads = lumat.grad(function()
+          local opts = { size = { 8, 8 }, kernel = 3, padding = 10000, [key] = 10000 }
+          return x:conv2d(weight, nil, opts):allsum()
+        end, { x, weight })
+        print(loss:item(), grads[1]:sum(), grads[2]:sum())
+      end
+      print(lumat.memory().peak < 1e6)
+    ]]
+    assert.equal("64\t64\t64\n9\t9\t9\ntrue", output)
   end)
 end)
 
