@@ -79,6 +79,8 @@ suite.on_cpu("tracing", function()
     } do
       assert_refused(compare, "lumat.kernel: ", "fn.lt", "fn.where")
     end
+    assert_refused(function(a) return fn.gt(a, 0) and a or 0 end, "fn.gt is not used", "fn.where")
+    assert_refused(function(a) if fn.eq(a, 0) then return 1 end end, "fn.eq is not used")
   end)
 
   it("refuses what is no element", function()

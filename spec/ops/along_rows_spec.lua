@@ -162,6 +162,19 @@ suite.on_each_placement("ordering", function(opts)
     suite.assert_matrix({ { 1, 2, 4, 5, 5 } }, lumat.searchsorted(sorted, wanted))
     suite.assert_matrix(1, lumat.searchsorted(sorted:cols(1, 0), wanted))
   end)
+
+  it("searchsorted refuses a row that does not ascend as rowsort leaves it", function()
+    local function search(row)
+      return lumat.searchsorted(lumat.matrix(row, opts), lumat.full(1, 1, 2, opts))
+    end
+    suite.assert_matrix(3, search { -math.huge, 1, math.huge, math.huge, 0 / 0, 0 / 0 })
+    suite.assert_fails(function()
+      search { 1, 4, 3, 5 }
+    end, "sorted_row must ascend, but 4 in column 2 is followed by 3")
+    suite.assert_fails(function()
+      search { 0 / 0, 1 }
+    end, "nan in column 1 is followed by 1")
+  end)
 end)
 
 suite.on_each_placement("rowsample", function(opts)

@@ -97,6 +97,7 @@ return function(f, count, ...)
     values[k] = traced.value(arguments[k])
   end
   local result, operations = Node.simplified(arguments, only_result(f(unpack(values))))
+  traced.check_comparisons(arguments[1])
   traced.check_length(operations)
   local program = Node.program(arguments, result)
   local kernel = { program, arguments = arguments, result = result, gradients = {} }

@@ -25,6 +25,12 @@ local Handle = ffi.typeof("struct { char unused; }")
 ---@type table<any, lumat.Node>
 local node_of = setmetatable({}, { __mode = "k" })
 
+local IS_COMPARISON = { eq = true, ne = true, lt = true, le = true, gt = true, ge = true }
+
+--- The comparisons that nothing has read yet.
+---@type table<lumat.Node, true>
+local unread = {}
+
 ---@param value any
 ---@return boolean
 function traced.is_traced(value)
@@ -51,7 +57,24 @@ function traced.node(call, name, value)
     local got = check.describe(value)
     check.fail(call, "%s must be a traced value or a number, got %s%s", name, got, hint)
   end
+  unread[node_of[value]] = nil
   return node_of[value]
+end
+
+--- Lua shows no library its `if`, `and`, `or` and `not`, to which a traced value is simply true. A
+--- comparison that has gone nowhere else is the mark that they leave.
+---@param first lumat.Node of the function that has been traced
+function traced.check_comparisons(first)
+  local ignored
+  for node in pairs(unread) do
+    if node.serial > first.serial then
+      ignored, unread[node] = node.formula, nil
+    end
+  end
+  if ignored then
+    local advice = "Lua's if, and, or and not cannot test it; choose with fn.where"
+    check.fail(CALL, "the result of fn.%s is not used: %s", ignored, advice)
+  end
 end
 
 -- A gradient is several times as long as its function, and is not held to the limit.
@@ -84,6 +107,7 @@ function traced.apply(formula, ...)
   end
   local node = Node.step(formula, operands)
   traced.check_length(node.depth) -- stops a runaway loop at once
+  unread[node] = IS_COMPARISON[formula]
   return traced.value(node)
 end
 
