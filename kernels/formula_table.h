@@ -35,6 +35,7 @@
   X(le, "a, b", "", comparison, lua)                         \
   X(gt, "a, b", "", comparison, lua)                         \
   X(ge, "a, b", "", comparison, lua)                         \
+  X(mul_grad, "grad, factor", "", reals, lua)                \
   X(sigmoid_grad, "grad, output", "", reals, lua)            \
   X(tanh_grad, "grad, output", "", reals, lua)               \
   X(relu_grad, "grad, output", "", reals, lua)               \

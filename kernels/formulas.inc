@@ -81,30 +81,42 @@ LUMAT_FORMULA gelu_tanh(V a) {
   return x * sigmoid(V(1.5957691216057307) * x * (V(1) + V(0.044715) * x * x));
 }
 
-LUMAT_FORMULA sigmoid_grad(V grad, V output) { return grad * output * (V(1) - output); }
-LUMAT_FORMULA tanh_grad(V grad, V output) { return grad * (V(1) - output) * (V(1) + output); }
+// What does not reach the loss has the gradient 0, even where its derivative is infinite or NaN.
+LUMAT_FORMULA unless_unused(V grad, V result) { return select(grad == V(0), V(0), result); }
+
+LUMAT_FORMULA mul_grad(V grad, V factor) {
+  return unless_unused(grad, unless_unused(factor, grad * factor));
+}
+LUMAT_FORMULA sigmoid_grad(V grad, V output) {
+  return unless_unused(grad, grad * output * (V(1) - output));
+}
+LUMAT_FORMULA tanh_grad(V grad, V output) {
+  return unless_unused(grad, grad * (V(1) - output) * (V(1) + output));
+}
 LUMAT_FORMULA relu_grad(V grad, V output) { return select(output <= V(0), V(0), grad); }
-LUMAT_FORMULA log_grad(V grad, V input) { return grad / input; }
+LUMAT_FORMULA log_grad(V grad, V input) { return unless_unused(grad, grad / input); }
 
 // Φ(x) + x·φ(x), in terms of z = -x/√2. Beyond ±40 the derivative of either form is 0 or 1, and
 // infinities would give NaN. The CPU's erfc takes the same exponential, which is computed once.
 LUMAT_FORMULA gelu_grad(V grad, V input) {
   const V z = clamp(input, V(-40), V(40)) * V(-0.70710678118654752);
   const V cumulative = V(0.5) * math::erfc(z);
-  return grad * (cumulative - V(0.56418958354775629) * z * math::exp_of_nonpositive(-z * z));
+  return unless_unused(
+      grad, grad * (cumulative - V(0.56418958354775629) * z * math::exp_of_nonpositive(-z * z)));
 }
 
 LUMAT_FORMULA gelu_tanh_grad(V grad, V input) {
   const V x = clamp(input, V(-40), V(40));
   const V scaled = V(1.5957691216057307) * x;
   const V gate = sigmoid(scaled * (V(1) + V(0.044715) * x * x));
-  return grad * gate * (V(1) + (V(1) - gate) * scaled * (V(1) + V(0.134145) * x * x));
+  return unless_unused(
+      grad, grad * gate * (V(1) + (V(1) - gate) * scaled * (V(1) + V(0.134145) * x * x)));
 }
 
 LUMAT_FORMULA silu_grad(V grad, V input) {
   const V x = clamp(input, V(-1500), V(1500));
   const V gate = sigmoid(x);
-  return grad * gate * (V(1) + (V(1) - gate) * x);
+  return unless_unused(grad, grad * gate * (V(1) + (V(1) - gate) * x));
 }
 
 // Code that is compiled at run time calls formulas by name, and goes without the table.

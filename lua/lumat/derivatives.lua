@@ -5,6 +5,8 @@
 ---@param f table
 ---@return table<string, lumat.Rule>
 return function(f)
+  -- With these two, a gradient of 0 stays 0 where the derivative is infinite or NaN.
+  local chain, over = f.mul_grad, f.log_grad
   local times, where = f.mul_elem, f.where
 
   --- For a formula of one input a, with the output y.
@@ -27,7 +29,7 @@ return function(f)
       constant_argument = not derivative and 2 or nil,
       backward = function(step, grad, g, x)
         return step.needs[1] and f[name](grad, x),
-          derivative and step.needs[2] and times(times(grad, g), derivative(x))
+          derivative and step.needs[2] and chain(chain(grad, g), derivative(x))
       end,
     }
   end
@@ -44,29 +46,31 @@ return function(f)
   -- Of one input
 
   rules.identity = unary(function(grad) return grad end)
-  rules.square = unary(function(grad, a) return times(grad, a) * 2 end)
-  rules.sqrt = unary(function(grad, _, y) return grad / (2 * y) end)
-  rules.exp = unary(function(grad, _, y) return times(grad, y) end)
-  rules.log = unary(function(grad, a) return grad / a end)
-  rules.abs = unary(function(grad, a) return times(grad, f.gt(a, 0) - f.lt(a, 0)) end)
-  rules.sin = unary(function(grad, a) return times(grad, f.cos(a)) end)
-  rules.cos = unary(function(grad, a) return -times(grad, f.sin(a)) end)
-  rules.erf = unary(function(grad, a) return times(grad, f.exp(-a ^ 2)) * (2 / math.pi ^ 0.5) end)
+  rules.square = unary(function(grad, a) return chain(grad, a) * 2 end)
+  rules.sqrt = unary(function(grad, _, y) return over(grad, 2 * y) end)
+  rules.exp = unary(function(grad, _, y) return chain(grad, y) end)
+  rules.log = unary(function(grad, a) return over(grad, a) end)
+  rules.abs = unary(function(grad, a) return chain(grad, f.gt(a, 0) - f.lt(a, 0)) end)
+  rules.sin = unary(function(grad, a) return chain(grad, f.cos(a)) end)
+  rules.cos = unary(function(grad, a) return -chain(grad, f.sin(a)) end)
+  rules.erf = unary(function(grad, a) return chain(grad, f.exp(-a ^ 2)) * (2 / math.pi ^ 0.5) end)
   rules.sigmoid = unary(function(grad, _, y) return f.sigmoid_grad(grad, y) end)
   rules.tanh = unary(function(grad, _, y) return f.tanh_grad(grad, y) end)
   rules.relu = unary(function(grad, _, y) return f.relu_grad(grad, y) end)
   rules.gelu = unary(function(grad, a) return f.gelu_grad(grad, a) end)
   rules.gelu_tanh = unary(function(grad, a) return f.gelu_tanh_grad(grad, a) end)
   rules.silu = unary(function(grad, a) return f.silu_grad(grad, a) end)
-  rules.softplus = unary(function(grad, a) return times(grad, f.sigmoid(a)) end)
+  rules.softplus = unary(function(grad, a) return chain(grad, f.sigmoid(a)) end)
 
   -- With parameters, which only in a kernel can need a gradient
 
   rules.pow = {
     backward = function(step, grad, a, p)
-      if type(p) == "number" then return p == 0 and grad * 0 or times(grad, a ^ (p - 1)) * p end
-      return where(p, times(times(grad, f.pow(a, p - 1)), p), 0),
-        step.needs[2] and where(a, times(times(grad, step.output), f.log(a)), 0)
+      if type(p) == "number" then
+        return p == 0 and chain(grad, 0) or chain(grad, a ^ (p - 1)) * p
+      end
+      return where(p, chain(chain(grad, f.pow(a, p - 1)), p), 0),
+        step.needs[2] and where(a, chain(chain(grad, step.output), f.log(a)), 0)
     end,
   }
   rules.clamp = {
@@ -80,7 +84,7 @@ return function(f)
   -- Of several inputs
 
   --- Equal inputs get half each.
-  local function if_larger(grad, a, b) return times(grad, f.gt(a, b) + f.ge(a, b)) * 0.5 end
+  local function if_larger(grad, a, b) return chain(grad, f.gt(a, b) + f.ge(a, b)) * 0.5 end
 
   rules.plus = { backward = function(_, grad) return grad, grad end, reads_only_shapes = true }
   rules.minus = {
@@ -89,12 +93,12 @@ return function(f)
   }
   rules.mul_elem = {
     backward = function(step, grad, a, b)
-      return step.needs[1] and times(grad, b), step.needs[2] and times(grad, a)
+      return step.needs[1] and chain(grad, b), step.needs[2] and chain(grad, a)
     end,
   }
   rules.div_elem = {
     backward = function(step, grad, _, b)
-      return step.needs[1] and grad / b, step.needs[2] and -times(grad, step.output) / b
+      return step.needs[1] and over(grad, b), step.needs[2] and over(-chain(grad, step.output), b)
     end,
   }
   rules.maximum = {
@@ -116,7 +120,7 @@ return function(f)
 
   -- Steps of back-propagation
 
-  rules.log_grad = rules.div_elem
+  rules.mul_grad, rules.log_grad = rules.mul_elem, rules.div_elem
   rules.relu_grad = linear_in_first("relu_grad")
   rules.sigmoid_grad = linear_in_first("sigmoid_grad", function(y) return 1 - 2 * y end)
   rules.tanh_grad = linear_in_first("tanh_grad", function(y) return -2 * y end)

@@ -106,7 +106,7 @@ suite.on_each_placement("elementwise functions", function(opts)
     end)
   end
 
-  for name in ("maximum minimum eq ne lt le gt ge add mul_elem div_elem"):gmatch("%S+") do
+  for name in ("maximum minimum eq ne lt le gt ge add mul_elem div_elem mul_grad"):gmatch("%S+") do
     it(name .. " is right for every pair of special values", function()
       local special = { -INF, -1, NEGATIVE_ZERO, 0, format.smallest, 1, INF, NAN }
       local a = Grid.new(#special, #special, function(i)

@@ -2,6 +2,7 @@
 local Tape = require "lumat.grad.tape"
 local check = require "lumat.check"
 local internal = require("lumat.native").internal
+local unused_rows = require "lumat.grad.unused_rows"
 
 local CALL = "lumat.grad"
 
@@ -20,7 +21,10 @@ local function differentiate(tape, loss, ...)
       others[k] = others[k]:detach()
     end
   end
-  return loss:detach(), tape:gradients_of(loss), unpack(others, 1, count)
+  unused_rows.reset()
+  local detached, gradients = loss:detach(), tape:gradients_of(loss)
+  unused_rows.reset()
+  return detached, gradients, unpack(others, 1, count)
 end
 
 ---@generic Key

@@ -10,7 +10,8 @@ local mask_at = require "lumat.grad.rules.mask_at"
 local placement = require "lumat.placement"
 
 local lumat, internal, methods = core.module, core.internal, core.matrix_methods
-local times, where = lumat.mul_elem, lumat.where
+local times = lumat.mul_grad -- in which 0 times NaN is 0
+local where = lumat.where
 
 ---@class lumat.Rule
 ---@field backward? fun(step: lumat.Step, grad: any, ...: any): ...: any
@@ -135,7 +136,9 @@ end)
 -- Reductions
 
 --- grad / y for a step whose output y is a square root. At 0 its derivative counts as 0.
-local function over_root(step, grad) return where(step.output, grad / step.output, 0) end
+local function over_root(step, grad)
+  return where(step.output, lumat.log_grad(grad, step.output), 0)
+end
 
 for axis, count in pairs { row = methods.ncol, col = methods.nrow } do
   local function half_var_derivative(a, ddof)
@@ -237,5 +240,6 @@ for _, family in ipairs { "attention", "convolution", "normalize", "sequences", 
     rules[name] = rule
   end
 end
+require("lumat.grad.unused_rows").extend(rules)
 
 return rules

@@ -77,7 +77,7 @@ local function from_labels(logits, labels, weights, opts)
   local costs, row_weights = lumat.cross_entropy(logits, labels), nil
   if weights then
     row_weights = weights:trans():take_rows(labels)
-    costs = losses.expected(row_weights, costs)
+    costs = lumat.mul_elem(row_weights, lumat.where(row_weights, costs, 0))
   end
   if opts.label_smoothing > 0 then
     local of_classes = -logits:logsoftmax()

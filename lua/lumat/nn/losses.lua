@@ -5,8 +5,6 @@ local lumat = require "lumat"
 
 local losses = {}
 
-local LARGEST = { float = (2 - 2 ^ -23) * 2 ^ 127, double = (2 - 2 ^ -52) * 2 ^ 1023 }
-
 ---@param call string
 ---@param a lumat.Matrix
 ---@param b lumat.Matrix
@@ -31,13 +29,7 @@ function losses.are_probabilities(logits, labels)
 end
 
 --- Each cost times its probability. What never happens costs 0, where 0·inf would be NaN.
----@param probabilities lumat.Matrix
----@param costs lumat.Matrix
----@return lumat.Matrix
-function losses.expected(probabilities, costs)
-  local finite = costs:clamp(-math.huge, LARGEST[costs:dtype()])
-  return lumat.mul_elem(probabilities, lumat.where(probabilities, costs, finite))
-end
+losses.expected = lumat.mul_grad
 
 --- The mean squared difference.
 ---@param a lumat.Matrix

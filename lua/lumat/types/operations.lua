@@ -77,6 +77,7 @@
 ---@field le fun(a: lumat.Input, b: lumat.Input): lumat.Matrix
 ---@field gt fun(a: lumat.Input, b: lumat.Input): lumat.Matrix
 ---@field ge fun(a: lumat.Input, b: lumat.Input): lumat.Matrix
+---@field mul_grad fun(grad: lumat.Input, factor: lumat.Input): lumat.Matrix
 ---@field sigmoid_grad fun(grad: lumat.Input, output: lumat.Input): lumat.Matrix
 ---@field tanh_grad fun(grad: lumat.Input, output: lumat.Input): lumat.Matrix
 ---@field relu_grad fun(grad: lumat.Input, output: lumat.Input): lumat.Matrix
@@ -223,6 +224,7 @@
 ---@field le fun(out: lumat.Matrix, a: lumat.Matrix, b: lumat.Matrix): lumat.Matrix
 ---@field gt fun(out: lumat.Matrix, a: lumat.Matrix, b: lumat.Matrix): lumat.Matrix
 ---@field ge fun(out: lumat.Matrix, a: lumat.Matrix, b: lumat.Matrix): lumat.Matrix
+---@field mul_grad fun(out: lumat.Matrix, grad: lumat.Matrix, factor: lumat.Matrix): lumat.Matrix
 ---@field sigmoid_grad fun(out: lumat.Matrix, grad: lumat.Matrix, output: lumat.Matrix): lumat.Matrix
 ---@field tanh_grad fun(out: lumat.Matrix, grad: lumat.Matrix, output: lumat.Matrix): lumat.Matrix
 ---@field relu_grad fun(out: lumat.Matrix, grad: lumat.Matrix, output: lumat.Matrix): lumat.Matrix
@@ -276,6 +278,7 @@
 ---@field le fun(a: lumat.Element, b: lumat.Element): lumat.Traced
 ---@field gt fun(a: lumat.Element, b: lumat.Element): lumat.Traced
 ---@field ge fun(a: lumat.Element, b: lumat.Element): lumat.Traced
+---@field mul_grad fun(grad: lumat.Element, factor: lumat.Element): lumat.Traced
 ---@field sigmoid_grad fun(grad: lumat.Element, output: lumat.Element): lumat.Traced
 ---@field tanh_grad fun(grad: lumat.Element, output: lumat.Element): lumat.Traced
 ---@field relu_grad fun(grad: lumat.Element, output: lumat.Element): lumat.Traced

@@ -66,6 +66,7 @@ local rows = {
   { "gt", { few, few }, function(a, b) return flag(a > b) end },
   { "ge", { few, few }, function(a, b) return flag(a >= b) end },
 
+  { "mul_grad", { signed, signed }, function(e, x) return e ~= 0 and x ~= 0 and e * x or 0 end },
   { "sigmoid_grad", { signed, fraction }, function(e, y) return e * y * (1 - y) end, ulps = 4 },
   { "tanh_grad", { signed, fraction }, function(e, y) return e * (1 - y) * (1 + y) end, ulps = 4 },
   { "relu_grad", { signed, few }, function(e, y) return y <= 0 and 0 or e end },

@@ -25,8 +25,8 @@ function Dropout:forward(x)
     return x
   end
   local is_kept = lumat.ge(lumat.rand(x:nrow(), x:ncol(), placement(x)), self.p)
-  -- A product with the mask would turn a dropped infinity into NaN.
-  return lumat.where(is_kept, self.p < 1 and x * (1 / (1 - self.p)) or x, 0)
+  -- mul_elem would turn a dropped infinity into NaN.
+  return lumat.mul_grad(self.p < 1 and is_kept * (1 / (1 - self.p)) or is_kept, x)
 end
 
 return Dropout
