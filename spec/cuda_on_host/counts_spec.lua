@@ -98,7 +98,7 @@ describe("a warm call on the stand-in", function()
     assert.same({ launches = 21, uploads = 3 }, counts)
   end)
 
-  it("of a GPT's step never waits, and is the same for any heads and equal sequences", function()
+  it("of a GPT's step is the same for any heads and equal sequences", function()
     local function counts_with(heads, lengths)
       local shape = { window = 8, width = 8, heads = heads, layers = 1 }
       local model, ids = require "examples.gpt.model"(8, shape, 0.1):to(opts), { 1, 2, 3, 4, 5, 6 }
@@ -116,7 +116,8 @@ describe("a warm call on the stand-in", function()
       end)
     end
     local counts = counts_with(2, { 3, 3 })
-    assert.same({ launches = counts.launches, uploads = counts.uploads }, counts)
+    -- It waits to look for NaN: under `ignore`, under `weight`, and in clip_grad_norm.
+    assert.same({ launches = counts.launches, uploads = counts.uploads, waits = 3 }, counts)
     assert.same(counts, counts_with(4, { 2, 2, 2 }))
   end)
 end)

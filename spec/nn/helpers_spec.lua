@@ -53,6 +53,25 @@ gradients.in_double("nn.clip_grad_norm", function()
     assert.same({ { math.huge, 2 } }, grad:totable())
   end)
 
+  it("refuses a NaN or an infinity, and changes nothing", function()
+    for name, value in pairs { ["a NaN"] = 0 / 0, ["an infinity"] = -math.huge } do
+      local grads = { a = lumat.matrix { 30, 40 }, b = lumat.matrix { 5, value } }
+      suite.assert_fails(function()
+        nn.clip_grad_norm(grads, 1)
+      end, 'the gradient of "b" has ' .. name)
+      suite.assert_matrix({ { 30, 40, 5, value } }, lumat.concat_cols { grads.a, grads.b })
+    end
+  end)
+
+  it("scales gradients of any finite size", function()
+    for _, case in ipairs { { "double", 1e200 }, { "double", 1.5e308 }, { "float", 3e38 } } do
+      local grad = lumat.full(2, 2, case[2], { dtype = case[1] })
+      local norm = nn.clip_grad_norm({ grad }, 2e-9)
+      suite.assert_matrix(lumat.full(1, 1, 2 * case[2], { dtype = case[1] }):item(), norm, 1e-15)
+      suite.assert_matrix(1, grad * 1e9, 1e-6)
+    end
+  end)
+
   it("scales all gradients together, and only if they are too large", function()
     local grads = { a = lumat.matrix { 3, 4 }, b = lumat.matrix({ 12 }, { dtype = "float" }) }
     assert.equal(13, nn.clip_grad_norm(grads, 20):item())
@@ -72,6 +91,14 @@ gradients.in_double("nn.gradcheck", function()
     suite.assert_near(0.25, largest, 1e-9)
     assert.are.same({ "w", 1, 2 }, { key, i, j })
     suite.assert_matrix({ { 0, 0.25 } }, w)
+  end)
+
+  it("gives each call of f the same random numbers", function()
+    local w, dropout = lumat.randn(4, 4), nn.Dropout()
+    local largest = nn.gradcheck(function()
+      return dropout(w):allsum()
+    end, { w })
+    suite.assert_near(0, largest, 1e-9)
   end)
 
   it("never passes NaN", function()

@@ -28,7 +28,7 @@ end
 
 --- The largest |gradient − central difference| / max(1, |central difference|), and where it is.
 --- NaN counts as an infinite error.
----@param f fun(): lumat.Matrix must give the same result each time
+---@param f fun(): lumat.Matrix gets the same random numbers each time
 ---@param params table<any, lumat.Matrix>
 ---@param ... { step: number? }? the options
 ---@return number error
@@ -37,13 +37,19 @@ return function(f, params, ...)
   check.argument(CALL, "f", f, check.FUNCTION)
   local keys = check.matrices(CALL, "params", params)
   local opts = check.options(CALL, { step = { check.POSITIVE } }, ...)
+  local random_state = lumat.random_state()
+  local function repeated()
+    lumat.set_random_state(random_state)
+    return f()
+  end
   local _, grads = lumat.grad(f, params)
   local largest, place = 0, {}
   for _, key in ipairs(keys) do
     local matrix = params[key]
     for i, row in ipairs(grads[key]:totable()) do
       for j, gradient in ipairs(row) do
-        local estimate = central_difference(f, matrix, i, j, opts.step or STEP[matrix:dtype()])
+        local estimate =
+          central_difference(repeated, matrix, i, j, opts.step or STEP[matrix:dtype()])
         local difference = math.abs(gradient - estimate) / math.max(1, math.abs(estimate))
         if difference ~= difference then
           return math.huge, key, i, j
