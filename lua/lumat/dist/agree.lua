@@ -1,6 +1,9 @@
 --- The opening of every call that the ranks make together: it goes ahead on all or fails on all.
 local check = require "lumat.check"
+local seeds = require "lumat.dist.seeds"
 local world = require "lumat.dist.world"
+
+seeds.rank = world.rank
 
 local REFUSAL = "!"
 
@@ -50,7 +53,19 @@ local function difference(first, other, rank)
   end
 end
 
----@param texts string[] of each rank, or none if they are all the same
+--- Each rank's text, or perhaps none if they are all the same. New seeds travel with the texts.
+---@param text string
+---@return string[]
+local function compare(text)
+  local own = text .. seeds.news()
+  local texts = world.compare(own)
+  for k = 1, (texts[1] or own ~= text) and world.size or 0 do
+    texts[k] = seeds.receive(k - 1, texts[k] or own)
+  end
+  return texts
+end
+
+---@param texts string[]
 ---@return string?
 local function obstacle(texts)
   for k, text in ipairs(texts) do
@@ -73,7 +88,7 @@ end
 return function(call, read_arguments, ...)
   local succeeded, result = pcall(read_arguments, ...)
   local texts = world.size > 1
-    and world.compare(succeeded and to_text(call, result) or REFUSAL .. tostring(result))
+    and compare(succeeded and to_text(call, result) or REFUSAL .. tostring(result))
   if not succeeded then
     error(result, 0)
   end

@@ -4,6 +4,7 @@ local check = require "lumat.check"
 local fit = require "lumat.nn.fit"
 local lumat = require "lumat"
 local members = require "lumat.nn.members"
+local saved_stats = require "lumat.nn.saved_stats"
 local tensor_file = require "lumat.nn.tensor_file"
 local ties = require "lumat.nn.ties"
 
@@ -51,7 +52,8 @@ function checkpoint.save(layer, path, ...)
     matrices[entry.name] = entry.role.is_transposed and transposed(matrix) or matrix
     shapes[entry.name] = entry.role.shape
   end
-  local metadata = { format = layer.checkpoint_format }
+  local metadata = saved_stats.of(layer)
+  metadata.format = layer.checkpoint_format
   tensor_file.save(path, KIND, matrices, { shapes = shapes, metadata = metadata })
 end
 
@@ -159,7 +161,9 @@ function checkpoint.load(layer, source, ...)
   local entries, misfits = members.entries(layer), nil
   if type(source) == "string" then
     tensor_file.with_open(call, source, KIND, function(file)
+      local replace_stats = saved_stats.prepare(call, source, file:metadata(), layer)
       misfits = load_entries(call, source, file, entries, is_strict)
+      replace_stats()
     end)
   else
     local values = TableSource.new(source, entries)

@@ -38,6 +38,33 @@ suite.on_cpu("the ranks", function()
     assert.equal("late", suite.read_file(path))
   end)
 
+  it("each go on with their own random numbers from the file that one has saved", function()
+    local path = ("%s/optimizer"):format(os.getenv("OMPI_MCA_orte_jobfam_session_dir"))
+    local params = { lumat.zeros(1, 1) }
+    local optimizer = nn.SGD(params)
+    for saver, seed in pairs { [0] = 2 ^ 53 - 7 * rank, [1] = -3 } do
+      lumat.seed(seed)
+      optimizer:step(dist.average { lumat.rand(1, 1) })
+      if rank == saver then
+        optimizer:save(path)
+      end
+      dist.barrier()
+      local unbroken = lumat.rand(1, 4):totable()
+      lumat.seed(99)
+      optimizer:load(path)
+      assert.same(unbroken, lumat.rand(1, 4):totable())
+    end
+
+    dist.barrier()
+    lumat.seed(rank) -- which the others have not heard of, so the file lacks their seeds
+    if rank == 0 then
+      optimizer:save(path)
+    end
+    dist.barrier()
+    optimizer:load(path)
+    assert.equal(rank, lumat.random_state().seed)
+  end)
+
   it("drop different elements after dist.seed, and rank 0 those of lumat.seed", function()
     local function mask_as_number(seed)
       seed(5)

@@ -4,6 +4,7 @@ local fit = require "lumat.nn.fit"
 local groups = require "lumat.nn.optimizers.groups"
 local lumat = require "lumat"
 local placement = require "lumat.placement"
+local seeds = require "lumat.dist.seeds"
 local tensor_file = require "lumat.nn.tensor_file"
 
 local state_file = {}
@@ -45,6 +46,12 @@ local function group_setting_name(number, name)
   return ("groups.%d.%s"):format(number, name)
 end
 
+---@param rank integer
+---@return string
+local function seed_name(rank)
+  return rank == 0 and "seed" or "seed." .. rank
+end
+
 --- Adds the optimizer's settings and groups to the metadata.
 ---@param metadata table<string, string>
 ---@param optimizer nn.OptimizerBase
@@ -68,14 +75,17 @@ end
 ---@param ... { random_state: boolean? }? the options
 function state_file.save(optimizer, path, ...)
   local call = optimizer.name .. ":save"
-  local opts = check.options(call, { random_state = { check.BOOLEAN, false } }, ...)
+  local opts = check.options(call, { random_state = { check.BOOLEAN, true } }, ...)
   local settings = groups.settings_by_key(optimizer, call)
   local matrices, metadata = {}, { class = optimizer.name, steps = encode(optimizer.steps) }
   write_settings(metadata, optimizer)
   if opts.random_state then
-    local random = lumat.random_state()
-    metadata.seed, metadata.draws = encode(random.seed), encode(random.draws)
+    for rank, seed in pairs(seeds.known()) do
+      metadata[seed_name(rank)] = encode(seed)
+    end
+    metadata.draws = encode(lumat.random_state().draws)
   end
+  metadata.has_schedule = optimizer.rate_factor and encode(true)
   for key, state in pairs(optimizer:prepared_state(settings)) do
     for _, name in ipairs(optimizer.state_names(settings[key])) do
       matrices[entry_name(key, name)] = state[name]
@@ -157,6 +167,9 @@ local function restore(optimizer, call, path, file)
   local metadata = file:metadata()
   if metadata.class ~= optimizer.name then
     check.fail(call, "%s holds the state of %s", path, metadata.class or "no optimizer")
+  elseif metadata.has_schedule and not optimizer.rate_factor then
+    local advice = "give it to the constructor again, or nn.schedule() for a constant rate"
+    check.fail(call, "%s was saved with a schedule; %s", path, advice)
   end
   local function read(name, kind, is_optional)
     if metadata[name] or not is_optional then
@@ -165,8 +178,10 @@ local function restore(optimizer, call, path, file)
   end
   local saved = read_settings(optimizer, read)
   saved.state = read_state(saved, call, path, file)
-  if metadata.seed then
-    lumat.set_random_state { seed = decode(metadata.seed), draws = decode(metadata.draws) }
+  if metadata.draws then
+    -- A rank that the file does not know keeps its seed, so that the ranks still differ.
+    local seed = decode(metadata[seed_name(seeds.rank)]) or lumat.random_state().seed
+    lumat.set_random_state { seed = seed, draws = decode(metadata.draws) }
   end
   -- A file without groups leaves the optimizer's, so that a script may add some to an old run.
   saved.param_groups = saved.param_groups[1] and saved.param_groups or optimizer.param_groups
