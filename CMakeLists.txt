@@ -65,4 +65,4 @@ if(LUMAT_MPI_CHOICE STREQUAL on)
   add_subdirectory(dist)
 endif()
 
-install(DIRECTORY lua/lumat DESTINATION ${LUMAT_LUA_DIR})
+install(DIRECTORY lua/ DESTINATION ${LUMAT_LUA_DIR})

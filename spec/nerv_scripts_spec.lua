@@ -80,6 +80,18 @@ suite.on_each_device("a nerv script", function(device)
     end, '"one"')
   end)
 
+  it("of early nerv calls scale_rows_by_row scale_row", function()
+    local m = of { { 1, 2 }, { 3, 4 } }
+    m:scale_row(of { { 10, -1 } })
+    suite.assert_matrix({ { 10, -2 }, { 30, -4 } }, m.matrix)
+  end)
+
+  it("gets no indices that a float would round", function()
+    suite.assert_fails(function()
+      Class(0, 2 ^ 24 + 2):rowmax_idx()
+    end, "a float cannot hold each of 16777218 indices")
+  end)
+
   it("of early nerv indexes a matrix of one row with one number", function()
     nerv.set_early_indexing(true)
     local m = of { { 1, 2 }, { 3, 4 } }

@@ -1,6 +1,6 @@
 // nerv's parameter files: for lumat.load, and as the native part of nerv.ChunkFile.
 #include "matrix/binding/file_arguments.h"
-#include "matrix/io/nerv/chunks.h"
+#include "matrix/io/nerv/chunk_writer.h"
 
 namespace lumat::binding {
 namespace {
@@ -38,12 +38,13 @@ struct Opened {
   std::shared_ptr<File> file;
 };
 using Reading = Opened<io::ChunkReader>;
-using Writing = Opened<io::OutputFile>;
+using Writing = Opened<io::ChunkWriter>;
 
 template <class File>
 int push_opened(const Call& call) {
   const std::string path = path_of(call.argument(1, "path"));
   return push_owned(call.lua(), io::at_place(path, [&] {
+                      io::ChunkWriter::save_unclosed(path);
                       return Opened<File>{path, std::make_shared<File>(path)};
                     }));
 }
@@ -83,17 +84,17 @@ int read_chunk_matrix(Call& call) {
 
 // (writer, the text of the metadata, a list of matrices)
 int write_chunk(Call& call) {
-  return with_file<io::OutputFile>(call, [&](io::OutputFile& file) {
+  return with_file<io::ChunkWriter>(call, [&](io::ChunkWriter& writer) {
     const auto matrices = read_list(call, call.argument(3, "matrices"), "matrices",
                                     [](const Argument& entry) { return entry.matrix(); });
-    io::write_chunk(file, call.argument(2, "metadata").text(), matrices);
+    writer.write(call.argument(2, "metadata").text(), matrices);
     return 0;
   });
 }
 
 int commit_chunks(Call& call) {
-  return with_file<io::OutputFile>(call, [](io::OutputFile& file) {
-    file.commit();
+  return with_file<io::ChunkWriter>(call, [](io::ChunkWriter& writer) {
+    writer.save();
     return 0;
   });
 }
@@ -106,7 +107,7 @@ int close_chunks(Call& call) {
 
 constexpr Function kChunkFilesInternal[] = {
     {"open_chunks", 1, [](Call& call) { return push_opened<io::ChunkReader>(call); }},
-    {"create_chunks", 1, [](Call& call) { return push_opened<io::OutputFile>(call); }},
+    {"create_chunks", 1, [](Call& call) { return push_opened<io::ChunkWriter>(call); }},
     {"list_chunks", 1, list_chunks},
     {"read_chunk_matrix", 4, read_chunk_matrix},
     {"write_chunk", 3, write_chunk},
@@ -117,6 +118,7 @@ constexpr Function kChunkFilesInternal[] = {
 }  // namespace
 
 int load_chunks(const Call& call, const std::string& path, const Destination& destination) {
+  io::ChunkWriter::save_unclosed(path);
   io::ChunkReader reader(path);
   if (reader.chunks().empty()) fail("the file is empty");
   std::vector<io::NamedMatrix> entries;

@@ -138,6 +138,50 @@ suite.on_each_device("nerv.ChunkFile", function(device)
     assert.equal(first .. chunk('{id="n",type="t"}', "1 1\n-7 \n"), folder:read("a.nerv"))
   end)
 
+  describe("that is never closed", function()
+    local function write(path, id)
+      local file = nerv.ChunkFile(path, "w")
+      file:write_chunk(param(id, nil, of(nerv.MMatrixFloat, ROWS)))
+      return file
+    end
+
+    it("is saved as it is collected, unless it has no chunk", function()
+      write(folder:path("a.nerv"), "a")
+      nerv.ChunkFile(folder:write("b.nerv", "old"), "w")
+      collectgarbage()
+      assert.same({ "a.nerv", "b.nerv" }, folder:names())
+      assert.same({ with_id("a", MATRIX), "old" }, { folder:read("a.nerv"), folder:read("b.nerv") })
+    end)
+
+    it("is saved as its path is opened again, and never over a later file", function()
+      local path = folder:path("a.nerv")
+      local file = write(path, "a")
+      assert.equal("a", nerv.ChunkFile(path, "r").metadata.a.id)
+      file:write_chunk(param("b"))
+      write(path, "c"):close()
+      file:close()
+      assert.same({ "c" }, (select(2, lumat.load(path))))
+    end)
+
+    it("is saved as the process ends, by no forked child, and loses no old chunk", function()
+      local source = ([[
+        local host, nerv = require "spec.support.host", require "lumat.nerv"
+        file = nerv.ChunkFile(%q, "w")
+        file:write_chunkdata({ id = "a", type = "nerv.BiasParam" }, { write = type })
+        host.in_child(function() return #assert(io.open(%q)):read("*a") end)
+      ]]):format(folder:path("a.nerv"), folder:path("a.nerv"))
+      for _, ending in ipairs { "", "os.exit(0)" } do
+        folder:write("a.nerv", BIAS)
+        suite.assert_contains(suite.output_of(source .. ending), "106\n", "kept in", "a.nerv.old")
+        assert.same(
+          { with_id("a", ""), BIAS },
+          { folder:read("a.nerv"), folder:read("a.nerv.old") }
+        )
+        assert.same({ "a.nerv", "a.nerv.old" }, folder:names())
+      end
+    end)
+  end)
+
   it("reads back every bit, and metadata that Lua reads alike", function()
     local info = { 'a\n\0001"\\é', 0.1 + 0.2, { [5] = true, ["end"] = -1, ["a b"] = {} } }
     local floats = of(nerv.MMatrixFloat, { { 1e-12, 1 / 3, -3e38, math.huge } })

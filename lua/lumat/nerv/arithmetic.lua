@@ -38,6 +38,7 @@ end
 ---@param m nerv.Matrix
 ---@return nerv.Matrix
 local function row_argmax(m)
+  check.holds_indices(m.class, m.matrix:ncol())
   return object.convert(m.class, m.matrix:rowargmax() - 1)
 end
 
@@ -151,6 +152,8 @@ end
 function Matrix:scale_rows_by_row(v)
   self.matrix:mul_elem(self.matrix, check.operand(self, v, "v", 1, nil))
 end
+
+Matrix.scale_row = Matrix.scale_rows_by_row -- its name in early nerv
 
 ---@param v nerv.Matrix one column, with a factor for each row
 function Matrix:scale_rows_by_col(v)

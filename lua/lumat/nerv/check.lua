@@ -174,6 +174,15 @@ function check.indices(indices, count, noun)
   return positions
 end
 
+--- nerv gives indices in the class of the matrix, and a float rounds those beyond 2^24.
+---@param class nerv.Class
+---@param count integer
+function check.holds_indices(class, count)
+  if class.placement.dtype == "float" and count > 2 ^ 24 + 1 then
+    check.fail("a float cannot hold each of %d indices; use a class of doubles", count)
+  end
+end
+
 --- The `count` rows or columns that start at `begin`, as lumat's first and last.
 ---@param begin integer counted from 0
 ---@param count integer

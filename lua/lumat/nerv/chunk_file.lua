@@ -11,9 +11,10 @@ local object = require "lumat.nerv.object"
 
 ---@class nerv.ChunkFile
 ---@field metadata? table<string, nerv.ChunkMetadata> when reading
----@field package handle userdata
+---@field handle nerv.ChunkFile itself, as nerv's own methods give it to the native ones
+---@field package native userdata
 ---@field package mode "r"|"w"|"closed"
----@field package chunks table<string, integer|true> by id: its number, or that it has been written
+---@field package numbers table<string, integer> of the chunks to read, by id
 ---@field package classes table
 local ChunkFile = {}
 
@@ -64,39 +65,52 @@ local function class_named(classes, typename)
   return class
 end
 
+---@param file nerv.ChunkFile
+---@param id string
+---@return nerv.ReadHandle
+local function read_handle(file, id)
+  check_mode(file, "r")
+  local number = file.numbers[id] or check.fail("there is no chunk %s", check.describe(id))
+  return setmetatable({ file = file.native, number = number, offset = 0 }, ReadHandle)
+end
+
+---@param file nerv.ChunkFile
+---@param text string the metadata
+---@param writer { write: fun(self: table, handle: nerv.WriteHandle) }
+local function write(file, text, writer)
+  check_mode(file, "w")
+  check_methods(writer, "the writer", "write")
+  local matrices = {}
+  local handle = setmetatable({ matrices = matrices }, WriteHandle)
+  writer:write(handle)
+  handle.matrices = nil
+  internal.write_chunk(file.native, text, matrices)
+end
+
 ---@param id string
 ---@param conf any for the constructor of the chunk's class
 ---@return table chunk
 function ChunkFile:read_chunk(id, conf)
-  check_mode(self, "r")
-  local metadata = self.metadata[id] or check.fail("there is no chunk %s", check.describe(id))
+  local handle = read_handle(self, id)
+  local metadata = self.metadata[id]
   local chunk = class_named(self.classes, metadata.type)(id, conf)
   check_methods(chunk, "a " .. metadata.type, "set_info", "read")
   chunk:set_info(metadata.info)
-  chunk:read(setmetatable({ file = self.handle, number = self.chunks[id], offset = 0 }, ReadHandle))
+  chunk:read(handle)
   return chunk
 end
 
 ---@param metadata nerv.ChunkMetadata
 ---@param writer { write: fun(self: table, handle: nerv.WriteHandle) }
 function ChunkFile:write_chunkdata(metadata, writer)
-  check_mode(self, "w")
   if
     type(metadata) ~= "table"
     or type(metadata.id) ~= "string"
     or type(metadata.type) ~= "string"
   then
     check.fail("the metadata must be a table whose id and type are strings")
-  elseif self.chunks[metadata.id] then
-    check.fail("there is a chunk %s already", check.describe(metadata.id))
   end
-  check_methods(writer, "the writer", "write")
-  local text, matrices = metadata_text(metadata), {}
-  local handle = setmetatable({ matrices = matrices }, WriteHandle)
-  writer:write(handle)
-  handle.matrices = nil
-  internal.write_chunk(self.handle, text, matrices)
-  self.chunks[metadata.id] = true
+  write(self, metadata_text(metadata), writer)
 end
 
 ---@param chunk table with id, __typename, get_info and write
@@ -105,14 +119,18 @@ function ChunkFile:write_chunk(chunk)
   self:write_chunkdata({ id = chunk.id, type = chunk.__typename, info = chunk:get_info() }, chunk)
 end
 
---- Only now does a file that is being written take the place of the old one.
+--- A file that is being written now takes the place of the old one.
 function ChunkFile:close()
   if self.mode == "w" then
-    internal.commit_chunks(self.handle)
+    internal.commit_chunks(self.native)
   end
-  internal.close_chunks(self.handle)
+  internal.close_chunks(self.native)
   self.mode = "closed"
 end
+
+-- nerv's own io/init.lua replaces the methods above with some that call these.
+ChunkFile._write_chunkdata, ChunkFile._close = write, ChunkFile.close
+ChunkFile._get_chunkdata, ChunkFile.get_chunkdata = read_handle, read_handle
 
 local chunk_file = {}
 
@@ -132,12 +150,13 @@ function chunk_file.define_class(classes)
 
   local function open(_, path, mode)
     local letter = type(mode) == "string" and mode:match("^([rw])b?$")
-    local file = { mode = letter, chunks = {}, classes = classes }
+    local file = { mode = letter, classes = classes }
+    file.handle = file
     if letter == "w" then
-      file.handle = internal.create_chunks(path)
+      file.native = internal.create_chunks(path)
     elseif letter == "r" then
-      file.handle = internal.open_chunks(path)
-      file.metadata, file.chunks = internal.list_chunks(file.handle)
+      file.native = internal.open_chunks(path)
+      file.metadata, file.numbers = internal.list_chunks(file.native)
     else
       check.fail('mode must be "r" or "w", got %s', check.describe(mode))
     end

@@ -72,6 +72,7 @@ end
 function CONSTRUCTORS.perm_gen(class, n)
   n = check.to_integer(n)
   local order = lumat.randperm(n, { device = class.placement.device })
+  check.holds_indices(class, n)
   return object.convert(class, order:reshape(1, n) - 1)
 end
 

@@ -142,6 +142,12 @@ void write_matrix(OutputFile& file, const Matrix& host) {
 
 }  // namespace
 
+std::string chunk_id(const LuaTable& metadata) {
+  std::string id = string_field(metadata, "id");
+  string_field(metadata, "type");
+  return id;
+}
+
 ChunkReader::ChunkReader(const std::string& path) : file_(open_gunzipped(path)) {
   file_.skip(kByteOrderMark);
   std::set<std::string> ids;
@@ -157,8 +163,7 @@ Chunk ChunkReader::read_chunk() {
   Chunk chunk{};
   try {
     chunk.metadata = parse_lua_table(line);
-    chunk.id = string_field(chunk.metadata, "id");
-    string_field(chunk.metadata, "type");
+    chunk.id = chunk_id(chunk.metadata);
   } catch (const Error& error) {
     fail_in_text(file_, error.what());
   }

@@ -15,6 +15,9 @@ struct Chunk {
   Index end;
 };
 
+// Also checks that the metadata has a type.
+std::string chunk_id(const LuaTable& metadata);
+
 class ChunkReader {
  public:
   // Reads the metadata of all chunks, and none of their data.

@@ -435,6 +435,10 @@ end
 words.chunk_id = choices("w")
 words.chunk_mode = choices("r")
 
+function words.chunk_text()
+  return '{id="text",type="nerv.Param"}'
+end
+
 function words.chunk_metadata()
   return { id = "w", type = "nerv.Param" }
 end

@@ -220,10 +220,11 @@ define(
 )
 
 define("nerv_file", {
-  read_chunk = "chunk_reader chunk_id",
+  ["read_chunk get_chunkdata _get_chunkdata"] = "chunk_reader chunk_id",
   write_chunk = "chunk_writer chunk",
   write_chunkdata = "chunk_writer chunk_metadata chunk",
-  close = { "chunk_reader", "chunk_writer" },
+  _write_chunkdata = "chunk_writer chunk_text chunk",
+  ["close _close"] = { "chunk_reader", "chunk_writer" },
 })
 
 define("nerv_matrix", {
@@ -237,7 +238,7 @@ define("nerv_matrix", {
   add = "mn_nerv mn_nerv mn_nerv number? number?",
   mul = "mn_nerv mk_nerv kn_nerv number? number? transpose? transpose?",
   add_row = "mn_nerv 1n_nerv number?",
-  scale_rows_by_row = "mn_nerv 1n_nerv",
+  ["scale_rows_by_row scale_row"] = "mn_nerv 1n_nerv",
   scale_rows_by_col = "mn_nerv m1_nerv",
   fill = "mn_nerv number",
   clip = "mn_nerv fraction n",
