@@ -1,4 +1,6 @@
 --- Line charts as SVG, one below the other, over the steps 1, 2, 3, ...
+local valid_utf8 = require("lumat.tokenizer").valid_utf8
+
 local chart = {}
 
 ---@alias Panel { label: string, values: number[] }
@@ -9,6 +11,7 @@ local TITLE_HEIGHT, FOOT_HEIGHT = 30, 20
 local MOST_X_TICKS, Y_STEPS = 10, 4
 
 local ENTITIES = { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;" }
+local NOT_XML = "\239\191[\190\191]" -- U+FFFE and U+FFFF
 
 ---@param x number
 ---@param y number
@@ -16,7 +19,7 @@ local ENTITIES = { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;" }
 ---@param content string
 ---@return string
 local function text(x, y, anchor, content)
-  local escaped = content:gsub("[&<>]", ENTITIES):gsub("%c", " ")
+  local escaped = valid_utf8(content):gsub("[&<>]", ENTITIES):gsub("%c", " "):gsub(NOT_XML, " ")
   return ('<text x="%.1f" y="%.1f" text-anchor="%s">%s</text>'):format(x, y, anchor, escaped)
 end
 

@@ -15,7 +15,7 @@ local parser = command.parser(
 command.add_whole(parser, "--shares", "How many shares to split each value into.", 3)
 command.add_whole(parser, "--points", "The rows of the input.", 256)
 command.add_whole(parser, "--features", "The width of the input and of the hidden layer.", 64)
-command.add_whole(parser, "--seed", "Of the input, the weights and the masks.", 0, 0)
+command.add_whole(parser, "--seed", "Of the input and the weights, but not the masks.", 0, 0)
 parser:option("--dtype", "The precision.", "float"):choices { "float", "double" }
 local args = parser:parse()
 

@@ -2,6 +2,7 @@
 --- This is numerical masking. It has no cryptographic guarantee, and no enclave guards the steps
 --- that put a value together.
 local lumat = require "lumat"
+local noise_like = require "shares.noise"
 
 local fn = lumat.fn
 local LOG_OFFSET = 1e-3
@@ -49,7 +50,7 @@ local function noise_scale(x)
   local finite = lumat.where(lumat.eq(x - x, 0), x, 0):reshape(1, x:nrow() * x:ncol())
   local mean, deviation = finite:rowmean(), finite:rowstd(0)
   -- With no deviation, each mask would be a copy of x.
-  return mean, lumat.where(deviation, deviation, mean:abs())
+  return mean, lumat.where(deviation, deviation, lumat.where(mean, mean:abs(), 1))
 end
 
 --- The sum of the shares, as accurate as if it had been taken in twice the precision.
@@ -77,7 +78,7 @@ function masking.split(x, count)
   local mean, deviation = noise_scale(x)
   local shares = {}
   for k = 1, count - 1 do
-    local mask = lumat.randn(x:nrow(), x:ncol(), { dtype = x:dtype(), device = x:device() })
+    local mask = noise_like(x)
     shares[k] = mask:mul_elem(mask, deviation):add(mask, mean)
   end
   shares[count] = -x -- so that the remainder is rounded only once

@@ -116,4 +116,11 @@ suite.on_cpu("examples/chart.lua", function()
     assert.equal(2, select(2, svg:gsub("<circle", "")))
     assert.is_nil(svg:find("nan") or svg:find("inf"))
   end)
+
+  it("writes only characters that XML allows", function()
+    local panel = { label = "é caf\233<\u{FFFF}", values = { 1 } }
+    local svg = dofile("examples/chart.lua").render("\237\160\128", "x", { panel })
+    suite.assert_contains(svg, ">é caf\u{FFFD}&lt; </text>")
+    assert.is_nil(svg:find("\237\160"))
+  end)
 end)

@@ -73,7 +73,7 @@ suite.on_cpu("splitting into shares", function()
   end)
 
   it("makes independent masks with the mean and deviation of the value", function()
-    local x = lumat.rand(100, 100, DOUBLE) * math.sqrt(12) * 3
+    local x = lumat.rand(200, 200, DOUBLE) * math.sqrt(12) * 3 -- each bound is 9 standard errors
     local shares = masking.split(x, 3)
     local function covariance(a, b)
       return lumat.mul_elem(a - a:mean(), b - b:mean()):mean()
@@ -86,16 +86,27 @@ suite.on_cpu("splitting into shares", function()
     suite.assert_near(0, covariance(shares[1], shares[2]), 0.5)
   end)
 
+  it("makes masks that no seed gives again", function()
+    local x = lumat.matrix({ 1, 2 }, DOUBLE)
+    local first = masking.split(x, 2)[1]
+    lumat.seed(1)
+    assert.equal(0, lumat.eq(first, masking.split(x, 2)[1]):sum())
+    assert.equal(0, lumat.random_state().draws)
+  end)
+
   it("masks a constant matrix and a single element", function()
-    for _, x in ipairs { lumat.full(3, 4, -7, DOUBLE), lumat.full(1, 1, -7, DOUBLE) } do
+    for _, x in ipairs {
+      lumat.full(3, 4, -7, DOUBLE),
+      lumat.ones(1, 1, DOUBLE),
+      lumat.zeros(2, 2, DOUBLE),
+    } do
       local shares = masking.split(x, 3)
-      suite.assert_matrix(-7, masking.combine(shares), 1e-14)
+      suite.assert_matrix(x:totable(), masking.combine(shares), 1e-14)
       assert.equal(0, lumat.eq(shares[1], x):sum())
     end
   end)
 
-  it("takes zeros, an empty matrix and a view", function()
-    suite.assert_matrix(0, masking.combine(masking.split(lumat.zeros(2, 2, DOUBLE), 3)))
+  it("takes an empty matrix and a view", function()
     assert.same({ 0, 4 }, { masking.combine(masking.split(lumat.zeros(0, 4, DOUBLE), 3)):shape() })
     local view = lumat.matrix({ { 1, 2, 3 }, { 4, 5, 6 } }, DOUBLE):cols(2, 3)
     suite.assert_matrix({ { 2, 3 }, { 5, 6 } }, masking.combine(masking.split(view, 3)), 1e-14)
