@@ -149,15 +149,15 @@ int set_decoded_limit(Call& call) {
   return 0;
 }
 
-constexpr Function kLoading[] = {{"load", 2, load},
-                                 {"each", 2, each},
-                                 {"load_stats", 1, load_stats},
-                                 {"set_decoded_limit", 1, set_decoded_limit}};
+constexpr Function kLoading[] = {
+    {"load", 2, load}, {"load_stats", 1, load_stats}, {"set_decoded_limit", 1, set_decoded_limit}};
+constexpr Function kEach{"each", 2, each};
 
 }  // namespace
 
 void enter_loading(lua_State* lua) {
   enter_functions(lua, Table::module, kLoading);
+  enter_function(lua, Table::internal, kEach);
   enter_chunk_files(lua);
   enter_tensor_files(lua);
 }

@@ -204,10 +204,10 @@ suite.on_cpu("lumat.each", function()
       local RLIMIT_NOFILE = 7
       assert(ffi.C.setrlimit(RLIMIT_NOFILE, ffi.new("uint64_t[2]", 32, 32)) == 0)
       collectgarbage("stop")
-      jit.off() -- compiled code holds on to some of the iterators
       local sum = 0
       for _ = 1, 200 do
-        sum = sum + select(2, lumat.each(%q, { device = "cpu" })()):sum()
+        local next_entry = lumat.each(%q, { device = "cpu" })
+        sum = sum + select(2, next_entry()):sum()
       end
       print(sum)
     ]]
