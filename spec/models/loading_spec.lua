@@ -1,3 +1,4 @@
+local lfs = require "lfs"
 local lumat = require "lumat"
 local models = require "lumat.models"
 local nn = require "lumat.nn"
@@ -149,6 +150,19 @@ suite.on_cpu("models.load", function()
     suite.assert_fails(function()
       encoder:embed { "x", "a <x>" }
     end, 'entry 2 has the token "<x>"')
+  end)
+
+  pretrained.it_with("whisper-tiny")("checks the tokenizer of any family", function()
+    local folder, added = new_folder(), {}
+    for id = 51865, 52000 do
+      added[tostring(id)] = { content = ("<%d>"):format(id) }
+    end
+    tiny.write_file(folder, "tokenizer_config.json", { added_tokens_decoder = added })
+    local names = "config.json generation_config.json tokenizer.json model.safetensors"
+    for name in names:gmatch("%S+") do
+      assert(lfs.link(pretrained.path("whisper-tiny") .. "/" .. name, folder .. "/" .. name, true))
+    end
+    assert_refused(folder, "52001 tokens, but the model has rows for 51865")
   end)
 
   it("runs every call and every step in the precision that it is given", function()

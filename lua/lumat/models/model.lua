@@ -1,7 +1,8 @@
---- The base of every family of pretrained models. One with a vocabulary has `token_embeddings()`,
---- which gives that layer, and `head_name` if a file may also hold its weight under that name.
+--- The base of every family of pretrained models. One whose file may hold the token embeddings
+--- again, as a tied head, sets `head_name`.
 local Layer = require "lumat.nn.layer"
 local check = require "lumat.check"
+local members = require "lumat.nn.members"
 local nn = require "lumat.nn"
 local save_pretrained = require "lumat.models.save_pretrained"
 
@@ -12,6 +13,17 @@ Model.unused = {}
 Model.checkpoint_format = "pt" -- transformers 4 refuses a file without it
 
 Model.save_pretrained = check.method("model:save_pretrained", Layer.KIND, save_pretrained)
+
+--- The layer with a row for each token, if there is one. Most families call it `embed_tokens`.
+---@return any
+function Model:token_embeddings()
+  local found
+  members.walk(self, function(_, value, _, key)
+    found = found or key == "embed_tokens" and value or nil
+    return found ~= nil
+  end)
+  return found
+end
 
 --- Brings the folder's files up to date for save_pretrained. A family sets the keys for its layers,
 --- and its own key for the context if transformers has one.

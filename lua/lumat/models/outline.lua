@@ -115,7 +115,7 @@ return function(Family, folder)
   folder.tokenizer = folder:has("tokenizer.json") and tokenizer.of_folder(folder) or nil
   local model = weights.as_placeholders(Family, folder)
   local entries = match_entries(model, folder)
-  if folder.tokenizer and model.token_embeddings then
+  if folder.tokenizer and model:token_embeddings() then
     check_vocabulary(folder, model:token_embeddings().count)
   end
   model.context = model.context

@@ -80,16 +80,16 @@ end
 ---@return string[]
 local function files_of_old_model(root)
   local names = {}
+  local function has(name)
+    return folder_update.exists(root .. "/" .. name)
+  end
   local function add(list, prefix)
     for _, name in pairs(type(list) == "table" and list or {}) do
       local path = type(name) == "string" and (prefix or "") .. name
-      names[#names + 1] = folder_update.is_within(path)
-          and folder_update.exists(root .. "/" .. path)
-          and path
-        or nil
+      names[#names + 1] = folder_update.is_within(path) and has(path) and path or nil
     end
   end
-  if not table_in(root .. "/config.json").model_type then
+  if not (has(WEIGHTS) or has("tokenizer.json") or table_in(root .. "/config.json").model_type) then
     return names
   end
   add(file_names.COPIED)

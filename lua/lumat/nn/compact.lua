@@ -52,20 +52,22 @@ end
 
 --- Makes floats of the parameters that are in 16 bits only because their file was. Their handles
 --- stay the same. Weights that were made compact on request are no parameters, and stay.
----@param root nn.Class
-function compact.widen_parameters(root)
-  for _, entry in ipairs(members.entries(root)) do
+---@param entries nn.Entry[]
+---@return nn.Entry[] entries
+function compact.widen_parameters(entries)
+  for _, entry in ipairs(entries) do
     local matrix = entry.matrix
     if
       entry.role.is_trained
-      and check.is_live_matrix(matrix)
       and not check.REAL_MATRIX.accepts(matrix)
+      and check.is_live_matrix(matrix)
     then
       local floats = check.relay(pcall(matrix.to, matrix, { dtype = "float" }))
       internal.rebind(matrix, floats)
       floats:free()
     end
   end
+  return entries
 end
 
 --- Converts all weights before it replaces any, so that running out of memory changes nothing.

@@ -130,9 +130,8 @@ end
 --- By dotted name. A shared matrix comes once, under its first name.
 ---@return table<string, lumat.Matrix>
 function Layer:parameters()
-  compact.widen_parameters(self)
   local parameters, seen = {}, {}
-  for _, entry in ipairs(members.entries(self)) do
+  for _, entry in ipairs(compact.widen_parameters(members.entries(self))) do
     if entry.role.is_trained and not seen[entry.matrix] then
       parameters[entry.name], seen[entry.matrix] = entry.matrix, true
     end
@@ -151,7 +150,7 @@ function Layer:to(opts, ...)
   local known = { dtype = { REAL_DTYPE }, device = { check.STRING } }
   local wanted = check.options(self.class_name .. ":to", known, opts, ...)
   if wanted.dtype then
-    compact.widen_parameters(self)
+    compact.widen_parameters(members.entries(self))
   end
   local moved = {}
   for _, entry in ipairs(members.entries(self)) do
@@ -183,7 +182,7 @@ end
 
 ---@return nn.Class self
 function Layer:train(...)
-  compact.widen_parameters(self)
+  compact.widen_parameters(members.entries(self))
   return set_training(self, true, ...)
 end
 
@@ -196,7 +195,7 @@ Layer.compact = compact.layer
 Layer.save = checkpoint.save
 
 function Layer:load(...)
-  compact.widen_parameters(self)
+  compact.widen_parameters(members.entries(self))
   return checkpoint.load(self, ...)
 end
 
