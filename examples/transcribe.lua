@@ -8,7 +8,10 @@ local parser = command.parser("transcribe.lua", "Prints the words of a recording
 parser:argument("file", "A sound file, such as WAV, FLAC, Ogg or MP3.")
 parser:option("--model", "A folder from scripts/fetch-model.", "openai/whisper-tiny")
 parser:option("--weights", "float, half, bfloat16 or q8; by default as stored.")
-parser:option("--language", "A code such as en or de; by default it is detected.")
+parser:option(
+  "--language",
+  "A code such as en or de; by default the model's own, or else it is detected."
+)
 parser:flag("--translate", "Print an English translation.")
 local args = parser:parse()
 

@@ -69,6 +69,11 @@ class Matrix {
   // How many handles share the storage.
   Index holders() const { return storage_.use_count(); }
   const void* storage() const { return storage_.get(); }
+  // Null unless the storage was given an owner whose deleter is a T.
+  template <class T>
+  const T* deleter() const {
+    return std::get_deleter<T>(storage_);
+  }
 
   // Views inherit their lineage, and lumat.grad follows a parameter only within its own.
   Index lineage() const { return lineage_; }

@@ -6,28 +6,67 @@
 namespace lumat::binding {
 namespace {
 
-// read(count) gives the next samples, and closes the file once they are fewer than that.
+// read(count) gives the next samples and their rate. At the end it gives nothing.
 int read_sound(Call& call) {
   Box<io::SoundFile>* box = to_owned<io::SoundFile>(call.lua(), Call::kept_position());
-  if (box == nullptr) fail("the file has been closed");
+  if (box == nullptr) return 0;
   io::SoundFile& file = **box;
   const Index count = call.argument(1, "count").size();
-  const Matrix samples = io::at_place(file.path(), [&] { return file.read(count); });
-  if (samples.cols() < count) box->reset();
-  return call.push(samples);
+  const int rate = file.rate();
+  const Matrix room({1, count}, {DType::float64, &Device::cpu()});
+  const Index done = io::at_place(file.path(), [&] { return file.read(room); });
+  if (file.has_ended()) box->reset();
+  return call.push(room.block(0, 0, {1, done}), rate);
 }
 
-// open_sound(path, channel) gives a function `read`, and the rate.
+// open_sound(path, channel) gives a function `read`, each part's rate, the seconds that the headers
+// announce, and the file's size.
 int open_sound(Call& call) {
   static constexpr Function kRead{"read_sound", 1, read_sound};
   const std::string path = path_of(call.argument(1, "path"));
   const Argument wanted = call.argument(2, "channel");
   const auto channel = wanted.given() ? std::optional(wanted.whole(1, kMaxSize) - 1) : std::nullopt;
   io::SoundFile file = io::at_place(path, [&] { return io::SoundFile(path, channel); });
-  const int rate = file.rate();
+  std::vector<int> rates;
+  double seconds = 0;
+  for (const io::SoundFormat& format : file.formats()) {
+    rates.push_back(format.rate);
+    seconds += static_cast<double>(format.length) / format.rate;
+  }
+  const Index file_size = file.file_size();
   push_owned(call.lua(), std::move(file));
   call.push_closure(kRead);
-  return 1 + call.push(rate);
+  push_list(call, rates);
+  return 2 + call.push(seconds, file_size);
+}
+
+// check_decoded_size(path, file_size, bytes)
+int check_decoded_size(Call& call) {
+  const io::DecodedSize decoded(call.argument(2, "file_size").size());
+  const double bytes = call.argument(3, "bytes").number();
+  io::at_place(call.argument(1, "path").text(), [&] { decoded.check(bytes); });
+  return 0;
+}
+
+// Keeps samples alive and knows their rate. As the deleter of a storage, all views share it.
+struct Recording {
+  Matrix samples;
+  double rate;
+
+  void operator()(void*) const {}
+};
+
+// with_rate(samples, rate) gives the same elements as a matrix that remembers its rate.
+int with_rate(Call& call) {
+  const Matrix& samples = call.argument(1, "samples").matrix();
+  std::shared_ptr<void> owner(samples.data(),
+                              Recording{samples, call.argument(2, "rate").number()});
+  return call.push(Matrix(samples.view(), samples.device(), std::move(owner)));
+}
+
+int rate_of(Call& call) {
+  const auto* recording = call.argument(1, "samples").matrix().deleter<Recording>();
+  return recording == nullptr ? 0 : call.push(recording->rate);
 }
 
 int resample(Call& call) {
@@ -48,7 +87,11 @@ int resampler(Call& call) {
   return call.push_closure(kResample);
 }
 
-constexpr Function kSoundInternal[] = {{"open_sound", 2, open_sound}, {"resampler", 3, resampler}};
+constexpr Function kSoundInternal[] = {{"open_sound", 2, open_sound},
+                                       {"resampler", 3, resampler},
+                                       {"check_decoded_size", 3, check_decoded_size},
+                                       {"with_rate", 2, with_rate},
+                                       {"rate_of", 1, rate_of}};
 
 }  // namespace
 

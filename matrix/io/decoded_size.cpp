@@ -1,5 +1,6 @@
 #include "matrix/io/decoded_size.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cmath>
 
@@ -24,7 +25,7 @@ void DecodedSize::check(double bytes) const {
   if (!file_bytes_) return;
   const Index chosen = chosen_limit;
   const auto limit = static_cast<double>(
-      chosen == kNotChosen ? kFreeBytes + kMostExpansion * *file_bytes_ : chosen);
+      chosen == kNotChosen ? std::max(kFreeBytes, kMostExpansion * *file_bytes_) : chosen);
   if (bytes_ + bytes <= limit) return;
   fail("it decodes to at least ", megabytes_text(bytes_ + bytes), ", past the limit of ",
        megabytes_text(limit), "; if you trust the file, raise that with lumat.set_decoded_limit");

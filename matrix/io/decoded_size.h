@@ -5,7 +5,7 @@
 
 namespace lumat::io {
 
-// For the whole process. Without a number, the limit is 1 GB plus 100 times the file's size.
+// For the whole process. By default it is 1 GB, or 100 times the file's size if that is more.
 void set_decoded_limit(std::optional<Index> bytes);
 
 // Counts what is decoded from one file. Sizes are doubles, since a header may announce any.

@@ -45,8 +45,9 @@ suite.on_each_device("features", function(device)
       local expected = lumat.load(folder:path("features.npz"), placement)
       for k, case in ipairs(cases) do
         local samples, wanted = audio.load(case.path, placement), expected[tostring(k)]
-        local got =
-          audio[case.kind](samples:cols(1, math.min(case.count, samples:ncol())), case.opts)
+        -- A copy has no rate of its own, so a case can give it any.
+        local first = samples:cols(1, math.min(case.count, samples:ncol())):clone()
+        local got = audio[case.kind](first, case.opts)
         assert.same({ wanted:shape() }, { got:shape() })
         local difference = (got - wanted):abs():max()
         assert(difference <= 5e-3, ("%g for %s"):format(difference, json.encode(case)))
@@ -119,6 +120,48 @@ suite.on_cpu("features", function()
     suite.assert_fails(function()
       audio.log_mel(samples, 8000)
     end, "the rate must be 16000 Hz, got 8000")
+  end)
+
+  local folder = Folder.new()
+
+  it("take the rate that loaded and resampled samples remember, also in views", function()
+    local path = folder:write("a.wav", sounds.wav(sounds.chord(48000), { rate = 48000 }))
+    local samples, opts = audio.load(path), { bins = 5 }
+    local expected = audio.fbank(samples:clone(), { bins = 5, rate = 48000 })
+    assert.equal(8, expected:nrow())
+    suite.assert_matrix(expected:totable(), audio.fbank(audio.load(path), opts))
+    suite.assert_matrix(expected:totable(), audio.fbank(audio.each(path)(), opts))
+    assert.equal(3, audio.mfcc(samples:cols(2401)):nrow())
+    assert.equal(8, audio.fbank(audio.resample(samples, 48000, 8000), opts):nrow())
+    local pieces = { samples, samples }
+    local joined = audio.split(function()
+      return table.remove(pieces)
+    end, 1e6)()
+    assert.equal(18, audio.fbank(joined, opts):nrow())
+    suite.assert_fails(function()
+      audio.fbank(samples, { rate = 16000 })
+    end, "the samples are at 48000 Hz, not 16000")
+    suite.assert_fails(function()
+      audio.log_mel(samples, opts)
+    end, "the rate must be 16000 Hz, got 48000")
+  end)
+
+  it("of Whisper are the same for each period of a long sound, with one floor", function()
+    local period = lumat.randn(1, 7 * 160)
+    local periods = (lumat.ones(300, 1) * period):reshape(1, 300 * period:ncol())
+    local features = audio.log_mel(lumat.concat_cols { periods, lumat.zeros(1, 200000) })
+    suite.assert_near(0, (features:rows(8, 2000) - features:rows(15, 2007)):abs():max(), 1e-5)
+    suite.assert_matrix(features:max() - 2, features:rows(3300), 1e-6)
+  end)
+
+  it("of Whisper take little more memory than twice their own", function()
+    local output = suite.output_of [[
+      local lumat = require "lumat"
+      local samples = lumat.zeros(1, 300 * 16000, { device = "cpu" })
+      local features = require("lumat.audio").log_mel(samples)
+      print((lumat.memory("cpu").peak - 4 * samples:ncol()) / (4 * 80 * features:nrow()))
+    ]]
+    suite.assert_near(2, tonumber(output), 1)
   end)
 
   it("name the mistake in their arguments", function()

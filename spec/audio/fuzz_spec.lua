@@ -9,7 +9,22 @@ local suite = require "spec.support.suite"
 local ROUNDS = 1000
 local SECONDS = tonumber(os.getenv("LUMAT_FUZZ_SECONDS") or "")
 local SEED = tonumber(os.getenv("LUMAT_FUZZ_SEED") or "") or 1
-local WORDS = { "RIFF", "RIFX", "RF64", "WAVE", "fmt ", "data", "LIST", "fLaC", "\0\0\0\0", "\1\0" }
+local WORDS = {
+  "RIFF",
+  "RIFX",
+  "RF64",
+  "WAVE",
+  "fmt ",
+  "data",
+  "LIST",
+  "fLaC",
+  "OggS",
+  "ID3",
+  "TAG",
+  "APETAGEX",
+  "\0\0\0\0",
+  "\1\0",
+}
 
 suite.on_cpu("damaged sound files", function()
   local folder = Folder.new()
@@ -24,6 +39,9 @@ suite.on_cpu("damaged sound files", function()
       sounds.wav(values, { riff_size = 0, data_size = 0, note = "even" }),
       sounds.in_format("extensible", values),
       sounds.in_format("flac", values),
+      sounds.in_format("mp3", values):rep(2),
+      sounds.in_format("opus", values):rep(2),
+      sounds.wav(values):rep(2),
     }
     math.randomseed(SEED)
     local start, rounds, loaded = os.clock(), 0, 0

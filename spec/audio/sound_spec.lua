@@ -1,6 +1,7 @@
 -- Reading and resampling sound.
 local Folder = require "spec.support.folder"
 local audio = require "lumat.audio"
+local bytes = require "spec.support.bytes"
 local lumat = require "lumat"
 local sounds = require "spec.audio.sounds"
 local suite = require "spec.support.suite"
@@ -87,6 +88,34 @@ suite.on_cpu("audio.load", function()
         audio.load(path)
       end, path .. ": " .. cause)
     end
+  end)
+
+  it("names what libsndfile lacks in a sound WAV", function()
+    local wav = sounds.wav { 0.5, 0.25, 0, 1 }
+    assert_refused(wav:sub(1, 12) .. wav:sub(37) .. wav:sub(13, 36), '"data" chunk comes before')
+    assert_refused(wav:sub(1, 32) .. "\8\0\64\0" .. wav:sub(37), "integers of 64 bits")
+    assert_refused(wav:sub(1, 20) .. "\0\x20" .. wav:sub(23), "libsndfile lacks its encoding")
+  end)
+
+  it("refuses by its header a small file that decodes to too much", function()
+    local flac = sounds.in_format("flac", CHORD)
+    local function announcing(length)
+      return flac:sub(1, 22) .. bytes.big_endian("uint32_t", { length }) .. flac:sub(27)
+    end
+    assert_refused(announcing(6 * 3600 * 16000), "at least 1382.4 MB, past the limit")
+    assert_refused(
+      announcing(3600 * 16000),
+      "at least 1382.4 MB",
+      { rate = 48000, dtype = "double" }
+    )
+    assert_refused(announcing(3600 * 48000), "ends after 1600 of")
+
+    finally(function()
+      lumat.set_decoded_limit(nil)
+    end)
+    lumat.set_decoded_limit(4 * #CHORD - 1)
+    assert_refused(announcing(0), "past the limit") -- which means that the length is unknown
+    assert.equal(#CHORD, audio.each(folder:path("sound"))():ncol())
   end)
 
   it("gives what audio.each gives in pieces, and audio.resample all at once", function()

@@ -59,7 +59,15 @@ ffi.cdef [[
   int sf_close(void* file);
 ]]
 local SFM_WRITE = 0x20
-local FORMATS = { flac = 0x170002, aiff = 0x020002, sphere = 0x070002, extensible = 0x130003 }
+local FORMATS = {
+  flac = 0x170002,
+  aiff = 0x020002,
+  sphere = 0x070002,
+  extensible = 0x130003,
+  mp3 = 0x230082,
+  vorbis = 0x200060,
+  opus = 0x200064,
+}
 
 -- One channel at 16 kHz.
 function sounds.in_format(format, values)

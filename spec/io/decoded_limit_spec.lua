@@ -31,7 +31,7 @@ suite.on_cpu("the default limit on the decoded size", function()
   end
 
   it("refuses a small file by its header, counting the elements as they are loaded", function()
-    folder:assert_refused("a.npz", npz(2.5e8), "at least 2000 MB, past the limit of 1000.0")
+    folder:assert_refused("a.npz", npz(2.5e8), "at least 2000 MB, past the limit of 1000 MB")
     folder:assert_refused("a.npz", npz(1e8, 1e8), "at least 1600 MB")
     folder:assert_refused("a.png", png(10900, 10900), "at least 1425.72 MB")
     folder:assert_refused("a.png", png(8000, 8000), "at least 1536 MB", { dtype = "double" })
@@ -41,7 +41,7 @@ suite.on_cpu("the default limit on the decoded size", function()
   it("lets Fashion-MNIST's bytes, 50 megapixels and a large file's 108 pass", function()
     folder:assert_refused("a.npz", npz(60000 * 784), "ends within its data")
     folder:assert_refused("a.png", png(6144, 8192), "Not enough image data")
-    folder:assert_refused("a.png", png(9000, 12000) .. ("\0"):rep(4e6), "Not enough image data")
+    folder:assert_refused("a.png", png(9000, 12000) .. ("\0"):rep(13e6), "Not enough image data")
   end)
 
   it("counts one entry for file:read", function()

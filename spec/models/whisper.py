@@ -1,4 +1,4 @@
-"""python whisper.py FOLDER: what transformers makes of FOLDER/samples.npy with the model there."""
+"""python whisper.py FOLDER SAVED: what transformers makes of FOLDER/samples.npy with two models."""
 
 import sys
 
@@ -9,6 +9,8 @@ from transformers import WhisperFeatureExtractor, WhisperForConditionalGeneratio
 folder = sys.argv[1]
 samples = np.load(f"{folder}/samples.npy")[0]
 model = WhisperForConditionalGeneration.from_pretrained(folder).eval()
+saved = WhisperForConditionalGeneration.from_pretrained(sys.argv[2]).eval()
+ids = torch.tensor([[9, 10, 13, 14, 0, 5]])
 
 
 def features(bins: int) -> torch.Tensor:
@@ -22,7 +24,9 @@ with torch.no_grad():
         f"{folder}/expected.npz",
         mel80=features(80)[0].T,
         mel128=features(128)[0].T,
-        logits=model(heard, decoder_input_ids=torch.tensor([[9, 10, 13, 14, 0, 5]])).logits[0],
+        logits=model(heard, decoder_input_ids=ids).logits[0],
+        saved_logits=saved(heard, decoder_input_ids=ids).logits[0],
+        saved_text=saved.generate(heard),
         language=model.detect_language(heard),
         detected=model.generate(heard, task="transcribe"),
         translated=model.generate(heard, language="fr", task="translate"),

@@ -5,6 +5,7 @@ local json = require "lumat.json"
 local lfs = require "lfs"
 local lumat = require "lumat"
 local models = require "lumat.models"
+local nn = require "lumat.nn"
 local python = require "spec.support.python"
 local sounds = require "spec.audio.sounds"
 local suite = require "spec.support.suite"
@@ -14,7 +15,7 @@ local SIZE, INNER, BINS, CONTEXT = 32, 64, 8, 12
 local TOKENS = "a b c d e f g h <end> <start> <en> <fr> <translate> <transcribe> <no-times> <0.00>"
 local IDS = { 10, 11, 14, 15, 1, 6 } -- as in whisper.py, but from 1
 
-local function random_weights()
+local function random_weights(positions)
   local weights, shapes = {}, {}
   local function add(name, scale, ...)
     local shape = { ... }
@@ -43,7 +44,7 @@ local function random_weights()
   add_layer("encoder.conv2", SIZE, SIZE, 3)
   add_layer("encoder.layer_norm", SIZE)
   add_layer("decoder.layer_norm", SIZE)
-  add("encoder.embed_positions.weight", 1, 50, SIZE)
+  add("encoder.embed_positions.weight", 1, positions, SIZE)
   add("decoder.embed_positions.weight", 3, CONTEXT, SIZE)
   add("decoder.embed_tokens.weight", 0.3, 16, SIZE)
   return weights, { shapes = shapes }
@@ -63,7 +64,7 @@ local function tokenizer()
 end
 
 -- Its window is one second. `changes` go into generation_config.json.
-local function write_model(folder, changes)
+local function write_model(folder, changes, config_changes)
   local config = { model_type = "whisper", vocab_size = 16, num_mel_bins = BINS, d_model = SIZE }
   config.max_source_positions, config.max_target_positions = 50, CONTEXT
   for side, layers in pairs { encoder = 1, decoder = 2 } do
@@ -85,11 +86,14 @@ local function write_model(folder, changes)
   for key, value in pairs(changes or {}) do
     generation[key] = value or nil
   end
+  for key, value in pairs(config_changes or {}) do
+    config[key] = value
+  end
   folder:write("config.json", json.encode(config))
-  folder:write("generation_config.json", json.encode(generation))
+  folder:write("generation_config.json", (json.encode(generation):gsub('"NULL"', "null")))
   folder:write("tokenizer.json", tokenizer())
   lumat.seed(12) -- with this one, the texts are long and varied
-  lumat.save(folder:path("model.safetensors"), random_weights())
+  lumat.save(folder:path("model.safetensors"), random_weights(config.max_source_positions))
   return folder.root
 end
 
@@ -107,29 +111,45 @@ end
 suite.on_each_device("a small Whisper", function(device)
   local folder = Folder.new()
 
-  local function load(opts, changes)
-    return models.load(write_model(folder, changes), opts or { device = device })
+  local function load(opts, ...)
+    return models.load(write_model(folder, ...), opts or { device = device })
   end
 
   if device == "cpu" then
-    python.it("has the features, logits and text of transformers", function()
-      local model, samples = load(), sweep(12345)
-      lumat.save(folder:path("samples.npy"), samples)
-      python.run("spec/models/whisper.py", folder.root)
-      local expected = lumat.load(folder:path("expected.npz"), CPU)
-      local padded = lumat.concat_cols { samples, lumat.zeros(1, 16000 - 12345, CPU) }
-      suite.assert_matrix(expected.mel80:totable(), audio.log_mel(padded), 1e-4)
-      suite.assert_matrix(expected.mel128:totable(), audio.log_mel(padded, { bins = 128 }), 1e-4)
-      suite.assert_matrix(expected.logits:totable(), logits_of(model, samples), 1e-4)
-      local function text_of(ids)
-        return model.tokenizer:decode((ids + 1):totable()[1])
+    local saved = Folder.new()
+
+    python.it(
+      "has the features, logits and text of transformers, also changed and saved",
+      function()
+        local changed = load(nil, { language = "french", task = "translate", max_length = 5 })
+        table.remove(changed.model.decoder.layers)
+        changed.proj_out = nn.Linear(SIZE, 16, { bias = false }):to(CPU)
+        changed.model.encoder.conv1.bias:fill(0.5)
+        changed:save_pretrained(saved.root)
+
+        local model, samples = load(), sweep(12345)
+        lumat.save(folder:path("samples.npy"), samples)
+        python.run("spec/models/whisper.py", folder.root, saved.root)
+        local expected = lumat.load(folder:path("expected.npz"), CPU)
+        local padded = lumat.concat_cols { samples, lumat.zeros(1, 16000 - 12345, CPU) }
+        suite.assert_matrix(expected.mel80:totable(), audio.log_mel(padded), 1e-4)
+        suite.assert_matrix(expected.mel128:totable(), audio.log_mel(padded, { bins = 128 }), 1e-4)
+        suite.assert_matrix(expected.logits:totable(), logits_of(model, samples), 1e-4)
+        local function text_of(ids)
+          return model.tokenizer:decode((ids + 1):totable()[1])
+        end
+        local language = ({ [10] = "en", [11] = "fr" })[expected.language:item()]
+        assert.equal(language, (model:detect_language(samples)))
+        assert.same({ text_of(expected.detected), language }, { model:transcribe(samples) })
+        local translated = model:transcribe(samples, { language = "fr", task = "translate" })
+        assert.equal(text_of(expected.translated), translated)
+
+        for _, same in ipairs { changed, models.load(saved.root, CPU) } do
+          suite.assert_matrix(expected.saved_logits:totable(), logits_of(same, samples), 1e-4)
+          assert.same({ text_of(expected.saved_text), "fr" }, { same:transcribe(samples) })
+        end
       end
-      local language = ({ [10] = "en", [11] = "fr" })[expected.language:item()]
-      assert.equal(language, (model:detect_language(samples)))
-      assert.same({ text_of(expected.detected), language }, { model:transcribe(samples) })
-      local translated = model:transcribe(samples, { language = "fr", task = "translate" })
-      assert.equal(text_of(expected.translated), translated)
-    end)
+    )
   else
     it("has the logits and text that it has on the CPU", function()
       local model, on_cpu, samples = load(), load(CPU), sweep(12345)
@@ -179,21 +199,28 @@ suite.on_each_device("a small Whisper", function(device)
 
   it("names the mistake in a call or in its folder", function()
     local model, samples = load(), sweep(999)
-    local is_first = false
-    local function audio_at_8_khz()
-      is_first = not is_first
-      return is_first and samples or nil, 8000
+    local rate = 8000
+    local function ever_faster()
+      rate = rate + 1
+      return samples, rate
     end
+    local with_nan, broken = samples:clone():set(1, 5, 0 / 0), load()
+    broken.model.decoder.layer_norm.weight:set(1, 1, 0 / 0)
     for cause, call in pairs {
-      ["audio.load reads a file"] = { model.transcribe, model, "speech.wav" },
-      ["16000 Hz, got 44100"] = { model.transcribe, model, samples, 44100 },
-      ["got 8000; read the file with { rate = 16000 }"] = {
+      ["no.wav: No such file"] = { model.transcribe, model, "no.wav" },
+      ["audio.load reads a file"] = { model.encode, model, "speech.wav" },
+      ["16000 Hz, got 44100"] = { model.encode, model, samples, 44100 },
+      ["a piece is at 8002 Hz, but the recording at 8001"] = {
         model.transcribe,
         model,
-        audio_at_8_khz,
+        ever_faster,
       },
       ['one of "en", "fr", got "de"'] = { model.transcribe, model, samples, { language = "de" } },
-      ["must be finite"] = { model.transcribe, model, samples:clone():set(1, 5, 0 / 0) },
+      ["must be finite"] = { model.transcribe, model, with_nan },
+      ["detect_language: the samples must be finite"] = { model.detect_language, model, with_nan },
+      ["encode: the samples must be finite"] = { model.encode, model, with_nan },
+      ["on a scale of -1 to 1, but they reach"] = { model.transcribe, model, samples * 32768 },
+      ["weights all finite?"] = { broken.transcribe, broken, samples },
       ["takes 16000 at a time"] = { model.encode, model, sweep(16001) },
       ["what model:encode(samples) returns"] = { model, IDS },
       ["suppress_tokens has 16, but vocab_size"] = { load, CPU, { suppress_tokens = { 16 } } },
@@ -201,6 +228,169 @@ suite.on_each_device("a small Whisper", function(device)
       suite.assert_fails(function()
         call[1](unpack(call, 2))
       end, "whisper_spec.lua:", cause)
+    end
+  end)
+end)
+
+suite.on_cpu("a small Whisper", function()
+  local folder = Folder.new()
+
+  local function load(...)
+    return models.load(write_model(folder, ...), CPU)
+  end
+
+  it("takes a path, and samples or pieces at the rate that they remember or are given", function()
+    local model = load()
+    local values = audio.resample(sweep(12000), 16000, 48000):totable()[1]
+    local path = folder:write("a.wav", sounds.wav(values, { rate = 48000 }))
+    local opts, at_16_khz = { language = "fr" }, audio.load(path, { rate = 16000 })
+    local text = model:transcribe(at_16_khz, opts)
+    assert.equal(text, (model:transcribe(audio.load(path), opts)))
+    assert.equal(text, (model:transcribe(audio.load(path):clone(), 48000, opts)))
+    assert.equal(text, (model:transcribe(audio.each(path), opts)))
+    assert.equal(text, (model:transcribe(path, opts)))
+    assert.same({ model:detect_language(at_16_khz) }, { model:detect_language(path) })
+  end)
+
+  it("gives no text and no language for silence, steady noise or tones", function()
+    local model = load(nil, { max_source_positions = 100 })
+    local tone = (lumat.arange(1, 30000, CPU) * 0.3):sin()
+    local melody =
+      lumat.concat_cols { tone:cols(1, 9000), tone:cols(1, 9000) * 0, tone:cols(1, 9000) ^ 3 }
+    for _, samples in ipairs { tone * 0, tone, melody, lumat.randn(1, 30000, CPU) / 10 } do
+      assert.same({ "" }, { model:transcribe(samples) })
+      assert.is_nil((model:detect_language(samples)))
+    end
+  end)
+
+  it("takes its default language and task from its folder", function()
+    local samples, plain = sweep(12345), load()
+    local detected = plain:detect_language(samples)
+    local other = detected == "en" and "fr" or "en"
+    local other_id, name = other == "en" and 10 or 11, other == "en" and "English" or "french"
+    local function text_of(language, task)
+      return { plain:transcribe(samples, { language = language, task = task }) }
+    end
+    for _, case in ipairs {
+      { text_of(other), { language = name } },
+      { text_of(other, "translate"), { language = "<|" .. other .. "|>", task = "translate" } },
+      { text_of(other, "translate"), { forced_decoder_ids = { { 1, other_id }, { 2, 12 } } } },
+      { text_of(nil, "translate"), { forced_decoder_ids = { { 1, "NULL" }, { 2, 12 } } } },
+      { text_of(other), {}, { forced_decoder_ids = { { 1, other_id }, { 2, 13 }, { 3, 14 } } } },
+    } do
+      local model = load(case[2], case[3])
+      assert.are_not.same(text_of(), case[1])
+      assert.same(case[1], { model:transcribe(samples) })
+      local overridden = { language = detected, task = "transcribe" }
+      assert.same(text_of(), { model:transcribe(samples, overridden) })
+    end
+  end)
+
+  it("ends a window's text where its folder says", function()
+    local samples = sweep(12345)
+    local text = load():transcribe(samples)
+    for _, changes in ipairs { { max_new_tokens = 3 }, { max_length = 3 } } do
+      assert.equal(text:sub(1, 3), (load(changes):transcribe(samples)))
+    end
+    local last = text:sub(-1)
+    local model = load({ eos_token_id = { 8, last:byte() - ("a"):byte() } })
+    assert.equal(text:sub(1, text:find(last) - 1), (model:transcribe(samples)))
+  end)
+
+  it("refuses by name what its folder asks for in vain", function()
+    for cause, changes in pairs {
+      ["num_beams = 5 is not implemented"] = { num_beams = 5 },
+      ["return_timestamps = true is not"] = { return_timestamps = true },
+      ['language must be one of "en", "fr", got "de"'] = { language = "German" },
+      ["only for a language and a task, but has 3 at"] = { forced_decoder_ids = { { 1, 3 } } },
+    } do
+      local model = load(changes)
+      suite.assert_fails(function()
+        model:transcribe(sweep(999))
+      end, "generation_config.json: ", cause)
+    end
+    for _, case in ipairs {
+      { "preprocessor_config.json", { sampling_rate = 8000 } },
+      { "processor_config.json", { feature_extractor = { sampling_rate = 8000 } } },
+    } do
+      folder:write(case[1], json.encode(case[2]))
+      suite.assert_fails(load, "/" .. case[1] .. ": sampling_rate = 8000 is not implemented")
+    end
+  end)
+
+  it("trains all but its encoder's positions, with its folder's dropout", function()
+    local model, samples = load(nil, { dropout = 0.5 }), sweep(999)
+    local parameters = model:parameters()
+    assert.is_nil(parameters["model.encoder.embed_positions.weight"])
+    local function loss()
+      return logits_of(model, samples):allmean()
+    end
+    local exact = loss():item()
+    model:train()
+    local trained, gradients = lumat.grad(loss, parameters)
+    assert.are_not.equal(exact, trained:item())
+    assert(gradients["model.encoder.conv1.weight"]:norm() > 0)
+  end)
+
+  it("frees each window's memory without a collection", function()
+    local model = load()
+    local function left_after(windows)
+      local path = folder:write("a.wav", sounds.wav(sweep(windows * 16000):totable()[1]))
+      local samples, used = audio.load(path, CPU), {}
+      for k, recording in ipairs { samples, audio.each(path, CPU) } do
+        collectgarbage()
+        collectgarbage("stop")
+        local before = lumat.memory("cpu").in_use
+        model:transcribe(recording)
+        used[k] = lumat.memory("cpu").in_use - before
+        assert.is_false(collectgarbage("isrunning")) -- a full collection would have started it
+      end
+      return used
+    end
+    finally(function()
+      collectgarbage("restart")
+    end)
+    local short, long = left_after(5), left_after(15)
+    for k = 1, 2 do
+      suite.assert_near(short[k], long[k], 4 * 16000)
+    end
+  end)
+end)
+
+local has_model = lfs.attributes((os.getenv("LUMAT_MODELS") or "") .. "/whisper-tiny")
+local with_model = has_model and sounds.recordings[2] and it or pending
+
+suite.on_cpu("whisper-tiny", function()
+  local function noise(seconds, deviation)
+    return lumat.randn(1, seconds * 16000, CPU) * deviation
+  end
+
+  with_model("finds no text in noise or ring tones, and leaves the language to speech", function()
+    local model = models.load("whisper-tiny", CPU)
+    lumat.seed(1)
+    for _, deviation in ipairs { 0.001, 0.01, 0.1 } do
+      assert.equal("", (model:transcribe(noise(60, deviation))))
+    end
+    -- Only the model can tell these two from speech: one is too short, and one not steady.
+    assert.equal("", (model:transcribe(noise(1, 0.001))))
+    assert.equal("", (model:transcribe(lumat.concat_cols { noise(8, 0.1), noise(2, 0) })))
+    local time = lumat.arange(0, 25 * 16000 - 1, CPU) / 16000
+    local rings = ((time * (2 * math.pi * 425)):sin() * 0.3):reshape(5, 5 * 16000)
+    rings:cols(16001):fill(0)
+    local speech = audio.load(sounds.recordings[2], CPU)
+    rings = rings:reshape(1, 25 * 16000) + noise(25, 0.01)
+    local call = lumat.concat_cols { rings, noise(3, 0.01), rings, speech }
+    assert.same({ " He was not an ill-disposed young man.", "en" }, { model:transcribe(call) })
+    assert.equal("en", (model:detect_language(call)))
+  end)
+
+  with_model("is given speech that is faint, or under noise, hum or a tone", function()
+    local is_featureless = require "lumat.audio.is_featureless"
+    local speech, time = audio.load(sounds.recordings[2], CPU), lumat.arange(1, 320000, CPU) / 16000
+    local word = lumat.concat_cols { speech:cols(33001, 41000), lumat.zeros(1, 312000, CPU) }
+    local hum, tone = (time * (2 * math.pi * 50)):sin(), (time * (2 * math.pi * 1000)):sin()
+    for k, samples in ipairs { word / 100, word + noise(20, 0.05), word / 10 + hum, word + tone } do
+      assert(not is_featureless(samples), k)
     end
   end)
 end)
@@ -221,9 +411,6 @@ suite.on_cpu("examples/transcribe.lua", function()
     assert.equal(1, status)
     suite.assert_contains(output, "no.wav: No such file")
   end)
-
-  local has_model = lfs.attributes((os.getenv("LUMAT_MODELS") or "") .. "/whisper-tiny")
-  local with_model = has_model and sounds.recordings[2] and it or pending
 
   -- bench/transcribe.py compares all five recordings.
   with_model("prints the text that transformers gets from whisper-tiny", function()

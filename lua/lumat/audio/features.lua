@@ -26,7 +26,7 @@ end)
 ---@param options lumat.OptionList
 ---@return lumat.OptionList options
 local function with_shared(options)
-  options.rate = { check.POSITIVE, 16000 }
+  options.rate = { check.POSITIVE }
   options.bins = { check.SIZE, 23 }
   options.frame_length = { check.POSITIVE, 25 }
   options.frame_shift = { check.POSITIVE, 10 }
@@ -52,13 +52,16 @@ local MFCC_OPTIONS = with_shared {
 --- of its Fourier transform, and the `top` of the filters in hertz.
 ---@param call string
 ---@param known lumat.OptionList
+---@param samples lumat.Matrix
 ---@param opts? table|number or the rate, which audio.load gives after the samples
 ---@return table
-local function settings_of(call, known, opts, ...)
+local function settings_of(call, known, samples, opts, ...)
+  sound.check_samples(call, samples)
   if type(opts) == "number" then
     opts = { rate = opts }
   end
   local settings = check.options(call, known, opts, ...)
+  settings.rate = sound.rate_of(call, samples, settings.rate)
   local size = math.floor(settings.rate * 0.001 * settings.frame_length)
   local shift = math.floor(settings.rate * 0.001 * settings.frame_shift)
   if size < 2 or size > LONGEST_FRAME or shift < 1 or shift > BLOCK_SAMPLES then
@@ -144,8 +147,7 @@ end
 ---@param opts? audio.FbankOptions|number or only the rate
 ---@return lumat.Matrix
 function features.fbank(samples, opts, ...)
-  sound.check_samples("audio.fbank", samples)
-  local settings = settings_of("audio.fbank", FBANK_OPTIONS, opts, ...)
+  local settings = settings_of("audio.fbank", FBANK_OPTIONS, samples, opts, ...)
   return lumat.scope(analyse_in_blocks, samples, settings)
 end
 
@@ -154,8 +156,7 @@ end
 ---@param opts? audio.MfccOptions|number or only the rate
 ---@return lumat.Matrix
 function features.mfcc(samples, opts, ...)
-  sound.check_samples("audio.mfcc", samples)
-  local settings = settings_of("audio.mfcc", MFCC_OPTIONS, opts, ...)
+  local settings = settings_of("audio.mfcc", MFCC_OPTIONS, samples, opts, ...)
   if settings.ceps > settings.bins then
     check.fail(
       "audio.mfcc",

@@ -6,7 +6,11 @@ local placement = require "lumat.placement"
 
 local sound = {}
 
+--- Of samples that tell none, in hertz.
+sound.USUAL_RATE = 16000
+
 local PIECE_SAMPLES = 65536
+local LOUDEST = 32 -- float recordings may pass 1, but not by 30 dB
 
 local QUALITY = check.kind('"best", "medium" or "fastest"', function(name)
   return name == "best" or name == "medium" or name == "fastest"
@@ -40,55 +44,152 @@ function sound.check_samples(call, samples)
   check.argument(call, "samples", samples, sound.SAMPLES)
 end
 
---- Checks the rate that audio.load and audio.each give after the samples, if it is there.
+--- For a model that would make up words from any other samples.
 ---@param call string
+---@param samples lumat.Matrix
+function sound.check_scale(call, samples)
+  local peak = samples:ncol() == 0 and 0
+    or lumat.scope(function()
+      return samples:detach():abs():max()
+    end)
+  if peak ~= peak or peak == math.huge then
+    check.fail(call, "the samples must be finite, but one is %s", peak)
+  elseif peak > LOUDEST then
+    local format = "the samples must be on a scale of -1 to 1, but they reach %g; "
+      .. "divide 16-bit integers by 32768"
+    check.fail(call, format, peak)
+  end
+end
+
+--- The rate that samples remember, if they come from this library or are a view of such.
+---@param samples lumat.Matrix
+---@return number?
+function sound.remembered_rate(samples)
+  local detached = samples:detach() -- since lumat.grad would ask for the gradient of the rate
+  local rate = internal.rate_of(detached)
+  detached:free()
+  return rate
+end
+
+--- The rate that the samples remember or the caller gives. If there are both, they must agree.
+---@param call string
+---@param samples lumat.Matrix
+---@param given? number
+---@return number
+function sound.rate_of(call, samples, given)
+  local own = sound.remembered_rate(samples)
+  if own and given and own ~= given then
+    local format = "the samples are at %s Hz, not %s; to change that, read the file with "
+      .. "{ rate = %s } or call audio.resample"
+    check.fail(call, format, own, given, given)
+  end
+  return check.argument(call, "the rate", own or given or sound.USUAL_RATE, check.POSITIVE)
+end
+
+--- Takes off the rate that audio.load gives after the samples, if it is there.
+---@return number? rate
 ---@return any ... the other arguments
-function sound.at_16_khz(call, ...)
-  local rate = ...
-  if type(rate) ~= "number" then
+function sound.take_rate(...)
+  if type((...)) == "number" then
     return ...
-  elseif rate ~= 16000 then
+  end
+  return nil, ...
+end
+
+--- Checks samples that must be at 16 kHz, and which their rate may follow.
+---@param call string
+---@param samples any
+---@return any ... the other arguments
+function sound.check_16_khz(call, samples, ...)
+  sound.check_samples(call, samples)
+  local rate = sound.rate_of(call, samples, (sound.take_rate(...)))
+  if rate ~= sound.USUAL_RATE then
     local format = "the rate must be 16000 Hz, got %s; read the file with { rate = 16000 }"
     check.fail(call, format, rate)
   end
-  return select(2, ...)
+  return select(2, sound.take_rate(...))
 end
 
 --- Calls a native function. Its error names the script's call instead.
 ---@param call string
 ---@param native function
----@return any, any
+---@return any ...
 local function on_behalf_of(call, native, ...)
-  local succeeded, first, second = pcall(native, ...)
-  if not succeeded then
-    check.fail(call, "%s", (first:gsub("^lumat%.[%w_]+: ", "")))
+  local results = { pcall(native, ...) }
+  if not results[1] then
+    check.fail(call, "%s", (results[2]:gsub("^lumat%.[%w_]+: ", "")))
   end
-  return first, second
+  return unpack(results, 2)
 end
+
+---@class audio.OpenFile
+---@field next_piece fun(): lumat.Matrix? which may be empty
+---@field rate number
+---@field length number in samples, as far as the headers tell
+---@field file_size integer
 
 ---@param call string
 ---@param path string
 ---@param opts audio.LoadOptions
----@return fun(): lumat.Matrix? next_piece
----@return number rate
+---@return audio.OpenFile
 local function open(call, path, opts)
   check.argument(call, "path", path, check.STRING)
-  local read, rate = on_behalf_of(call, internal.open_sound, path, opts.channel)
-  local resample = (opts.rate or rate) ~= rate
-    and on_behalf_of(call, internal.resampler, rate, opts.rate, opts.quality)
+  local read, rates, seconds, file_size =
+    on_behalf_of(call, internal.open_sound, path, opts.channel)
+  local rate = opts.rate or rates[1]
+  for _, stored in ipairs(opts.rate and {} or rates) do
+    if stored ~= rate then
+      local format = "%s: its parts are at %d and %d Hz; give opts.rate, the one for all of them"
+      check.fail(call, format, path, rate, stored)
+    end
+  end
   local wanted =
     placement(on_behalf_of(call, lumat.empty, 1, 0, { device = opts.device }), opts.dtype)
-  local has_ended = false
 
+  local resample -- for the parts of one rate, whose last piece is short
   local function next_piece()
-    local piece = on_behalf_of(call, read, PIECE_SAMPLES)
-    has_ended = piece:ncol() < PIECE_SAMPLES
-    return (resample and resample(piece, has_ended) or piece):to(wanted)
+    local piece, stored = on_behalf_of(call, read, PIECE_SAMPLES)
+    if not piece then
+      return nil
+    end
+    local is_last = piece:ncol() < PIECE_SAMPLES
+    if stored ~= rate then
+      resample = resample or on_behalf_of(call, internal.resampler, stored, rate, opts.quality)
+      piece = resample(piece, is_last)
+      resample = not is_last and resample or nil
+    end
+    -- A short piece is a view, which would hold the memory of a whole one.
+    return internal.with_rate((is_last and piece:clone() or piece):to(wanted), rate)
   end
-  return function()
-    return not has_ended and lumat.scope(next_piece) or nil
-  end,
-    opts.rate or rate
+  return {
+    next_piece = function()
+      return lumat.scope(next_piece)
+    end,
+    rate = rate,
+    length = seconds * rate,
+    file_size = file_size,
+  }
+end
+
+--- The iterators of audio.each. They hold no matrix between their calls, so a scope harms none.
+---@type table<function, true>
+sound.file_iterators = setmetatable({}, { __mode = "k" })
+
+--- audio.each, for the call of that name.
+---@param call string
+---@param path string
+---@return fun(): lumat.Matrix?, number? next_piece_and_rate
+function sound.pieces_of(call, path, ...)
+  local file = open(call, path, check.options(call, LOAD_OPTIONS, ...))
+  local function next_piece()
+    for piece in file.next_piece do
+      if piece:ncol() > 0 then
+        return piece, file.rate
+      end
+    end
+  end
+  sound.file_iterators[next_piece] = true
+  return next_piece
 end
 
 --- Iterates over a sound file in pieces, so that a long one is never whole in memory.
@@ -96,15 +197,7 @@ end
 ---@param opts? audio.LoadOptions
 ---@return fun(): lumat.Matrix?, number? next_piece_and_rate
 function sound.each(path, opts, ...)
-  local next_piece, rate =
-    open("audio.each", path, check.options("audio.each", LOAD_OPTIONS, opts, ...))
-  return function()
-    for piece in next_piece do
-      if piece:ncol() > 0 then
-        return piece, rate
-      end
-    end
-  end
+  return sound.pieces_of("audio.each", path, opts, ...)
 end
 
 --- A sound file as one row on a scale of -1 to 1, with the channels averaged.
@@ -113,15 +206,38 @@ end
 ---@return lumat.Matrix samples
 ---@return number rate
 function sound.load(path, opts, ...)
-  local next_piece, rate =
-    open("audio.load", path, check.options("audio.load", LOAD_OPTIONS, opts, ...))
+  local call = "audio.load"
+  local chosen = check.options(call, LOAD_OPTIONS, opts, ...)
+  local file = open(call, path, chosen)
+  local function check_length(length)
+    local bytes = length * (chosen.dtype == "double" and 8 or 4)
+    on_behalf_of(call, internal.check_decoded_size, path, file.file_size, bytes)
+  end
+  check_length(file.length)
   return lumat.scope(function()
-    local pieces = {}
-    for piece in next_piece do
-      pieces[#pieces + 1] = piece
+    local pieces, length = {}, 0
+    for piece in file.next_piece do
+      pieces[#pieces + 1], length = piece, length + piece:ncol()
+      check_length(length)
     end
-    return lumat.concat_cols(pieces), rate
+    return internal.with_rate(lumat.concat_cols(pieces), file.rate), file.rate
   end)
+end
+
+--- Samples that remember the rate `to`. If that is `from`, they are no copy.
+---@param call string
+---@param samples lumat.Matrix
+---@param from number
+---@param to number
+---@param quality? audio.Quality
+---@return lumat.Matrix
+function sound.resampled(call, samples, from, to, quality)
+  local result = samples
+  if from ~= to then
+    local resample = on_behalf_of(call, internal.resampler, from, to, quality or "best")
+    result = on_behalf_of(call, resample, samples, true):to(placement(samples))
+  end
+  return on_behalf_of(call, internal.with_rate, result, to)
 end
 
 --- The same sound at another rate. It has no gradient.
@@ -136,11 +252,9 @@ function sound.resample(samples, from, to, opts, ...)
   check.argument(call, "from", from, check.POSITIVE)
   check.argument(call, "to", to, check.POSITIVE)
   local quality = check.options(call, RESAMPLE_OPTIONS, opts, ...).quality
-  if from == to then
-    return samples:clone()
-  end
-  local resample = on_behalf_of(call, internal.resampler, from, to, quality)
-  return on_behalf_of(call, resample, samples, true):to(placement(samples))
+  return lumat.scope(function()
+    return sound.resampled(call, from == to and samples:clone() or samples, from, to, quality)
+  end)
 end
 
 return sound

@@ -95,6 +95,14 @@ function spectrum.fourier_basis(size, points, window)
   return lumat.mul_elem(lumat.concat_rows { angles:cos(), angles:sin() }, weights)
 end
 
+--- The basis for frames of `size` samples under a Hann window. Unlike Kaldi's, it is periodic: it
+--- would be 0 again one sample after the frame.
+spectrum.hann_basis = spectrum.cached(function(size)
+  return spectrum.fourier_basis(size, size, function(position)
+    return 0.5 - 0.5 * math.cos(2 * math.pi * position / size)
+  end)
+end)
+
 ---@param frames lumat.Matrix
 ---@param basis lumat.Matrix from fourier_basis
 ---@return lumat.Matrix power a column for each frequency

@@ -1,5 +1,6 @@
 --- Cuts a recording into stretches of a limited length, in pauses rather than within words.
 local check = require "lumat.check"
+local internal = require("lumat.native").internal
 local lumat = require "lumat"
 local sound = require "lumat.audio.sound"
 local spectrum = require "lumat.audio.spectrum"
@@ -21,6 +22,14 @@ local function quietest_place(samples)
   return first + (loudness:colargmin():item() - 1) * shift + math.floor(size / 2)
 end
 
+--- One row, which remembers the rate of the first piece.
+---@param pieces lumat.Matrix[]
+---@return lumat.Matrix
+local function joined(pieces)
+  local row, rate = check.relay(pcall(lumat.concat_cols, pieces)), sound.remembered_rate(pieces[1])
+  return rate and internal.with_rate(row, rate) or row
+end
+
 ---@param source audio.Source
 ---@param longest integer the most samples of a stretch
 ---@return fun(): lumat.Matrix? next_stretch
@@ -31,7 +40,13 @@ return function(source, longest, ...)
   local has_ended = type(source) ~= "function"
   local pieces = { has_ended and source or nil }
   local length = has_ended and source:ncol() or 0
+  local rest -- the first of the pieces, once a stretch has been cut off
 
+  local function cut_off_stretch()
+    local pending = pieces[2] and joined(pieces) or pieces[1]
+    local cut = length > longest and quietest_place(pending:cols(1, longest)) or length
+    return pending:cols(1, cut), pending:cols(cut + 1):keep()
+  end
   return function()
     while length <= longest and not has_ended do
       local piece = source()
@@ -41,12 +56,15 @@ return function(source, longest, ...)
         length = length + piece:ncol()
       end
     end
-    if length == 0 then
-      return nil
+    local stretch, new_rest
+    if length > 0 then
+      stretch, new_rest = lumat.scope(cut_off_stretch)
+      length = new_rest:ncol()
     end
-    local pending = pieces[2] and check.relay(pcall(lumat.concat_cols, pieces)) or pieces[1]
-    local cut = length > longest and lumat.scope(quietest_place, pending:cols(1, longest)) or length
-    pieces, length = { pending:cols(cut + 1):keep() }, length - cut
-    return pending:cols(1, cut)
+    if rest and not internal.is_recording() then -- a gradient may need it
+      rest:free()
+    end
+    rest, pieces = new_rest, { new_rest }
+    return stretch
   end
 end

@@ -8,26 +8,10 @@ local check = require "lumat.check"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
 local placement = require "lumat.placement"
-local settings = require "lumat.models.settings"
 local sound = require "lumat.audio.sound"
 local transcription = require "lumat.models.transcription"
+local whisper_settings = require "lumat.models.whisper_settings"
 
-local CONFIG = {
-  vocab_size = { check.SIZE, 51865 },
-  num_mel_bins = { check.SIZE, 80 },
-  d_model = { check.SIZE, 384 },
-  activation_function = { activations.NAME, "gelu" },
-  scale_embedding = { settings.one_of(false), false },
-  tie_word_embeddings = { settings.one_of(true), true },
-  encoder_layers = { settings.LAYER_COUNT, 4 },
-  encoder_attention_heads = { check.SIZE, 6 },
-  encoder_ffn_dim = { check.SIZE, 1536 },
-  max_source_positions = { check.SIZE, 1500 },
-  decoder_layers = { settings.LAYER_COUNT, 4 },
-  decoder_attention_heads = { check.SIZE, 6 },
-  decoder_ffn_dim = { check.SIZE, 1536 },
-  max_target_positions = { check.SIZE, 448 },
-}
 local INPUTS = { memory = { check.TABLE }, cache = { KVCache.KIND } }
 
 local SAMPLES_PER_POSITION = 320
@@ -66,34 +50,39 @@ function Block:init(config, side)
   self.final_layer_norm = nn.LayerNorm(size)
   self.fc1, self.fc2 = nn.Linear(size, inner), nn.Linear(inner, size)
   self.activation = activations.of[config.activation_function]
+  self.dropout = nn.Dropout(config.dropout)
+  self.activation_dropout = nn.Dropout(config.activation_dropout)
 end
 
 ---@param x lumat.Matrix
----@param heard? { keys: lumat.Matrix, values: lumat.Matrix } in the decoder, those of the sound
+---@param memory? { keys: lumat.Matrix, values: lumat.Matrix } in the decoder, those of the sound
 ---@param cache? nn.KVCache
 ---@return lumat.Matrix
-function Block:forward(x, heard, cache)
+function Block:forward(x, memory, cache)
   local normed = self.self_attn_layer_norm(x)
   local keys, values = self.self_attn.k_proj(normed), self.self_attn.v_proj(normed)
   if cache then
     keys, values = cache:append(self, keys, values)
   end
-  x = x + self.self_attn(normed, keys, values, heard ~= nil)
-  if heard then
-    x = x + self.encoder_attn(self.encoder_attn_layer_norm(x), heard.keys, heard.values, false)
+  x = x + self.dropout(self.self_attn(normed, keys, values, memory ~= nil))
+  if memory then
+    normed = self.encoder_attn_layer_norm(x)
+    x = x + self.dropout(self.encoder_attn(normed, memory.keys, memory.values, false))
   end
-  return x + self.fc2(self.activation(self.fc1(self.final_layer_norm(x))))
+  local inner = self.activation(self.fc1(self.final_layer_norm(x)))
+  return x + self.dropout(self.fc2(self.activation_dropout(inner)))
 end
 
 local Whisper = nn.class("Whisper", Model)
 Whisper.base_name = "model"
+Whisper.head_name = "proj_out"
 Whisper.unused = { "^proj_out%.weight$" }
 Whisper.cache = KVCache.new
 
 ---@param folder lumat.ModelFolder
 function Whisper:init(folder)
   folder:architecture("WhisperForConditionalGeneration", "WhisperModel")
-  local config = folder:settings("config.json", CONFIG)
+  local config = whisper_settings.network(folder)
   local size = config.d_model
   local function stack(side, positions)
     folder:quotient(config, "d_model", side .. "_attention_heads")
@@ -106,22 +95,49 @@ function Whisper:init(folder)
     return { embed_positions = embed_positions, layers = layers, layer_norm = nn.LayerNorm(size) }
   end
   local encoder = stack("encoder", config.max_source_positions)
+  nn.buffer(encoder.embed_positions.weight) -- sines and cosines, which are not trained
   encoder.conv1 = nn.Conv1d(config.num_mel_bins, size, 3, { padding = 1 })
   encoder.conv2 = nn.Conv1d(size, size, 3, { padding = 1, stride = 2 })
   local decoder = stack("decoder", config.max_target_positions)
   decoder.embed_tokens = nn.Embedding(config.vocab_size, size)
+  self.dropout = nn.Dropout(config.dropout)
   self.model = { encoder = encoder, decoder = decoder }
   self.bins, self.context = config.num_mel_bins, config.max_target_positions
   self.window = config.max_source_positions * SAMPLES_PER_POSITION
-  self.tokens = transcription.read_tokens(folder, config.vocab_size)
+  self.tokens = whisper_settings.tokens(folder, config.vocab_size)
+  self.decoding = whisper_settings.decoding(folder, self.tokens)
+  if not config.tie_word_embeddings then
+    self:add_head()
+  end
+end
+
+---@return nn.Class
+function Whisper:token_embeddings()
+  return self.model.decoder.embed_tokens
+end
+
+--- Gives the model a head of its own, in place of the embeddings.
+function Whisper:add_head()
+  local embeddings = self:token_embeddings()
+  self.proj_out = nn.Linear(embeddings.size, embeddings.count, { bias = false })
+end
+
+---@param set lumat.SetSetting
+function Whisper:update_settings(set)
+  Model.update_settings(self, set)
+  set("config.json", "vocab_size", self:token_embeddings().weight:nrow())
+  set("config.json", "tie_word_embeddings", not self.proj_out)
+  set("config.json", "encoder_layers", #self.model.encoder.layers)
+  set("config.json", "num_hidden_layers", #self.model.encoder.layers) -- its other name
+  set("config.json", "decoder_layers", #self.model.decoder.layers)
 end
 
 --- What the decoder attends to: each of its layers' keys and values for a window of sound.
 ---@param samples lumat.Matrix one row at 16 kHz, which is padded to `model.window` samples
 ---@return table memory
 function Whisper:encode(samples, ...)
-  sound.check_samples("Whisper:encode", samples)
-  check.no_more("Whisper:encode", sound.at_16_khz("Whisper:encode", ...))
+  check.no_more("Whisper:encode", sound.check_16_khz("Whisper:encode", samples, ...))
+  sound.check_scale("Whisper:encode", samples)
   if samples:ncol() > self.window then
     local format = "there are %d samples, but the model takes %d at a time"
     check.fail("Whisper:encode", format, samples:ncol(), self.window)
@@ -132,7 +148,7 @@ function Whisper:encode(samples, ...)
     local padding = lumat.zeros(1, self.window - samples:ncol(), placement(positions))
     local padded = lumat.concat_cols { samples:to(placement(positions)), padding }
     local features = audio.log_mel(padded, { bins = self.bins })
-    return encoder.conv2(encoder.conv1(features):gelu()):gelu() + positions
+    return self.dropout(encoder.conv2(encoder.conv1(features):gelu()):gelu() + positions)
   end)
   for _, layer in ipairs(encoder.layers) do
     x = lumat.scope(layer, x)
@@ -155,11 +171,12 @@ function Whisper:forward(ids, ...)
     check.fail("Whisper", "the option memory must be what model:encode(samples) returns")
   end
   return lumat.scope(function()
-    local x = decoder.embed_tokens(ids) + decoder.embed_positions(batch:positions())
+    local x = self.dropout(decoder.embed_tokens(ids) + decoder.embed_positions(batch:positions()))
     for k, layer in ipairs(decoder.layers) do
       x = layer(x, batch.memory[k], batch.cache)
     end
-    return lumat.linear(decoder.layer_norm(x), decoder.embed_tokens.weight)
+    x = decoder.layer_norm(x)
+    return self.proj_out and self.proj_out(x) or lumat.linear(x, decoder.embed_tokens.weight)
   end)
 end
 

@@ -5,6 +5,9 @@
 --- One row of samples, or a function that gives a recording's pieces and then nil.
 ---@alias audio.Source lumat.Matrix|fun(): lumat.Matrix?
 
+--- That, or the path of a sound file.
+---@alias lumat.Recording audio.Source|string
+
 ---@class audio.LoadOptions
 ---@field rate? number resample to this many samples a second
 ---@field quality? audio.Quality of the resampling
@@ -13,7 +16,7 @@
 ---@field device? lumat.Device
 
 ---@class audio.FbankOptions
----@field rate? number of the samples, in hertz
+---@field rate? number of the samples in hertz, unless they remember it
 ---@field bins? integer
 ---@field frame_length? number in milliseconds
 ---@field frame_shift? number in milliseconds
@@ -32,5 +35,5 @@
 ---@field cepstral_lifter? number
 
 ---@class lumat.TranscribeOptions
----@field language? string a code such as "en"; by default it is detected
+---@field language? string a code such as "en"; by default the folder's, or else it is detected
 ---@field task? "transcribe"|"translate"

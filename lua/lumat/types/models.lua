@@ -46,9 +46,9 @@
 ---@field cache fun(self: lumat.Model): nn.KVCache
 ---@field generate fun(self: lumat.Model, text: string, opts?: lumat.GenerateOptions): lumat.Pieces
 ---@field chat fun(self: lumat.Model, messages: lumat.Message[], opts?: lumat.GenerateOptions): lumat.Pieces
----@field transcribe fun(self: lumat.Model, recording: audio.Source, opts?: lumat.TranscribeOptions): string, string?
----@field stream fun(self: lumat.Model, recording: audio.Source, opts?: lumat.TranscribeOptions): (fun(): string?, string?)
----@field detect_language fun(self: lumat.Model, samples: lumat.Matrix): string, number
+---@field transcribe fun(self: lumat.Model, recording: lumat.Recording, opts?: lumat.TranscribeOptions): string, string?
+---@field stream fun(self: lumat.Model, recording: lumat.Recording, opts?: lumat.TranscribeOptions): (fun(): string?, string?)
+---@field detect_language fun(self: lumat.Model, recording: lumat.Recording): string?, number?
 ---@field encode fun(self: lumat.Model, samples: lumat.Matrix): table Whisper's memory of them
 ---@field window integer the most samples that Whisper encodes at a time
 ---@field save_pretrained fun(self: lumat.Model, folder: string)

@@ -1,9 +1,7 @@
-// A sound file of any format that libsndfile reads, as one channel.
+// A sound file as one channel, with all its parts one after the other.
 #pragma once
 
-#include <memory>
-
-#include "matrix/io/common.h"
+#include "matrix/io/sound/decoder.h"
 
 namespace lumat::io {
 
@@ -11,21 +9,29 @@ class SoundFile {
  public:
   // Channels count from 0. Without one, all are averaged.
   SoundFile(const std::string& path, std::optional<Index> channel);
-  SoundFile(SoundFile&&) noexcept;
-  ~SoundFile();
 
   const std::string& path() const { return path_; }
-  int rate() const;
-  // The next samples as a row of doubles, with fewer than `count` only at the end.
-  Matrix read(Index count);
+  Index file_size() const { return file_->size(); }
+  // Of each part.
+  const std::vector<SoundFormat>& formats() const { return formats_; }
+
+  bool has_ended() const { return current_ == parts_.size(); }
+  // Of the next samples. Neither this nor read() may be called at the end.
+  int rate() const { return formats_[current_].rate; }
+  // Puts the next samples into a row of doubles on the CPU, and returns their number. They fill it
+  // unless the file ends, or a part of another rate follows.
+  Index read(const Matrix& samples);
 
  private:
-  struct Decoder;
+  std::unique_ptr<SoundDecoder> open_part(std::size_t number) const;
 
   std::string path_;
   std::optional<Index> channel_;
-  std::unique_ptr<Decoder> decoder_;
-  Index samples_read_ = 0;
+  std::unique_ptr<InputFile> file_;  // which the decoder points to, also after a move
+  std::vector<SoundPart> parts_;
+  std::vector<SoundFormat> formats_;
+  std::size_t current_ = 0;
+  std::unique_ptr<SoundDecoder> decoder_;
 };
 
 }  // namespace lumat::io
