@@ -11,6 +11,8 @@ description = {
 }
 
 supported_platforms = { "linux" }
+-- Chat templates also need LPeg, from the rock lpeg or Debian's lua-lpeg. It is loaded at first use
+-- and is not listed here, since LuaRocks would not see Debian's and would need the network.
 dependencies = { "lua == 5.1" }
 
 -- LuaRocks's own "cmake" type would compile one file at a time.
