@@ -50,8 +50,8 @@ struct Grouping {
 Grouping group_by_sorting(const Matrix& group_of_row, Index groups) {
   const Placement doubles = group_of_row.placement_as(DType::float64);
   const Sorted sorted = rowsort(to(group_of_row, doubles), Order::ascending);
-  return {sorted.indices, searchsorted(nullptr, sorted.values,
-                                       arange(1, static_cast<double>(groups + 1), doubles))};
+  return {sorted.indices, search_unchecked(nullptr, sorted.values,
+                                           arange(1, static_cast<double>(groups + 1), doubles))};
 }
 
 // For the CPU, where it takes a fraction of a sort's time.

@@ -49,6 +49,10 @@ Matrix searchsorted(Target out, const Matrix& sorted_row, const Matrix& a) {
   check_real(a.dtype());
   if (sorted_row.rows() != 1) fail("sorted_row must be one row, got ", sorted_row.shape());
   check_ascends(sorted_row);
+  return search_unchecked(out, sorted_row, a);
+}
+
+Matrix search_unchecked(Target out, const Matrix& sorted_row, const Matrix& a) {
   return produce(out, a.shape(), a.placement_as(DType::int64), reading(a, &sorted_row),
                  [&](const Matrix& result) {
                    if (sorted_row.empty()) return fill(result, 1);
