@@ -37,7 +37,8 @@ function check.relay(succeeded, ...)
     and (
       problem:match("^lumat%.[%w_]+: .*")
       or problem:match("^[^\n]-lumat/nn/[%w_/.]+:%d+: (.*)")
-      or problem:match("^[^\n]-lumat/models/[%w_.]+:%d+: (.*)")
+      or problem:match("^[^\n]-lumat/models/[%w_/.]+:%d+: (.*)")
+      or problem:match("^[^\n]-lumat/generate/[%w_.]+:%d+: (.*)")
     )
   if message then
     raise(message)

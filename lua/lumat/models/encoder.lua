@@ -5,7 +5,7 @@ local Model = require "lumat.models.model"
 local check = require "lumat.check"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
-local pooling = require "lumat.models.pooling"
+local pooling = require "lumat.models.blocks.pooling"
 local settings = require "lumat.models.settings"
 
 -- Enough rows for fast products, and few enough that the temporaries stay small.

@@ -1,20 +1,20 @@
 --- lumat.models: pretrained models, from folders as Hugging Face publishes them.
-local Folder = require "lumat.models.folder"
+local Folder = require "lumat.models.loading.folder"
 local autocast = require "lumat.autocast"
 local check = require "lumat.check"
-local file_names = require "lumat.models.file_names"
-local folder_update = require "lumat.models.folder_update"
-local load_weights = require "lumat.models.load_weights"
+local file_names = require "lumat.models.loading.file_names"
+local folder_update = require "lumat.models.loading.folder_update"
+local load_weights = require "lumat.models.loading.load_weights"
 local lumat = require "lumat"
-local outline = require "lumat.models.outline"
+local outline = require "lumat.models.loading.outline"
 local set_precision = require "lumat.models.precision"
 local settings = require "lumat.models.settings"
 
 --- The module for each `model_type` of config.json.
 local FAMILIES = {
-  bert = "lumat.models.bert",
-  gpt2 = "lumat.models.gpt2",
-  llama = "lumat.models.llama",
+  bert = "lumat.models.families.bert",
+  gpt2 = "lumat.models.families.gpt2",
+  llama = "lumat.models.families.llama",
   whisper = "lumat.models.whisper",
 }
 

@@ -4,7 +4,7 @@ local Layer = require "lumat.nn.layer"
 local check = require "lumat.check"
 local members = require "lumat.nn.members"
 local nn = require "lumat.nn"
-local save_pretrained = require "lumat.models.save_pretrained"
+local save_pretrained = require "lumat.models.loading.save_pretrained"
 
 local Model = nn.class("Model")
 

@@ -1,5 +1,5 @@
 --- lumat.tokenizer: between text and the ids of a pretrained model, which count from 1.
-local Folder = require "lumat.models.folder"
+local Folder = require "lumat.models.loading.folder"
 local check = require "lumat.check"
 local fill_template = require "lumat.tokenizer.template"
 local json = require "lumat.json"

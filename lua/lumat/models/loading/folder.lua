@@ -1,7 +1,7 @@
 --- A model's folder, while it is being loaded.
 local check = require "lumat.check"
-local file_names = require "lumat.models.file_names"
-local folder_update = require "lumat.models.folder_update"
+local file_names = require "lumat.models.loading.file_names"
+local folder_update = require "lumat.models.loading.folder_update"
 local json = require "lumat.json"
 local lumat = require "lumat"
 local settings = require "lumat.models.settings"

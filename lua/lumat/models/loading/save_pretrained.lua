@@ -1,12 +1,12 @@
 --- model:save_pretrained: writes a folder that both models.load and transformers read.
-local Folder = require "lumat.models.folder"
+local Folder = require "lumat.models.loading.folder"
 local check = require "lumat.check"
-local file_names = require "lumat.models.file_names"
-local folder_update = require "lumat.models.folder_update"
+local file_names = require "lumat.models.loading.file_names"
+local folder_update = require "lumat.models.loading.folder_update"
 local internal = require("lumat.native").internal
 local json = require "lumat.json"
 local members = require "lumat.nn.members"
-local outline = require "lumat.models.outline"
+local outline = require "lumat.models.loading.outline"
 
 local WEIGHTS, RESCUED_WEIGHTS = "model.safetensors", "rescued.safetensors"
 

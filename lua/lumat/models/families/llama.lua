@@ -4,7 +4,7 @@ local activations = require "lumat.models.activations"
 local check = require "lumat.check"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
-local rope_options = require "lumat.models.rope_options"
+local rope_options = require "lumat.models.blocks.rope_options"
 local settings = require "lumat.models.settings"
 
 local CONFIG = {

@@ -1,12 +1,12 @@
 --- The loop behind generate and chat: from a prompt's ids to pieces of text.
 local KVCache = require "lumat.nn.kv_cache"
-local cached_prompts = require "lumat.models.cached_prompts"
+local cached_prompts = require "lumat.generate.cached_prompts"
 local check = require "lumat.check"
 local generation_config = require "lumat.models.generation_config"
 local lumat = require "lumat"
-local sampling = require "lumat.models.sampling"
+local sampling = require "lumat.generate.sampling"
 local settings = require "lumat.models.settings"
-local text_until = require "lumat.models.stop_strings"
+local text_until = require "lumat.generate.stop_strings"
 
 local generation = {}
 

@@ -1,7 +1,7 @@
 --- Builds a model with placeholders for its weights, and checks that all of its folder fits it.
 local check = require "lumat.check"
 local fit = require "lumat.nn.fit"
-local load_weights = require "lumat.models.load_weights"
+local load_weights = require "lumat.models.loading.load_weights"
 local members = require "lumat.nn.members"
 local tokenizer = require "lumat.tokenizer"
 local weights = require "lumat.nn.weights"

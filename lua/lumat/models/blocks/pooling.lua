@@ -2,8 +2,8 @@
 --- say. Without them, it is the mean.
 local Batch = require "lumat.models.batch"
 local check = require "lumat.check"
-local file_names = require "lumat.models.file_names"
-local folder_update = require "lumat.models.folder_update"
+local file_names = require "lumat.models.loading.file_names"
+local folder_update = require "lumat.models.loading.folder_update"
 local lumat = require "lumat"
 local placement = require "lumat.placement"
 local settings = require "lumat.models.settings"
