@@ -39,6 +39,29 @@ describe("nginx", function()
     end
   end)
 
+  it("gives each worker its own random numbers, which the master's seed repeats", function()
+    local configuration = [[
+      lua_shared_dict draws 1m;
+      init_by_lua_block { require("lumat").seed(1) }
+      init_worker_by_lua_block {
+        ngx.shared.draws:set(ngx.worker.id(), require("lumat").rand(1, 1):item())
+      }
+      server {
+        listen 127.0.0.1:8080;
+        location / {
+          content_by_lua_block {
+            while #ngx.shared.draws:get_keys() < 2 do ngx.sleep(0.01) end
+            ngx.print(ngx.shared.draws:get(0), " ", (ngx.shared.draws:get(1)))
+          }
+        }
+      }
+    ]]
+    local output = answers(configuration, "/")
+    local first, second = output:match("^([%d.]+) ([%d.]+)$")
+    assert(first and first ~= second, output)
+    assert.equal(output, answers(configuration, "/"))
+  end)
+
   it("uses threads in its workers, after its master has", function()
     local configuration = [[
       init_by_lua_block {
