@@ -117,7 +117,7 @@ struct Kernels {
 
   // For float.
   Kernel<void(const Quantized& out, View in)> quantize;
-  Kernel<void(View out, const Quantized& in)> dequantize;
+  Kernel<void(View out, const Quantized& in, const Index* rows)> dequantize;  // null for all rows
   Kernel<void(View out, View x, const Quantized& weight, LinearOptions)> quantized_linear;
 
   // For double.

@@ -1,62 +1,75 @@
-// Weights of 8 bits a value. A block of 16 values has one scale, a bfloat16.
-//
-// A row is cut into groups of 128 values, and each group into 8 blocks that take pairs of values in
-// turn: block b has the values 2b and 2b + 1 of every 16. A vector instruction that multiplies and
-// adds neighbouring pairs then sums each block in a lane of its own. Longer blocks would let one
-// outlier cost its neighbours more than 1% of its own size.
-//
-// In memory a row has its values, padded with zeros to a multiple of 16, and then its scales.
+// Quantized weights, in GGUF's layouts. A row is a run of blocks, each of which has some small
+// integers and the scales that turn them into values. block_formats.inc reads each layout.
 #pragma once
 
 #include "kernels/half.h"
 
+// X(name in Lua, the struct in block_formats.inc, number in GGUF, values and bytes of a block)
+#define LUMAT_BLOCK_FORMATS(X) \
+  X(q8, Q8, 8, 32, 34)         \
+  X(q4, Q4, 2, 32, 18)         \
+  X(q4_1, Q41, 3, 32, 20)      \
+  X(q5_0, Q50, 6, 32, 22)      \
+  X(q5_1, Q51, 7, 32, 24)      \
+  X(q4_k, Q4K, 12, 256, 144)   \
+  X(q5_k, Q5K, 13, 256, 176)   \
+  X(q6_k, Q6K, 14, 256, 210)   \
+  X(iq4_nl, Iq4Nl, 20, 32, 18)
+
 namespace lumat {
 
-struct Quantized {
-  static constexpr Index kRun = 16;  // values that hold one pair of each block
-  static constexpr Index kBlocksPerGroup = 8;
-  static constexpr Index kGroup = 128;
+#define LUMAT_ENUMERATOR(format, ...) format,
+enum class BlockFormat : std::uint8_t { LUMAT_BLOCK_FORMATS(LUMAT_ENUMERATOR) };
+#undef LUMAT_ENUMERATOR
 
-  std::int8_t* data;  // aligned to 16 bytes
+struct BlockFormatTraits {
+  const char* name;
+  int gguf_type;
+  Index values;
+  Index bytes;
+
+  // A last block is padded with zeros.
+  constexpr Index row_bytes(Index cols) const { return ceil_div(cols, values) * bytes; }
+};
+
+#define LUMAT_TRAITS(format, Layout, gguf_type, values, bytes) {#format, gguf_type, values, bytes},
+inline constexpr BlockFormatTraits kBlockFormats[] = {LUMAT_BLOCK_FORMATS(LUMAT_TRAITS)};
+#undef LUMAT_TRAITS
+
+constexpr const BlockFormatTraits& traits(BlockFormat format) {
+  return kBlockFormats[static_cast<int>(format)];
+}
+
+// Kernels work on groups of so many values, whatever the size of a block. They round the input of a
+// product to 8 bits, with a scale for each group.
+inline constexpr int kGroup = 32;
+inline constexpr int kWordsOfGroup = kGroup / 4;
+
+struct Quantized {
+  std::uint8_t* data;  // aligned to 2 bytes
   Index rows;
   Index cols;
+  Index row_bytes;
+  BlockFormat format;
 
-  LUMAT_ANY_DEVICE Index padded_cols() const { return round_up(cols, kRun); }
   LUMAT_ANY_DEVICE Index groups() const { return ceil_div(cols, kGroup); }
-  LUMAT_ANY_DEVICE Index row_bytes() const {
-    return padded_cols() + groups() * kBlocksPerGroup * 2;
-  }
-  LUMAT_ANY_DEVICE std::int8_t* values(Index row) const { return data + row * row_bytes(); }
-  LUMAT_ANY_DEVICE BFloat16* scales(Index row) const {
-    return reinterpret_cast<BFloat16*>(values(row) + padded_cols());
-  }
+  LUMAT_ANY_DEVICE std::uint8_t* row(Index i) const { return data + i * row_bytes; }
   LUMAT_ANY_DEVICE Quantized some_rows(Index first, Index count) const {
-    return {values(first), count, cols};
-  }
-  // The position of a value's scale among those of its row.
-  LUMAT_ANY_DEVICE static Index block_of(Index col) {
-    return col / kGroup * kBlocksPerGroup + col % kRun / 2;
+    return {row(first), count, cols, row_bytes, format};
   }
 };
+
+// The formats that lumat makes, and the largest magnitude that a block's scale lets each hold.
+constexpr bool can_quantize_to(BlockFormat format) {
+  return format == BlockFormat::q8 || format == BlockFormat::q4;
+}
+constexpr double largest_in(BlockFormat format) {
+  return 65504.0 * (format == BlockFormat::q8 ? 127 : 8);
+}
 
 // As integers, the magnitudes of floats are in order, with NaN as the largest.
 LUMAT_ANY_DEVICE std::int32_t magnitude_bits(float value) {
   return static_cast<std::int32_t>(cast_bits<std::uint32_t>(value) & ~kFloatSign);
-}
-
-// The scale of a block with that largest magnitude, which then becomes 127. So quantizing restored
-// values changes nothing. A subnormal scale is coarser, and is rounded up.
-LUMAT_ANY_DEVICE BFloat16 block_scale(float largest) {
-  const auto bits = cast_bits<std::uint32_t>(largest / 127);
-  if (bits >= kFloatInfinity) return {0x7fc0};
-  const bool is_subnormal = bits < 0x00800000;
-  return {
-      static_cast<unsigned short>(is_subnormal ? (bits + 0xffff) >> 16 : shift_rounding(bits, 16))};
-}
-
-// A scale of 0 or NaN gives 0.
-LUMAT_ANY_DEVICE std::int8_t quantize_value(float value, float scale) {
-  return static_cast<std::int8_t>(static_cast<int>(scale > 0 ? std::rint(value / scale) : 0));
 }
 
 }  // namespace lumat

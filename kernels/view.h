@@ -11,10 +11,12 @@
 #define LUMAT_BOTH_SIDES __host__ __device__
 #define LUMAT_UNROLL _Pragma("unroll")
 #define LUMAT_UNROLL_BY_4 _Pragma("unroll 4")
+#define LUMAT_UNROLL_ON_GPU LUMAT_UNROLL
 #else
 #define LUMAT_BOTH_SIDES
 #define LUMAT_UNROLL _Pragma("GCC unroll 32")
 #define LUMAT_UNROLL_BY_4
+#define LUMAT_UNROLL_ON_GPU _Pragma("GCC unroll 1")  // so that the loop is vectorized
 #endif
 #define LUMAT_ANY_DEVICE LUMAT_BOTH_SIDES inline __attribute__((always_inline))
 

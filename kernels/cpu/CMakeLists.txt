@@ -31,7 +31,8 @@ if(LUMAT_NATIVE)
 endif()
 
 if(LUMAT_EMULATED)
-  set_property(SOURCE bfloat16_tiles.cpp extensions.cpp PROPERTY COMPILE_DEFINITIONS LUMAT_EMULATED)
+  set_property(SOURCE bfloat16_tiles.cpp extensions.cpp quantized/quantized.cpp
+               PROPERTY COMPILE_DEFINITIONS LUMAT_EMULATED)
 endif()
 
 if(LUMAT_SANITIZE)

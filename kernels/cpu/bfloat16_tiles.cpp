@@ -58,7 +58,8 @@ LUMAT_AVX512_BF16 void multiply_with_avx512(float* sums, const Pair* a, const Pa
 }  // namespace
 
 const BFloat16Tiles* best_bfloat16_tiles() {
-  static constexpr BFloat16Tiles kAmx{"AMX", amx::start, amx::stop, multiply_with_amx};
+  static constexpr BFloat16Tiles kAmx{"AMX", [] { amx::start(amx::kWhole); }, amx::stop,
+                                      multiply_with_amx};
   static constexpr BFloat16Tiles kAvx512{"AVX-512 bfloat16", [] {}, [] {}, multiply_with_avx512};
   if (can_use(Extension::amx)) return &kAmx;
   return can_use(Extension::avx512_bf16) ? &kAvx512 : nullptr;

@@ -1,6 +1,7 @@
 #include "kernels/cpu/extensions.h"
 
 #include <hwy/targets.h>
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -19,7 +20,8 @@
 namespace lumat::cpu {
 namespace {
 
-constexpr std::array<std::string_view, 2> kNames{"AMX", "AVX512_BF16"};
+constexpr std::array<std::string_view, 5> kNames{"AMX", "AVX512_BF16", "AVX512_VNNI", "AVX_VNNI",
+                                                 "DOTPROD"};
 using Extensions = std::bitset<kNames.size()>;
 
 std::optional<Extensions> requested() {
@@ -61,13 +63,31 @@ bool can_start_amx() {
   return can;
 }
 
+bool has_avx_vnni() {
+  static const bool has = [] {
+    unsigned a = 0, b = 0, c = 0, d = 0;
+    __get_cpuid_count(7, 1, &a, &b, &c, &d);
+    return (a & 1U << 4) != 0;
+  }();
+  return has;
+}
+
 bool is_at_hand(Extension extension) {
   static const bool has_avx512 = (hwy::SupportedTargets() & HWY_AVX3) != 0;
   switch (extension) {
     case Extension::amx: return has_avx512 && can_start_amx();
     case Extension::avx512_bf16: return has_avx512 && __builtin_cpu_supports("avx512bf16") != 0;
+    case Extension::avx512_vnni: return has_avx512 && __builtin_cpu_supports("avx512vnni") != 0;
+    case Extension::avx_vnni: return has_avx_vnni();
+    case Extension::dot_product: break;
   }
   return false;
+}
+
+#elif defined(__aarch64__)
+
+bool is_at_hand(Extension extension) {
+  return extension == Extension::dot_product && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
 }
 
 #else

@@ -5,7 +5,7 @@
 
 namespace lumat::cpu {
 
-enum class Extension : std::uint8_t { amx, avx512_bf16 };
+enum class Extension : std::uint8_t { amx, avx512_bf16, avx512_vnni, avx_vnni, dot_product };
 
 // Whether kernels may use it. LUMAT_EXTENSIONS can narrow the choice, and so can LUMAT_SIMD.
 bool can_use(Extension extension);

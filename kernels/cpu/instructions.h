@@ -4,6 +4,23 @@
 
 #include "kernels/view.h"
 
+namespace lumat::cpu::amx {
+
+// The shapes of the eight registers, each of up to 16 rows of 64 bytes.
+struct alignas(64) Shapes {
+  std::uint8_t palette = 1;
+  std::uint8_t reserved[15]{};
+  std::uint16_t row_bytes[16];
+  std::uint8_t rows[16];
+};
+
+inline constexpr Shapes kWhole{.row_bytes{64, 64, 64, 64, 64, 64, 64, 64},
+                               .rows{16, 16, 16, 16, 16, 16, 16, 16}};
+// Two each of sums, of a and of b, for a depth of 32 bytes.
+inline constexpr Shapes kForGroups{.row_bytes{64, 64, 32, 32, 64, 64}, .rows{16, 16, 16, 16, 8, 8}};
+
+}  // namespace lumat::cpu::amx
+
 #if defined(LUMAT_EMULATED)
 
 #define LUMAT_HAS_X86_EXTENSIONS
@@ -14,21 +31,20 @@
 #define LUMAT_HAS_X86_EXTENSIONS
 #include <immintrin.h>
 
-// Eight registers of 16 rows of 64 bytes. These are assembly, since GCC 12's intrinsics do not tell
-// the compiler which memory they read.
+// Each 32-bit lane of the sums gains the products of its four unsigned and four signed bytes. It is
+// assembly, since the code around it is compiled for processors that may lack the instruction.
+#define LUMAT_ADD_UNSIGNED_BYTE_PRODUCTS(sums, of_unsigned, of_signed)                  \
+  if constexpr (sizeof(sums) == 64) {                                                   \
+    asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(of_unsigned), "v"(of_signed));         \
+  } else {                                                                              \
+    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(of_unsigned), "x"(of_signed)); \
+  }
+
+// These are assembly too, since GCC 12's intrinsics do not tell the compiler which memory they
+// read.
 namespace lumat::cpu::amx {
 
-inline void start() {
-  struct alignas(64) Configuration {
-    std::uint8_t palette = 1;
-    std::uint8_t reserved[15]{};
-    std::uint16_t row_bytes[16]{64, 64, 64, 64, 64, 64, 64, 64};
-    std::uint8_t rows[16]{16, 16, 16, 16, 16, 16, 16, 16};
-  };
-  static constexpr Configuration kConfiguration;
-  asm volatile("ldtilecfg %0" : : "m"(kConfiguration));
-}
-
+inline void start(const Shapes& shapes) { asm volatile("ldtilecfg %0" : : "m"(shapes)); }
 inline void stop() { asm volatile("tilerelease"); }
 
 template <int kTile>
@@ -53,6 +69,12 @@ void store(void* to, Index row_bytes) {
 template <int kSums, int kA, int kB>
 void add_pair_products() {
   asm volatile("tdpbf16ps %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "n"(kSums), "n"(kA), "n"(kB));
+}
+
+// The same for integer sums, and words of four bytes that are signed in a and unsigned in b.
+template <int kSums, int kA, int kB>
+void add_byte_products() {
+  asm volatile("tdpbsud %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "n"(kSums), "n"(kA), "n"(kB));
 }
 
 }  // namespace lumat::cpu::amx

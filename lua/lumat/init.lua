@@ -15,6 +15,18 @@ local function on_demand(module, field)
   end
 end
 
+local concat_matrices = core.module.concat_rows
+
+---@param list lumat.Matrix[]|lumat.Quantized[]
+---@return lumat.Matrix|lumat.Quantized
+function core.module.concat_rows(list, ...)
+  local quantized = type(list) == "table" and package.loaded["lumat.quantized"]
+  if quantized and quantized.KIND.accepts(list[1]) and select("#", ...) == 0 then
+    return quantized.concat_rows(list)
+  end
+  return concat_matrices(list, ...)
+end
+
 core.matrix_metatable.__index = element_access.index
 core.matrix_metatable.__newindex = element_access.refuse_assignment
 core.matrix_methods.keep = on_demand("lumat.scope", "keep")

@@ -1,18 +1,22 @@
---- lumat.quantize: a read-only weight of 8 bits a value.
+--- lumat.quantize: a read-only weight in one of the block formats of kernels/quantized.h.
 local check = require "lumat.check"
-local internal = require("lumat.native").internal
+local native = require "lumat.native"
+
+local internal = native.internal
 
 ---@class lumat.Quantized
----@field [1] lumat.Matrix the bytes of each row, as ints
+---@field [1] lumat.Matrix the bytes of each row, as 16-bit words
 ---@field [2] integer the number of columns
+---@field [3] lumat.BlockFormat
 local Quantized = {}
 Quantized.__index = Quantized
 
----@param bytes lumat.Matrix
+---@param words lumat.Matrix
 ---@param ncol integer
+---@param format lumat.BlockFormat
 ---@return lumat.Quantized
-local function new(bytes, ncol)
-  return setmetatable({ bytes, ncol }, Quantized)
+local function new(words, ncol, format)
+  return setmetatable({ words, ncol, format }, Quantized)
 end
 
 ---@return integer nrow, integer ncol
@@ -30,9 +34,9 @@ function Quantized:ncol()
   return self[2]
 end
 
----@return "q8"
-function Quantized.dtype()
-  return "q8"
+---@return lumat.BlockFormat
+function Quantized:dtype()
+  return self[3]
 end
 
 ---@return string
@@ -44,8 +48,15 @@ end
 ---@return lumat.Quantized
 function Quantized:to(opts, ...)
   local wanted = check.options("quantized:to", { device = { check.STRING } }, opts, ...)
-  local bytes = check.relay(pcall(self[1].to, self[1], wanted))
-  return bytes == self[1] and self or new(bytes, self[2])
+  local words = check.relay(pcall(self[1].to, self[1], wanted))
+  return words == self[1] and self or new(words, self[2], self[3])
+end
+
+---@param first integer
+---@param last? integer
+---@return lumat.Quantized view
+function Quantized:rows(first, last, ...)
+  return new(check.relay(pcall(self[1].rows, self[1], first, last, ...)), self[2], self[3])
 end
 
 ---@return lumat.Matrix floats
@@ -57,10 +68,10 @@ end
 ---@return lumat.Matrix floats
 function Quantized:take_rows(idx, ...)
   check.no_more("quantized:take_rows", ...)
-  local bytes = check.relay(pcall(self[1].take_rows, self[1], idx))
-  local rows = internal.dequantize(new(bytes, self[2]))
-  bytes:free()
-  return rows
+  if idx == nil then
+    check.fail("quantized:take_rows", "idx must be a list or a matrix, got nil")
+  end
+  return check.relay(pcall(internal.dequantize, self, idx))
 end
 
 ---@return lumat.Quantized self
@@ -71,23 +82,40 @@ end
 
 ---@return string
 function Quantized:__tostring()
-  return ("%dx%d q8 weight on %s"):format(self:nrow(), self:ncol(), self:device())
+  return ("%dx%d %s weight on %s"):format(self:nrow(), self:ncol(), self[3], self:device())
 end
 
-local quantized = {}
+local quantized = { from_words = new }
 
 quantized.KIND = check.kind("a weight from lumat.quantize", function(value)
   return getmetatable(value) == Quantized and check.is_live_matrix(value[1])
 end)
 
-for name in ("shape nrow ncol device to dequantize take_rows keep"):gmatch("%S+") do
+for name in ("shape nrow ncol device to rows dequantize take_rows keep"):gmatch("%S+") do
   Quantized[name] = check.method("quantized:" .. name, quantized.KIND, Quantized[name])
 end
 
 ---@param weight lumat.Matrix
+---@param format? "q8"|"q4"
 ---@return lumat.Quantized
-function quantized.new(weight, ...)
-  return new(check.relay(pcall(internal.quantize, weight, ...)), weight:ncol())
+function quantized.new(weight, format, ...)
+  format = format == nil and "q8" or format
+  return new(check.relay(pcall(internal.quantize, weight, format, ...)), weight:ncol(), format)
+end
+
+--- lumat.concat_rows for a list that starts with a quantized weight.
+---@param list lumat.Quantized[]
+---@return lumat.Quantized
+function quantized.concat_rows(list)
+  local call, first, words = "lumat.concat_rows", list[1], {}
+  for k, weight in pairs(list) do
+    check.argument(call, ("entry %s, like the first,"):format(k), weight, quantized.KIND)
+    if weight[2] ~= first[2] or weight[3] ~= first[3] then
+      check.fail(call, "entry %s is a %s, but the first is a %s", k, weight, first)
+    end
+    words[k] = weight[1]
+  end
+  return new(check.relay(pcall(native.module.concat_rows, words)), first[2], first[3])
 end
 
 return quantized

@@ -5,6 +5,7 @@
 #include "matrix/ops/along_rows.h"
 #include "matrix/ops/cumsum.h"
 #include "matrix/ops/indices.h"
+#include "matrix/ops/linear.h"
 #include "matrix/ops/order.h"
 #include "matrix/ops/product.h"
 #include "matrix/ops/rearrange.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "matrix/binding/call.h"
-#include "matrix/ops/linear.h"
+#include "matrix/ops/quantized.h"
 
 namespace lumat::binding {
 

@@ -1,18 +1,9 @@
 #include "matrix/ops/linear.h"
 
-#include "kernels/quantized.h"
 #include "matrix/ops/elementwise.h"
 
 namespace lumat::ops {
 namespace {
-
-Index words_of_row(Index cols) {
-  return Quantized{nullptr, 0, cols}.row_bytes() / element_size(DType::int64);
-}
-
-Quantized layout_of(const QuantizedMatrix& weight) {
-  return {weight.bytes.data<std::int8_t>(), weight.bytes.rows(), weight.cols};
-}
 
 void check_compact_fits(const Matrix& x, const Matrix& weight) {
   if (x.dtype() != DType::float32) {
@@ -52,38 +43,6 @@ Matrix produce_linear(Target out, const Matrix& x, const Matrix& weight, Shape w
 
 }  // namespace
 
-QuantizedMatrix::QuantizedMatrix(Matrix rows, Index count) : bytes(std::move(rows)), cols(count) {
-  const bool is_aligned = reinterpret_cast<std::uintptr_t>(bytes.data()) % 16 == 0;
-  if (bytes.dtype() != DType::int64 || bytes.cols() != words_of_row(cols) || !bytes.gap_free() ||
-      !is_aligned) {
-    fail("the weight is not as lumat.quantize made it");
-  }
-}
-
-QuantizedMatrix quantize(const Matrix& weight) {
-  if (!is_compact(weight.dtype())) check_real(weight.dtype());
-  QuantizedMatrix result(
-      {{weight.rows(), words_of_row(weight.cols())}, weight.placement_as(DType::int64)},
-      weight.cols());
-  if (weight.empty()) return result;
-  // Another dtype becomes float a few rows at a time, since weights may be most of the memory.
-  constexpr Index kElementsAtOnce = Index{1} << 20;
-  const Index step =
-      weight.dtype() == DType::float32 ? weight.rows() : ceil_div(kElementsAtOnce, weight.cols());
-  for (Index row = 0; row < weight.rows(); row += step) {
-    const Shape shape{std::min(step, weight.rows() - row), weight.cols()};
-    const Matrix floats = to(weight.block(row, 0, shape), weight.placement_as(DType::float32));
-    floats.kernels().quantize(layout_of(result).some_rows(row, shape.rows), floats.view());
-  }
-  return result;
-}
-
-Matrix dequantize(const QuantizedMatrix& weight) {
-  Matrix result(weight.shape(), weight.bytes.placement_as(DType::float32));
-  if (!result.empty()) result.kernels().dequantize(result.view(), layout_of(weight));
-  return result;
-}
-
 Matrix linear(Target out, const Matrix& x, const Matrix& weight, const Matrix* bias,
               Factors& factors) {
   check_real(x.dtype());
@@ -99,15 +58,13 @@ Matrix linear(Target out, const Matrix& x, const Matrix& weight, const Matrix* b
 
 Matrix linear(Target out, const Matrix& x, const QuantizedMatrix& weight, const Matrix* bias,
               Factors& factors) {
-  check_compact_fits(x, weight.bytes);
-  // For so tall an input, restoring the weights costs less than rounding the input would.
-  if (x.rows() > 2 * weight.shape().rows) return linear(out, x, dequantize(weight), bias, factors);
-  return produce_linear(out, x, weight.bytes, weight.shape(), bias,
+  check_compact_fits(x, weight.words);
+  return produce_linear(out, x, weight.words, weight.shape(), bias,
                         [&](const Matrix& result, const void* bias_row) {
                           const Precision precision = factors.precision(x, x.rows());
                           const Matrix input = factors.prepare(x, precision);
-                          x.kernels().quantized_linear(result.view(), input.view(),
-                                                       layout_of(weight), {bias_row, precision});
+                          x.kernels().quantized_linear(result.view(), input.view(), weight.view(),
+                                                       {bias_row, precision});
                         });
 }
 

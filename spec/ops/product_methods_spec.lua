@@ -133,43 +133,5 @@ suite.on_each_placement("every method of", function(opts)
       local result = lumat.linear(x, weight:to { dtype = "half" })
       suite.assert_matrix(x:cols(1, 1030):totable(), result)
     end)
-
-    it("linear with 8 bits is the product with the dequantized weights", function()
-      for_each_shape(opts, function(x, weight)
-        local stored, bias = lumat.quantize(lumat.matrix(weight, opts)), whole_numbers(1, #weight)
-        local rows = expected(x, stored:dequantize():totable(), 1, function(_, j)
-          return bias[1][j]
-        end)
-        local result = lumat.linear(framed(lumat.matrix(x, opts)), stored, lumat.matrix(bias, opts))
-        -- The CPU rounds each input by up to 2^-16 of its row's largest.
-        local allowed = 49 * #x[1] * 2 ^ -15
-        assert.is_true((result - lumat.matrix(rows, opts)):abs():max() <= allowed)
-      end)
-    end)
-
-    it("linear with 8 bits is accurate for many rows, whatever their sizes", function()
-      local is_cpu = opts.device == "cpu"
-      for _, ncol in ipairs(is_cpu and { 1, 16, 33, 768, 1700 } or { 33 }) do
-        lumat.seed(ncol)
-        local x, weight = lumat.randn(41, ncol, opts), lumat.randn(35, ncol, opts)
-        -- Equal values make the largest sums of integers.
-        for k, value in ipairs { 0, 1, -1e15, 1e-15 } do
-          x:row(k):fill(value)
-          weight:row(k + 20):fill(value)
-        end
-        x:set(5, 1, 300)
-        weight:set(5, ncol, 300)
-        local stored = lumat.quantize(weight)
-        local a, b = x:to { dtype = "double" }, stored:dequantize():to { dtype = "double" }
-        local out, frame = framed(lumat.full(41, 35, 0 / 0, opts))
-        local product = out:linear(framed(x), stored):to { dtype = "double" }
-        local errors = (product - lumat.linear(a, b)):abs()
-        assert.equal(41 * 35, lumat.le(errors, 6e-4 * a:rownorm() * b:rownorm():trans()):sum())
-        assert.equal(41 * 35, lumat.eq(frame, frame):sum())
-
-        local spoiled = lumat.linear(x:set(7, ncol, 1 / 0), lumat.quantize(weight:set(9, 1, 0 / 0)))
-        assert.equal(40 * 34, lumat.lt(spoiled:abs(), 1 / 0):sum())
-      end
-    end)
   end
 end)

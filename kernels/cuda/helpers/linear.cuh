@@ -1,8 +1,4 @@
-// x·weightᵀ + bias, with x of m×k and weights of n×k.
-//
-// Compact weights come from a source, which gives one weight as a float with
-// (row, col), and reads kWidth of them in 16 bytes with load(row, col) and then widen(loaded, i).
-// layout(row) says where in a row such loads are aligned.
+// What the kernels for x·weightᵀ + bias share, with x of m×k and weights of n×k.
 #pragma once
 
 #include "kernels/cuda/blas_product.h"
@@ -26,74 +22,18 @@ Product start_with_bias(Out<T> out, LinearOptions options) {
   return {1, options.bias != nullptr ? 1.0 : 0.0, false, true, options.precision};
 }
 
-inline constexpr int kFewRows = 16;
-
-struct FloatSum {
-  __device__ static float merge(float a, float b) { return a + b; }
-};
-
-// A warp reads one row of weights, once, and keeps a sum for each row of x, which the caches serve.
-template <int kMostRows, class Source>
-__global__ void __launch_bounds__(kBlockThreads)
-    few_rows_kernel(Out<float> out, In<float> x, Source weights, const float* bias) {
-  constexpr int kInFlight = kMostRows == 1 ? 4 : 2;
-  constexpr int kFloats = kFullWidth<float>;
-  // A warp without a row repeats the last, since shuffles need all lanes.
-  const Index row = group_number() < out.cols ? group_number() : out.cols - 1;
-  const auto layout = weights.layout(row);
-  float sums[kMostRows]{};
-  for (Index first = lane_in_group(); first < layout.packs; first += kInFlight * kWarp) {
-    typename Source::Loaded loaded[kInFlight];
-    LUMAT_UNROLL
-    for (int k = 0; k < kInFlight; ++k) {
-      const Index pack = first + k * kWarp;
-      loaded[k] = weights.load(row, layout.pack_column(pack < layout.packs ? pack : first));
-    }
-    LUMAT_UNROLL
-    for (int k = 0; k < kInFlight; ++k) {
-      if (first + k * kWarp >= layout.packs) continue;
-      const Index col = layout.pack_column(first + k * kWarp);
-      float widened[Source::kWidth];
-      LUMAT_UNROLL
-      for (int j = 0; j < Source::kWidth; ++j) widened[j] = Source::widen(loaded[k], j);
-      LUMAT_UNROLL
-      for (int i = 0; i < kMostRows; ++i) {
-        if (i >= x.rows) continue;
-        LUMAT_UNROLL
-        for (int part = 0; part < Source::kWidth; part += kFloats) {
-          const auto inputs = load_anywhere<kFloats>(x.row(i) + col + part);
-          LUMAT_UNROLL
-          for (int j = 0; j < kFloats; ++j) sums[i] += inputs.values[j] * widened[part + j];
-        }
-      }
-    }
-  }
-  const bool has_edge = lane_in_group() < layout.edges;
-  const Index edge = has_edge ? layout.edge_column(lane_in_group()) : 0;
-  const float edge_weight = has_edge ? weights(row, edge) : 0;
-  LUMAT_UNROLL
-  for (int i = 0; i < kMostRows; ++i) {
-    if (i >= x.rows) continue;
-    if (has_edge) sums[i] += x.at(i, edge) * edge_weight;
-    const float sum = merge_lanes<FloatSum>(sums[i], kWarp);
-    if (lane_in_group() == 0 && group_number() < out.cols) {
-      out.at(i, row) = bias != nullptr ? sum + bias[row] : sum;
-    }
-  }
+// Finishes element (i, the warp's number) of the result from each lane's part of its sum.
+__device__ inline void store_dot(Out<float> out, int i, float part, const float* bias) {
+  const float sum = merge_lanes<Plus<float>>(part, kWarp);
+  const Index col = group_number();
+  if (lane_in_group() == 0 && col < out.cols)
+    out.at(i, col) = bias != nullptr ? sum + bias[col] : sum;
 }
 
-template <class Source>
-struct RowsFrom {
-  Source weights;
-  Index first;
-
-  __device__ float operator()(Index row, Index col) const { return weights(first + row, col); }
-};
-
-// The weights go to cuBLAS a panel at a time, in the type of x.
-template <class Factor, class Source>
-void multiply_by_panels(Out<float> out, In<Factor> x, const Source& weights,
-                        LinearOptions options) {
+// The weights go to cuBLAS a panel at a time, in the type of x. restore(panel, first row) fills
+// one.
+template <class Factor, class Restore>
+void multiply_by_panels(Out<float> out, In<Factor> x, Restore restore, LinearOptions options) {
   constexpr Index kPanelElements = Index{1} << 22;
   const Index stride = round_up(x.cols, kFullWidth<Factor>);
   const Index panel_rows =
@@ -102,17 +42,10 @@ void multiply_by_panels(Out<float> out, In<Factor> x, const Source& weights,
   const Product product = start_with_bias(out, options);
   for (Index first = 0; first < out.cols; first += panel_rows) {
     const Out<Factor> panel{buffer.data(), std::min(panel_rows, out.cols - first), x.cols, stride};
-    fill_from(panel, RowsFrom<Source>{weights, first});
+    restore(panel, first);
     multiply_with_blas(View::of(out).block(0, first, out.rows, panel.rows), View::of(x),
                        View::of(panel), product);
   }
-}
-
-template <class Source>
-void compact_linear(Out<float> out, In<float> x, const Source& weights, LinearOptions options) {
-  if (x.rows > kFewRows) return multiply_by_panels(out, x, weights, options);
-  launch(x.rows == 1 ? few_rows_kernel<1, Source> : few_rows_kernel<kFewRows, Source>,
-         groups_of(kWarp, out.cols), out, x, weights, static_cast<const float*>(options.bias));
 }
 
 }  // namespace lumat::cuda

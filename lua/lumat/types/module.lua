@@ -4,7 +4,8 @@
 --- nothing requires them.
 
 ---@alias lumat.DType "float"|"double"|"int"|"half"|"bfloat16"
----@alias lumat.CompactFormat "half"|"bfloat16"|"q8"
+---@alias lumat.BlockFormat "q8"|"q4"|"q4_1"|"q5_0"|"q5_1"|"q4_k"|"q5_k"|"q6_k"|"iq4_nl"
+---@alias lumat.CompactFormat "half"|"bfloat16"|"q8"|"q4"
 ---@alias lumat.Precision "float"|"bfloat16"
 ---@alias lumat.Device "cpu"|"cuda"|"auto"|string
 ---@alias lumat.Pointer ffi.cdata*|lightuserdata
@@ -41,7 +42,7 @@
 ---@field concat_rows fun(list: lumat.Matrix[]): lumat.Matrix
 ---@field concat_cols fun(list: lumat.Matrix[]): lumat.Matrix
 ---@field wrap fun(ptr: lumat.Pointer, nrow: integer, ncol: integer, opts?: lumat.WrapOptions): lumat.Matrix
----@field quantize fun(weight: lumat.Matrix): lumat.Quantized
+---@field quantize fun(weight: lumat.Matrix, format?: "q8"|"q4"): lumat.Quantized
 ---@field grad fun(f: function, params: lumat.Matrices): (loss: lumat.Matrix, grads: lumat.Matrices, ...: any)
 ---@field with_gradient fun(forward: function, backward: fun(grad: lumat.Matrix, output: lumat.Matrix, ...: any): ...: lumat.Matrix?): function
 ---@field is_matrix fun(value: any): boolean
