@@ -12,14 +12,17 @@ Index words_of_row(Index cols, BlockFormat format) {
   return traits(format).row_bytes(cols) / element_size(QuantizedMatrix::kWordType);
 }
 
-// Infinity and NaN pass, and make their blocks NaN.
-void check_within_range(const Matrix& values, BlockFormat format) {
-  for (const Statistic extreme : {Statistic::max, Statistic::min}) {
-    const double value = reduce_to_number(values, extreme);
-    if (std::isfinite(value) && std::abs(value) > largest_in(format)) {
-      fail("the weight has the value ", value, ", but ", traits(format).name, " holds up to ",
-           largest_in(format));
-    }
+double largest_magnitude(const Matrix& values) {
+  return std::max(reduce_to_number(values, Statistic::max),
+                  -reduce_to_number(values, Statistic::min));
+}
+
+// A block's scale is a half. Infinity and NaN pass, and make their blocks NaN.
+void check_within_range(double largest, BlockFormat format) {
+  constexpr double kLeast = 1e-6;
+  if (largest > largest_in(format) || (largest > 0 && largest < kLeast)) {
+    fail("the weight's largest magnitude is ", largest, ", but for ", traits(format).name,
+         " it must be from ", kLeast, " to ", largest_in(format), "; scale it, or use bfloat16");
   }
 }
 
@@ -49,12 +52,15 @@ QuantizedMatrix quantize(const Matrix& weight, BlockFormat format) {
   // A few rows at a time, which stay in cache, and since weights may be most of the memory.
   const Index at_once = Index{1} << (weight.device().is_cpu() ? 18 : 24);
   const Index step = ceil_div(at_once, weight.cols());
+  double largest = 0;
   for (Index row = 0; row < weight.rows(); row += step) {
     const Shape shape{std::min(step, weight.rows() - row), weight.cols()};
     const Matrix floats = to(weight.block(row, 0, shape), weight.placement_as(DType::float32));
-    check_within_range(floats, format);
+    if (const double found = largest_magnitude(floats); std::isfinite(found))
+      largest = std::max(largest, found);
     floats.kernels().quantize(result.view().some_rows(row, shape.rows), floats.view());
   }
+  check_within_range(largest, format);
   return result;
 }
 

@@ -52,7 +52,7 @@ describe("a warm call on the stand-in", function()
   for title, case in pairs {
     ["a product"] = { { launches = 1 }, function() return x * square end },
     ["linear in 16 bits"] = { { launches = 1 }, function() lumat.linear(square, halves) end },
-    ["linear in 8 bits"] = { { launches = 1 }, function() lumat.linear(square, bytes) end },
+    ["linear in 8 bits"] = { { launches = 2 }, function() lumat.linear(x:row(1), bytes) end },
     ["a fused kernel"] = { { launches = 1 }, function() swish(x, 1.5) end },
     ["a fused kernel into out"] = { { launches = 1 }, function() swish:into(x, x, 2) end },
     ["a fused row sum"] = { { launches = 1 }, function() swish:rowsum(x, 1.5) end },

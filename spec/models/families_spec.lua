@@ -62,11 +62,12 @@ for family, config in pairs(CONFIGS) do
       it(("loads in %s as compact converts, and is saved so"):format(format), function()
         local compact, saved =
           models.load(folder, { device = device, weights = format }), new_folder()
-        local expected = models.load(folder, { device = "cpu" }):compact(format)(IDS)
+        local expected = models.load(folder, { device = device }):compact(format)(IDS)
         assert_close(expected, compact(IDS), 1e-3)
-        assert.is_true((expected - on_cpu(IDS)):abs():max() > 0)
+        assert.is_true((expected:to { device = "cpu" } - on_cpu(IDS)):abs():max() > 0)
         compact:save_pretrained(saved .. "/within")
-        assert_close(expected, models.load(saved .. "/within", { device = "cpu" })(IDS), 1e-3)
+        local again = models.load(saved .. "/within", { device = device, weights = format })
+        assert_close(expected, again(IDS), 1e-3)
       end)
     end
 

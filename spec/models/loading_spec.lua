@@ -360,7 +360,7 @@ suite.on_cpu("models.load", function()
       ["a Llama model has no embed"] = { llama.embed, llama, "text" },
       ["is no classifier"] = { encoder.classify, encoder, "text" },
       ["call methods with a colon"] = { encoder.embed, { "text" } },
-      ['weights must be "float"'] = { models.load, llama.folder, { weights = "q4" } },
+      ['weights must be "float"'] = { models.load, llama.folder, { weights = "q3" } },
       ["Not a directory"] = { llama.save_pretrained, llama, llama.folder .. "/config.json/within" },
     } do
       suite.assert_fails(function()

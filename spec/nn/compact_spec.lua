@@ -19,18 +19,18 @@ suite.on_each_device("lumat.quantize", function(device)
     return lumat.mul_elem(lumat.randn(nrow, ncol, opts), 1 + is_outlier * (factor - 1))
   end
 
-  it("keeps a product within 1%, also with outliers in the weights or in the input", function()
+  it("keeps a product within 2%, also with outliers in the weights or in the input", function()
     for _, factor in ipairs { 1, 10, 100, 300, 1e4 } do
       for _, sides in ipairs { { factor, 1 }, { 1, factor } } do
         local weight, x = with_outliers(64, 400, sides[1]), with_outliers(20, 400, sides[2])
         local result = lumat.linear(x, lumat.quantize(weight))
-        assert.is_true(relative_error(result, x * weight:trans()) < 0.01)
+        assert.is_true(relative_error(result, x * weight:trans()) < 0.02)
       end
     end
   end)
 
-  it("keeps each value within half a step, at any magnitude, and zeros as zeros", function()
-    for _, scale in ipairs { 1e-30, 1, 1e30 } do
+  it("keeps each value within half a step, and zeros as zeros", function()
+    for _, scale in ipairs { 1e-3, 1, 1e6 } do
       local weight = (2 * lumat.rand(5, 141, opts) - 1) * scale
       weight:row(2):fill(0)
       local restored = lumat.quantize(weight):dequantize()
@@ -55,14 +55,14 @@ suite.on_each_device("lumat.quantize", function(device)
     suite.assert_matrix({ { 0 / 0, 0 } }, lumat.linear(lumat.ones(1, 20, opts), spoiled))
   end)
 
-  it("takes 9 bits a value, and gives the same on every device and from every dtype", function()
+  it("takes 8.5 bits a value, and gives the same on every device and from every dtype", function()
     local weight =
       lumat.randn(7, 256, { dtype = "float", device = "cpu" }):to { dtype = "bfloat16" }
     local wanted = lumat.quantize(weight:to { dtype = "float" }):dequantize():totable()
     suite.assert_matrix(wanted, lumat.quantize(weight:to { device = device }):dequantize())
     local moved = lumat.quantize(weight):to { device = device }
     assert.are.same({ 7, 256, device }, { moved:nrow(), select(2, moved:shape()), moved:device() })
-    assert.equal(256 * 9, moved[1]:ncol() * 64)
+    assert.equal(256 * 8.5, moved[1]:ncol() * 16)
     suite.assert_matrix({ wanted[7], wanted[1] }, moved:take_rows { 7, 1 })
   end)
 
@@ -74,7 +74,7 @@ suite.on_each_device("lumat.quantize", function(device)
       ["bias must be 1x2, got 1x3"] = function() lumat.linear(x, stored, x:row(1)) end,
       ["takes a float input"] = function() lumat.linear(x:to { dtype = "double" }, stored) end,
       ["a weight from lumat.quantize, got"] = function() lumat.linear(x, {}) end,
-      ["not as lumat.quantize made it"] = function() lumat.linear(x, { x, 3 }) end,
+      ["not as lumat.quantize made it"] = function() lumat.linear(x, { x, 3, "q8" }) end,
       ["index 3"] = function() stored:take_rows { 3 } end,
       ["got an int one"] = function() lumat.quantize(x:to { dtype = "int" }) end,
     } do
@@ -83,7 +83,7 @@ suite.on_each_device("lumat.quantize", function(device)
   end)
 end)
 
-for format, allowed in pairs { half = 1e-3, bfloat16 = 1e-2, q8 = 2e-2 } do
+for format, allowed in pairs { half = 1e-3, bfloat16 = 1e-2, q8 = 2e-2, q4 = 0.15 } do
   suite.on_each_device(("a layer compacted to %s"):format(format), function(device)
     local folder, IDS = Folder.new(), { 3, 1, 9 }
 
@@ -107,6 +107,7 @@ for format, allowed in pairs { half = 1e-3, bfloat16 = 1e-2, q8 = 2e-2 } do
       local full, model = new_model(1), new_model(1)
       assert.equal(model, lumat.scope(model.compact, model, format))
       assert.equal(format, model[2].weight:dtype())
+      assert.equal(format == "q4" and "q8" or format, model[4].weight:dtype())
       assert.equal(model[1].weight, model[4].weight)
       assert.equal(model[1].weight, model[3].alias)
       assert.is_true(relative_error(model(IDS), full(IDS)) < allowed)
@@ -118,12 +119,13 @@ for format, allowed in pairs { half = 1e-3, bfloat16 = 1e-2, q8 = 2e-2 } do
     it("is saved, loaded and moved", function()
       local path, model = folder:path("model.safetensors"), new_model(1):compact(format)
       model:save(path)
-      assert.is_true(relative_error(new_model(2):load(path)(IDS), model(IDS)) < 1e-4)
+      assert.is_true(relative_error(new_model(2):load(path)(IDS), model(IDS)) < allowed)
+      suite.assert_matrix(model[1](IDS):totable(), new_model(2):load(path)[1](IDS))
       suite.assert_matrix(model(IDS):totable(), new_model(2):compact(format):load(path)(IDS))
       new_model(1):save(path)
       local loaded = new_model(2):compact(format):load(path):to { dtype = "float", device = "cpu" }
-      assert.are.same({ format, "cpu" }, { loaded[1].weight:dtype(), loaded[1].weight:device() })
-      assert.is_true(relative_error(loaded(IDS):to { device = device }, model(IDS)) < 1e-4)
+      assert.are.same({ format, "cpu" }, { loaded[2].weight:dtype(), loaded[2].weight:device() })
+      assert.is_true(relative_error(loaded(IDS):to { device = device }, model(IDS)) < allowed)
     end)
 
     it("must be float, and otherwise stays as it is", function()

@@ -105,10 +105,12 @@ suite.on_each_device("quantized weights", function(device)
         end
       end)
 
-      it("refuse a value that no scale can hold", function()
-        suite.assert_fails(function()
-          lumat.quantize(lumat.full(2, 3, -1e7, floats), format)
-        end, "-10000000", format .. " holds up to " .. 65504 * steps)
+      it("refuse magnitudes that no scale can hold", function()
+        for _, value in ipairs { -1e7, 2 ^ -30 } do
+          suite.assert_fails(function()
+            lumat.quantize(lumat.full(2, 3, value, floats), format)
+          end, "largest magnitude", "from 1e-06 to " .. 65504 * steps)
+        end
       end)
 
       it("keep NaN and infinity to their row and column", function()

@@ -48,7 +48,9 @@ blocks.FORMATS = {
   q4 = { 32, 18, { 0 }, function(b, i) return half(b, 0) * (nibble(b, 2, i) - 8) end },
   q4_1 = { 32, 20, { 0, 2 }, function(b, i) return half(b, 0) * nibble(b, 4, i) + half(b, 2) end },
   q5_0 = { 32, 22, { 0 }, function(b, i) return half(b, 0) * (five_bits(b, 2, i) - 16) end },
-  q5_1 = { 32, 24, { 0, 2 }, function(b, i) return half(b, 0) * five_bits(b, 4, i) + half(b, 2) end },
+  q5_1 = { 32, 24, { 0, 2 }, function(b, i)
+    return half(b, 0) * five_bits(b, 4, i) + half(b, 2)
+  end },
   iq4_nl = { 32, 18, { 0 }, function(b, i) return half(b, 0) * LEVELS[nibble(b, 2, i) + 1] end },
   q4_k = { 256, 144, { 0, 2 }, function(b, i) return k_value(b, 16, i, 0) end },
   q5_k = { 256, 176, { 0, 2 }, function(b, i)

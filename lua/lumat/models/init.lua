@@ -33,8 +33,8 @@ local CONFIG = {
   settings.harmless "id2label label2id num_labels", -- but for classifiers, which read them
 }
 
-local FORMAT = check.kind('"float", "half", "bfloat16" or "q8"', function(format)
-  return format == "float" or format == "half" or format == "bfloat16" or format == "q8"
+local FORMAT = check.kind('"float", "half", "bfloat16", "q8" or "q4"', function(format)
+  return format == "float" or require("lumat.nn.compact").FORMAT.accepts(format)
 end)
 local OPTIONS =
   { device = { check.STRING }, weights = { FORMAT }, precision = { autocast.PRECISION } }

@@ -33,6 +33,7 @@ function LanguageModel:add_head()
   local embeddings = self:token_embeddings()
   local head = nn.Linear(embeddings.size, embeddings.count, { bias = false }) --[[@as nn.Class]]
   self.lm_head, head.instead_of_q8, embeddings.instead_of_q8 = head, embeddings.instead_of_q8, nil
+  head.instead_of_q4 = "q8"
 end
 
 ---@param states lumat.Matrix

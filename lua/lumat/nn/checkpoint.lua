@@ -89,8 +89,8 @@ end
 ---@param name string
 ---@return lumat.Matrix
 local function read(source, target, name)
-  local dtype = target.matrix:dtype()
-  return checkpoint.read(source, name, target.role, dtype == "q8" and "float" or dtype)
+  local dtype = type(target.matrix) == "table" and "float" or target.matrix:dtype()
+  return checkpoint.read(source, name, target.role, dtype)
 end
 
 --- Reads the target's values only to see that they can be read, and that tied names agree.
@@ -137,8 +137,9 @@ local function load_entries(call, origin, source, entries, is_strict)
   end
   for _, target in ipairs(targets) do
     local value = read(source, target, target.names[1])
-    if target.matrix:dtype() == "q8" then
-      members.storage_of(target.matrix):copy(members.storage_of(lumat.quantize(value)))
+    if type(target.matrix) == "table" then
+      local weight = lumat.quantize(value, target.matrix:dtype())
+      members.storage_of(target.matrix):copy(members.storage_of(weight))
     else
       target.matrix:copy(value)
     end

@@ -1,4 +1,4 @@
---- Stores the weights of Linear and Embedding in 16 or 8 bits.
+--- Stores the weights of Linear and Embedding in 16, 8 or 4 bits.
 local check = require "lumat.check"
 local internal = require("lumat.native").internal
 local lumat = require "lumat"
@@ -6,11 +6,22 @@ local members = require "lumat.nn.members"
 
 local compact = {}
 
-local FORMAT = check.kind('"half", "bfloat16" or "q8"', function(format)
-  return format == "half" or format == "bfloat16" or format == "q8"
+local BITS = { q4 = 4, q8 = 8, half = 16, bfloat16 = 16 }
+
+compact.FORMAT = check.kind('"half", "bfloat16", "q8" or "q4"', function(format)
+  return BITS[format] ~= nil
 end)
 
---- The format for each weight that may be compact. A layer may name one to take `instead_of_q8`.
+--- A layer that a format would harm names another in `instead_of_q4` or `instead_of_q8`.
+---@param layer nn.Class
+---@param format string
+---@return string
+local function format_for(layer, format)
+  local wider = layer["instead_of_" .. format]
+  return wider and format_for(layer, wider) or format
+end
+
+--- The format for each weight that may be compact. A tied one gets the widest that a layer needs.
 ---@param root nn.Class
 ---@param format string
 ---@return table<any, string> formats by matrix or quantized weight
@@ -18,7 +29,8 @@ function compact.formats(root, format)
   local found = {}
   local function visit(_, layer)
     if type(layer) == "table" and layer.can_be_compact then
-      found[layer.weight] = format == "q8" and layer.instead_of_q8 or format
+      local own, other = format_for(layer, format), found[layer.weight]
+      found[layer.weight] = other and other ~= own and BITS[other] > BITS[own] and other or own
     end
   end
   visit("", root)
@@ -43,7 +55,8 @@ function compact.converted(call, weight, format)
     return weight
   end
   local matrix = members.as_matrix(weight)
-  local result = format == "q8" and lumat.quantize(matrix) or matrix:to { dtype = format }
+  local result = (format == "q8" or format == "q4") and lumat.quantize(matrix, format)
+    or matrix:to { dtype = format }
   if format == "half" and not lumat.scope(is_finite, result) then
     check.fail(call, 'a weight is beyond 65,504, which half cannot hold, or NaN; use "bfloat16"')
   end
@@ -76,7 +89,7 @@ end
 ---@return nn.Class root
 function compact.layer(root, format, ...)
   local call = root.class_name .. ":compact"
-  check.argument(call, "the format", format, FORMAT)
+  check.argument(call, "the format", format, compact.FORMAT)
   check.no_more(call, ...)
   local replacements = {}
   for weight, its_format in pairs(compact.formats(root, format)) do

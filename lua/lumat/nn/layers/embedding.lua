@@ -5,6 +5,7 @@ local weights = require "lumat.nn.weights"
 
 local Embedding = Layer.class("Embedding")
 Embedding.can_be_compact = true
+Embedding.instead_of_q4 = "q8" -- no sum evens out the errors of a row that is taken
 
 ---@param count integer
 ---@param size integer
