@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <span>
 
+#include "tokenizer/models/vocabulary.h"
 #include "tokenizer/unicode.h"
 #include "tokenizer/utf8.h"
-#include "tokenizer/vocabulary.h"
 
 namespace lumat::tokenizer {
 

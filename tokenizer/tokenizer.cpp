@@ -1,7 +1,7 @@
 #include "tokenizer/tokenizer.h"
 
-#include "tokenizer/bpe.h"
-#include "tokenizer/wordpiece.h"
+#include "tokenizer/models/bpe.h"
+#include "tokenizer/models/wordpiece.h"
 
 namespace lumat::tokenizer {
 namespace {

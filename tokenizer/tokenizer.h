@@ -4,9 +4,9 @@
 #include <map>
 
 #include "tokenizer/added_tokens.h"
-#include "tokenizer/normalizer.h"
-#include "tokenizer/pre_tokenizer.h"
-#include "tokenizer/template.h"
+#include "tokenizer/normalizers/normalizer.h"
+#include "tokenizer/post_processor.h"
+#include "tokenizer/pre_tokenizers/pre_tokenizer.h"
 
 namespace lumat::tokenizer {
 

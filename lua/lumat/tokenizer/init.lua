@@ -1,7 +1,7 @@
 --- lumat.tokenizer: between text and the ids of a pretrained model, which count from 1.
 local Folder = require "lumat.models.loading.folder"
 local check = require "lumat.check"
-local fill_template = require "lumat.tokenizer.template"
+local fill_template = require "lumat.tokenizer.post_process"
 local json = require "lumat.json"
 local native = require "lumat.tokenizer.native"
 local read_config = require "lumat.tokenizer.config"

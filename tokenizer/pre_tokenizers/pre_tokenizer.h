@@ -1,7 +1,7 @@
 // The file's "pre_tokenizer": splits a text into words, which no token may cross.
 #pragma once
 
-#include "tokenizer/pattern.h"
+#include "tokenizer/pre_tokenizers/pattern.h"
 #include "tokenizer/steps.h"
 
 namespace lumat::tokenizer {

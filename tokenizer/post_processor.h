@@ -1,8 +1,8 @@
 // The file's "post_processor": the marks around one text or a pair, and each token's type.
 #pragma once
 
+#include "tokenizer/models/vocabulary.h"
 #include "tokenizer/steps.h"
-#include "tokenizer/vocabulary.h"
 
 namespace lumat::tokenizer {
 

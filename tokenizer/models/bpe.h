@@ -5,7 +5,7 @@
 #include <queue>
 
 #include "tokenizer/byte_alphabet.h"
-#include "tokenizer/vocabulary.h"
+#include "tokenizer/models/vocabulary.h"
 
 namespace lumat::tokenizer {
 

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
+#include "tokenizer/models/vocabulary.h"
 #include "tokenizer/utf8.h"
-#include "tokenizer/vocabulary.h"
 
 namespace lumat::tokenizer {
 
