@@ -53,6 +53,7 @@ endif()
 
 add_subdirectory(kernels/cpu)
 add_subdirectory(matrix)
+add_subdirectory(json)
 add_subdirectory(tokenizer)
 add_subdirectory(examples/embed)
 if(NOT LUMAT_CUDA_CHOICE STREQUAL off)

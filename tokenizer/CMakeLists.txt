@@ -6,10 +6,8 @@ find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(lumat_text MODULE ${sources})
 set_target_properties(lumat_text PROPERTIES OUTPUT_NAME text PREFIX "")
-target_include_directories(lumat_text SYSTEM PRIVATE ${LUAJIT_INCLUDE_DIR} ${PCRE2_INCLUDE_DIR}
-                                                     ${UTF8PROC_INCLUDE_DIR})
-target_link_libraries(lumat_text PRIVATE nlohmann_json::nlohmann_json ${PCRE2_LIBRARY}
-                                         ${UTF8PROC_LIBRARY})
+target_include_directories(lumat_text SYSTEM PRIVATE ${PCRE2_INCLUDE_DIR} ${UTF8PROC_INCLUDE_DIR})
+target_link_libraries(lumat_text PRIVATE lumat_json ${PCRE2_LIBRARY} ${UTF8PROC_LIBRARY})
 if(LUMAT_SANITIZE)
   target_compile_definitions(lumat_text PRIVATE _GLIBCXX_ASSERTIONS)
 endif()

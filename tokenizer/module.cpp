@@ -1,9 +1,8 @@
-// require "lumat.text": tokenizers and JSON, for lua/lumat/tokenizer/ and lua/lumat/json.lua,
-// which check the arguments. Ids and types count from 1 in Lua, and from 0 in the file and in C++.
+// require "lumat.text", for lua/lumat/tokenizer/, which checks the arguments. Ids and types count
+// from 1 in Lua, and from 0 in the file and in C++.
 #include <malloc.h>
 
-#include <lua.hpp>
-
+#include "json/lua_values.h"
 #include "tokenizer/tokenizer.h"
 
 namespace lumat::tokenizer {
@@ -12,17 +11,6 @@ namespace {
 constexpr const char* kMetatable = "lumat.text.Tokenizer";
 
 using Handle = std::unique_ptr<const Tokenizer>;
-
-std::string_view text_at(lua_State* lua, int position) {
-  std::size_t length = 0;
-  const char* text = luaL_checklstring(lua, position, &length);
-  return {text, length};
-}
-
-int push_text(lua_State* lua, std::string_view text) {
-  lua_pushlstring(lua, text.data(), text.size());
-  return 1;
-}
 
 Handle& handle_of(lua_State* lua) {
   return *static_cast<Handle*>(luaL_checkudata(lua, 1, kMetatable));
@@ -122,59 +110,6 @@ int truncates_left(lua_State* lua) {
 
 int repair_utf8(lua_State* lua) { return push_text(lua, valid_utf8(text_at(lua, 1))); }
 
-void push_json(lua_State* lua, const Json& json, int depth = 0) {
-  constexpr int kDeepestNesting = 100;
-  if (depth > kDeepestNesting) fail("the JSON is nested more than ", kDeepestNesting, " deep");
-  luaL_checkstack(lua, 3, nullptr);
-  switch (json.kind()) {
-    case Json::Kind::null: lua_pushnil(lua); break;
-    case Json::Kind::boolean: lua_pushboolean(lua, json.boolean()); break;
-    case Json::Kind::number: lua_pushnumber(lua, json.number()); break;
-    case Json::Kind::string: push_text(lua, json.string()); break;
-    case Json::Kind::list:
-      lua_newtable(lua);
-      for (int count = 0; const Json& item : json.list()) {
-        item.is_null() ? lua_pushboolean(lua, false) : push_json(lua, item, depth + 1);
-        lua_rawseti(lua, -2, ++count);
-      }
-      break;
-    case Json::Kind::object:
-      lua_newtable(lua);
-      for (const Json& member : json.members()) {
-        push_text(lua, member.key());
-        push_json(lua, member, depth + 1);
-        lua_rawset(lua, -3);
-      }
-      break;
-  }
-}
-
-int decode_json(lua_State* lua) {
-  push_json(lua, JsonDocument(text_at(lua, 1)).root());
-  return 1;
-}
-
-int update_json(lua_State* lua) {
-  return push_text(lua, JsonDocument(text_at(lua, 1)).updated_by(JsonDocument(text_at(lua, 2))));
-}
-
-int quote_json(lua_State* lua) { return push_text(lua, json_string(text_at(lua, 1))); }
-
-// Turns an exception into a Lua error. Lua's own errors are no std::exception, and pass through.
-template <lua_CFunction kFunction>
-int guarded(lua_State* lua) {
-  std::string message;
-  try {
-    return kFunction(lua);
-  } catch (const std::bad_alloc&) {
-    message = "out of memory";
-  } catch (const std::exception& error) {
-    message = error.what();
-  }
-  push_text(lua, message);
-  return lua_error(lua);
-}
-
 constexpr luaL_Reg kMethods[] = {{"__gc", free_tokenizer},
                                  {"encode", guarded<encode>},
                                  {"decode", guarded<decode>},
@@ -188,9 +123,7 @@ constexpr luaL_Reg kMethods[] = {{"__gc", free_tokenizer},
                                  {}};
 
 constexpr luaL_Reg kFunctions[] = {
-    {"read_tokenizer", guarded<read_tokenizer>}, {"repair_utf8", guarded<repair_utf8>},
-    {"decode_json", guarded<decode_json>},       {"update_json", guarded<update_json>},
-    {"quote_json", guarded<quote_json>},         {}};
+    {"read_tokenizer", guarded<read_tokenizer>}, {"repair_utf8", guarded<repair_utf8>}, {}};
 
 }  // namespace
 }  // namespace lumat::tokenizer

@@ -1,9 +1,14 @@
 // A normalizer, pre-tokenizer, post-processor or decoder may be absent, or a Sequence of others.
 #pragma once
 
-#include "tokenizer/json.h"
+#include "json/json.h"
 
 namespace lumat::tokenizer {
+
+// For a file that is valid, but asks for what lumat does not do.
+[[noreturn]] inline void fail_unsupported(std::string_view what, std::string_view name) {
+  fail("the ", what, " ", excerpt(name), " is not supported");
+}
 
 // The steps in order. `key` is where a Sequence of this kind has them.
 inline std::vector<Json> steps_of(const Json& json, std::string_view key) {

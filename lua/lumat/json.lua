@@ -1,12 +1,12 @@
 --- JSON, for the files of pretrained models. It is no part of the public interface.
 local check = require "lumat.check"
-local native = require "lumat.tokenizer.native"
+local native = require "lumat.native_json"
 
 local json = {}
 
 --- null becomes nil, or false in a list, which so keeps its length.
 ---@type fun(text: string): any
-json.decode = native.decode_json
+json.decode = native.decode
 
 local MOST_BYTES = 2 ^ 26
 
@@ -47,7 +47,7 @@ function json.encode(value)
   if kind == "nil" or kind == "boolean" then
     return kind == "nil" and "null" or tostring(value)
   elseif kind == "string" then
-    return native.quote_json(value)
+    return native.quote(value)
   elseif kind == "number" and math.abs(value) < math.huge then
     local short = ("%.14g"):format(value)
     return tonumber(short) == value and short or ("%.17g"):format(value)
@@ -60,7 +60,7 @@ function json.encode(value)
     return "[" .. table.concat(parts, ",") .. "]"
   end
   for k, key in ipairs(check.sorted_keys(value)) do
-    parts[k] = native.quote_json(key) .. ":" .. json.encode(value[key])
+    parts[k] = native.quote(key) .. ":" .. json.encode(value[key])
   end
   return "{" .. table.concat(parts, ",") .. "}"
 end
@@ -70,7 +70,7 @@ end
 ---@param changes table<string, any>
 ---@return string
 function json.update(text, changes)
-  return native.update_json(text, json.encode(changes))
+  return native.update(text, json.encode(changes))
 end
 
 return json

@@ -341,6 +341,7 @@ suite.on_cpu("a tokenizer", function()
   it("is not loaded with lumat, and says what it needs", function()
     local output = suite.output_of [[
       require "lumat.nn"
+      require "lumat.json"
       print(package.loaded["lumat.text"], io.open("/proc/self/maps"):read("*a"):find("utf8proc"))
       package.cpath = ""
       print(pcall(require, "lumat.tokenizer"))

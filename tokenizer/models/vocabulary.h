@@ -4,7 +4,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "tokenizer/json.h"
+#include "tokenizer/steps.h"
 
 namespace lumat::tokenizer {
 

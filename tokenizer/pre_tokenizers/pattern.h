@@ -4,7 +4,10 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-#include "tokenizer/json.h"
+#include <functional>
+#include <memory>
+
+#include "tokenizer/steps.h"
 #include "tokenizer/unicode.h"
 #include "tokenizer/utf8.h"
 
