@@ -61,15 +61,15 @@ int decode(lua_State* lua) {
   return push_text(lua, self(lua).decode(id_argument(lua), lua_toboolean(lua, 3)));
 }
 
-// A list of {mark = id, type = t} and {text = 1 or 2, type = t}.
+// A list of {id = special token, type = t} and {text = 1 or 2, type = t}.
 void push_template(lua_State* lua, const Template& items) {
   lua_newtable(lua);
   for (int count = 0; const auto& [kind, type, id] : items) {
     lua_newtable(lua);
     lua_pushinteger(lua, type + 1);
     lua_setfield(lua, -2, "type");
-    lua_pushinteger(lua, kind == TemplateItem::mark ? id + 1 : kind + 1);
-    lua_setfield(lua, -2, kind == TemplateItem::mark ? "mark" : "text");
+    lua_pushinteger(lua, kind == TemplateItem::special_token ? id + 1 : kind + 1);
+    lua_setfield(lua, -2, kind == TemplateItem::special_token ? "id" : "text");
     lua_rawseti(lua, -2, ++count);
   }
 }

@@ -1,4 +1,4 @@
-// The file's "post_processor": the marks around one text or a pair, and each token's type.
+// The file's "post_processor": the special tokens around one text or a pair, and each token's type.
 #pragma once
 
 #include "tokenizer/models/vocabulary.h"
@@ -7,11 +7,11 @@
 namespace lumat::tokenizer {
 
 struct TemplateItem {
-  enum Kind { first_text, second_text, mark };
+  enum Kind { first_text, second_text, special_token };
 
   Kind kind;
   int type = 0;
-  Id id = 0;  // of a mark
+  Id id = 0;  // of a special token
 
   bool operator==(const TemplateItem&) const = default;
 };
@@ -23,13 +23,13 @@ struct Templates {
   Template pair{{TemplateItem::first_text}, {TemplateItem::second_text, 1}};
 };
 
-inline TemplateItem read_mark(const Json& id, int type, Id token_count) {
+inline TemplateItem read_special_token(const Json& id, int type, Id token_count) {
   if (id.whole_number() >= token_count) fail("no token has the template's id ", id.whole_number());
-  return {TemplateItem::mark, type, id.whole_number()};
+  return {TemplateItem::special_token, type, id.whole_number()};
 }
 
 // `texts` is the letters of the texts that it must have.
-inline Template read_template(const Json& items, const Json& marks, std::string_view texts,
+inline Template read_template(const Json& items, const Json& special_tokens, std::string_view texts,
                               Id token_count) {
   Template result;
   std::string found;
@@ -41,33 +41,34 @@ inline Template read_template(const Json& items, const Json& marks, std::string_
                         text["type_id"].whole_number()});
       continue;
     }
-    const Json mark = item["SpecialToken"];
-    for (const Json& id : marks[mark["id"].string()]["ids"].list()) {
-      result.push_back(read_mark(id, mark["type_id"].whole_number(), token_count));
+    const Json token = item["SpecialToken"];
+    for (const Json& id : special_tokens[token["id"].string()]["ids"].list()) {
+      result.push_back(read_special_token(id, token["type_id"].whole_number(), token_count));
     }
   }
   if (found != texts) fail_unsupported(join(items.key(), " template with the texts"), found);
   return result;
 }
 
-// BERT's marks, or RoBERTa's.
+// BERT's templates, or RoBERTa's.
 inline Templates fixed_templates(Id cls, Id sep, bool is_roberta) {
   const int second_type = is_roberta ? 0 : 1;
-  const Template single{
-      {TemplateItem::mark, 0, cls}, {TemplateItem::first_text}, {TemplateItem::mark, 0, sep}};
+  const Template single{{TemplateItem::special_token, 0, cls},
+                        {TemplateItem::first_text},
+                        {TemplateItem::special_token, 0, sep}};
   Template pair = single;
-  if (is_roberta) pair.push_back({TemplateItem::mark, 0, sep});
+  if (is_roberta) pair.push_back({TemplateItem::special_token, 0, sep});
   pair.push_back({TemplateItem::second_text, second_type});
-  pair.push_back({TemplateItem::mark, second_type, sep});
+  pair.push_back({TemplateItem::special_token, second_type, sep});
   return {single, pair};
 }
 
-// BertProcessing and RobertaProcessing, which give their marks as [token, id].
+// BertProcessing and RobertaProcessing, which give their tokens as [token, id].
 inline Templates read_fixed_templates(const Json& json, bool is_roberta, Id token_count) {
   const auto id_of = [&](const char* key) {
     const std::vector<Json> entry = json[key].list();
     if (entry.size() != 2) fail("expected a token and its id under ", excerpt(key));
-    return read_mark(entry[1], 0, token_count).id;
+    return read_special_token(entry[1], 0, token_count).id;
   };
   return fixed_templates(id_of("cls"), id_of("sep"), is_roberta);
 }

@@ -39,35 +39,29 @@ Tokenizer::Tokenizer(const Json& file, const Json& changes)
       size_(vocabulary_.size()),
       normalizer_(normalizer_of(file, changes)),
       pre_tokenizer_(file["pre_tokenizer"], changes["add_prefix_space"]),
+      decoder_(file["decoder"]),
       truncates_left_(!file["truncation"].is_null() &&
                       file["truncation"]["direction"].string_or("") == "Left") {
-  read_model(file["model"], file["decoder"], changes);
+  read_model(file["model"], changes);
   for (const Json& entries : {file["added_tokens"], changes["added_tokens"]}) {
     if (entries.is_null()) continue;
     for (const Json& entry : entries.list()) add_token(entry);
   }
   index_added_tokens();
   templates_ = read_templates(file["post_processor"], size_);
-  if (is_wordpiece(file)) ensure_marks(changes["cls_token"], changes["sep_token"]);
+  if (is_wordpiece(file)) ensure_bert_template(changes["cls_token"], changes["sep_token"]);
 }
 
-void Tokenizer::read_model(const Json& model, const Json& decoders, const Json& changes) {
+void Tokenizer::read_model(const Json& model, const Json& changes) {
   const bool is_bpe = type_of_model(model) == "BPE";
   if (is_bpe != pre_tokenizer_.is_byte_level()) {
     fail(is_bpe ? "BPE without" : "WordPiece with",
          " the pre-tokenizer ByteLevel is not supported");
   }
-  const std::string_view wanted = is_bpe ? "ByteLevel" : "WordPiece";
-  const std::vector<Json> steps = steps_of(decoders, "decoders");
-  for (const Json& step : steps) {
-    if (step["type"].string() != wanted) fail_unsupported("decoder", step["type"].string());
-  }
-  if (steps.size() != 1)
-    fail("there must be one decoder, ", wanted, ", but there are ", steps.size());
   if (is_bpe) {
     model_ = std::make_unique<Bpe>(vocabulary_, model);
   } else {
-    model_ = std::make_unique<WordPiece>(vocabulary_, model, steps[0], changes["unk_token"]);
+    model_ = std::make_unique<WordPiece>(vocabulary_, model, changes["unk_token"]);
   }
 }
 
@@ -104,7 +98,7 @@ void Tokenizer::index_added_tokens() {
 }
 
 // transformers puts these two around a text, whatever the file's post-processor says.
-void Tokenizer::ensure_marks(const Json& cls, const Json& sep) {
+void Tokenizer::ensure_bert_template(const Json& cls, const Json& sep) {
   const std::optional<Id> first = find(cls.string_or("")), last = find(sep.string_or(""));
   if (!first || !last) return;
   const Templates wanted = fixed_templates(*first, *last, false);
@@ -125,7 +119,7 @@ std::vector<Id> Tokenizer::encode(std::string_view bytes, bool finds_special) co
 }
 
 std::string Tokenizer::decode(Id id, bool is_first) const {
-  return model_->decode(token(id), is_first, added_.contains(id));
+  return decoder_.decode(token(id), is_first, added_.contains(id));
 }
 
 std::optional<Id> Tokenizer::find(std::string_view token) const {

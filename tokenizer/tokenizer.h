@@ -4,6 +4,7 @@
 #include <map>
 
 #include "tokenizer/added_tokens.h"
+#include "tokenizer/decoders/decoder.h"
 #include "tokenizer/normalizers/normalizer.h"
 #include "tokenizer/post_processor.h"
 #include "tokenizer/pre_tokenizers/pre_tokenizer.h"
@@ -15,7 +16,8 @@ class Tokenizer {
   // `changes` has what the folder's other files say; lua/lumat/tokenizer/config.lua describes it.
   Tokenizer(const Json& file, const Json& changes);
 
-  // Without the template's marks. Special tokens are plain text unless `finds_special`.
+  // Without the post-processor's tokens. Special tokens in the text stay text unless
+  // `finds_special`.
   std::vector<Id> encode(std::string_view bytes, bool finds_special) const;
 
   // What the token adds to a decoded text, which may be part of a character.
@@ -30,15 +32,16 @@ class Tokenizer {
   bool truncates_left() const { return truncates_left_; }
 
  private:
-  void read_model(const Json& model, const Json& decoders, const Json& changes);
+  void read_model(const Json& model, const Json& changes);
   void add_token(const Json& entry);
   void index_added_tokens();
-  void ensure_marks(const Json& cls, const Json& sep);
+  void ensure_bert_template(const Json& cls, const Json& sep);
 
   Vocabulary vocabulary_;
   Id size_;
   Normalizer normalizer_;
   PreTokenizer pre_tokenizer_;
+  Decoder decoder_;
   std::unique_ptr<Model> model_;
   std::map<Id, AddedToken> added_;
   std::map<std::string, Id, std::less<>> added_ids_;

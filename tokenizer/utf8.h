@@ -50,6 +50,12 @@ inline std::string to_utf8(std::u32string_view characters) {
   return text;
 }
 
+inline void replace_all(std::string& text, std::string_view from, std::string_view to) {
+  for (auto at = text.find(from); at != text.npos; at = text.find(from, at + to.size())) {
+    text.replace(at, from.size(), to);
+  }
+}
+
 inline std::string valid_utf8(std::string_view bytes) { return to_utf8(to_characters(bytes)); }
 
 }  // namespace lumat::tokenizer

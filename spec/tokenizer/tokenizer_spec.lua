@@ -224,7 +224,12 @@ suite.on_cpu("a tokenizer", function()
       { "text must be a string or a list of two, got 7", "encode", 7 },
       { "a list of two", "encode", { "a", "b", "c" } },
       { 'unknown option "truncate"', "encode", "a", { truncate = 5 } },
-      { "max_length is 2, but the marks take 3", "encode", { "a", "b" }, { max_length = 2 } },
+      {
+        "max_length is 2, but the special tokens take 3",
+        "encode",
+        { "a", "b" },
+        { max_length = 2 },
+      },
       { "a text may have 64 MB", "encode", ("a"):rep(2 ^ 26 + 1) },
       { "parts[2], if no string, must be", "encode_parts", { "a", nil, "b" } },
       { "an id must be a whole number from 1 to 12, got 0", "decode", { 4, 0 } },

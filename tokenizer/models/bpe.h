@@ -37,10 +37,6 @@ class Bpe : public Model {
     for (int at = 0; at < std::ssize(symbols); at = symbols[at].next) ids.push_back(symbols[at].id);
   }
 
-  std::string decode(std::string_view token, bool /*is_first*/, bool is_added) const override {
-    return is_added ? std::string(token) : bytes_spelled_by(token);
-  }
-
  private:
   static constexpr int kNoMerge = -1;
 

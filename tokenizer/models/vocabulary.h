@@ -50,12 +50,11 @@ class Vocabulary {
   std::unordered_map<std::string_view, Id> ids_;
 };
 
-// How a word becomes tokens, and a token text again.
+// How a word becomes tokens.
 class Model {
  public:
   virtual ~Model() = default;
   virtual void encode(std::string_view word, std::vector<Id>& ids) const = 0;
-  virtual std::string decode(std::string_view token, bool is_first, bool is_added) const = 0;
 };
 
 }  // namespace lumat::tokenizer

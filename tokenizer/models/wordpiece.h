@@ -11,14 +11,11 @@ namespace lumat::tokenizer {
 class WordPiece : public Model {
  public:
   // `unknown`, unless null, replaces the model's unk_token.
-  WordPiece(const Vocabulary& vocabulary, const Json& model, const Json& decoder,
-            const Json& unknown)
+  WordPiece(const Vocabulary& vocabulary, const Json& model, const Json& unknown)
       : vocabulary_(vocabulary),
         unknown_(vocabulary.id(unknown.string_or(model["unk_token"].string()))),
         prefix_(model["continuing_subword_prefix"].string()),
-        most_characters_(model["max_input_chars_per_word"].whole_number()),
-        decoder_prefix_(decoder["prefix"].string()),
-        cleans_up_(decoder["cleanup"].boolean()) {
+        most_characters_(model["max_input_chars_per_word"].whole_number()) {
     for (Id id = 0; id < vocabulary.size(); ++id) {
       longest_token_ = std::max(longest_token_, vocabulary.token(id).size());
     }
@@ -34,24 +31,6 @@ class WordPiece : public Model {
     if (word.empty()) return;
     ids.resize(count_before);
     ids.push_back(unknown_);
-  }
-
-  std::string decode(std::string_view token, bool is_first, bool /*is_added*/) const override {
-    static constexpr std::pair<std::string_view, std::string_view> kCleanups[] = {
-        {" .", "."},   {" ?", "?"},     {" !", "!"},    {" ,", ","},
-        {" ' ", "'"},  {" n't", "n't"}, {" 'm", "'m"},  {" do not", " don't"},
-        {" 's", "'s"}, {" 've", "'ve"}, {" 're", "'re"}};
-    std::string text(token);
-    if (!is_first) {
-      text = text.starts_with(decoder_prefix_) ? text.substr(decoder_prefix_.size()) : " " + text;
-    }
-    if (!cleans_up_) return text;
-    for (const auto& [from, to] : kCleanups) {
-      for (auto at = text.find(from); at != text.npos; at = text.find(from, at + to.size())) {
-        text.replace(at, from.size(), to);
-      }
-    }
-    return text;
   }
 
  private:
@@ -72,8 +51,6 @@ class WordPiece : public Model {
   std::string prefix_;
   int most_characters_;
   std::size_t longest_token_ = 0;
-  std::string decoder_prefix_;
-  bool cleans_up_;
 };
 
 }  // namespace lumat::tokenizer

@@ -1,7 +1,7 @@
 --- lumat.tokenizer: between text and the ids of a pretrained model, which count from 1.
 local Folder = require "lumat.models.loading.folder"
 local check = require "lumat.check"
-local fill_template = require "lumat.tokenizer.post_process"
+local post_process = require "lumat.tokenizer.post_process"
 local json = require "lumat.json"
 local native = require "lumat.tokenizer.native"
 local read_config = require "lumat.tokenizer.config"
@@ -38,7 +38,7 @@ local ENCODING = {
   marks = { check.BOOLEAN, true },
   max_length = { check.SIZE },
 }
-local WITHOUT_MARKS = { { text = 1, type = 1 } }
+local TEXT_ALONE = { { text = 1, type = 1 } }
 local DECODING = { special = { check.BOOLEAN, false } }
 
 --- All ids of the text, or at least as many as are needed from the side that truncation keeps.
@@ -69,7 +69,7 @@ local function encode_text(self, call, text, special, needed)
   return self.native:encode(text, special)
 end
 
---- The ids of a text, with the model's marks. A pair of texts also gives each token's type.
+--- The ids of a text, with the special tokens that the model wants around it. A pair of texts also gives each token's type.
 ---@param text string|[string, string]
 ---@param opts? { special: boolean?, marks: boolean?, max_length: integer? }
 ---@return integer[] ids, integer[]? types
@@ -81,14 +81,14 @@ function Tokenizer:encode(text, opts, ...)
   for k, one in ipairs(given) do
     texts[k] = encode_text(self, call, one, chosen.special, chosen.max_length)
   end
-  local ids, types = fill_template(self.templates[#texts], texts, chosen, self.truncates_left)
+  local ids, types = post_process(self.templates[#texts], texts, chosen, self.truncates_left)
   if #texts == 1 then
     return ids
   end
   return ids, types
 end
 
---- The ids of a prompt, without marks. Ids pass through, and the strings between them are joined
+--- The ids of a prompt, with nothing added. Ids pass through, and the strings between them are joined
 --- and encoded as plain text.
 ---@param parts (string|integer)[]
 ---@param opts? { max_length: integer? }
@@ -114,7 +114,7 @@ function Tokenizer:encode_parts(parts, opts, ...)
     end
   end
   encode_strings()
-  return (fill_template(WITHOUT_MARKS, { ids }, { max_length = most }, self.truncates_left))
+  return (post_process(TEXT_ALONE, { ids }, { max_length = most }, self.truncates_left))
 end
 
 --- A function that gives the bytes which each further id adds to a text.

@@ -1,8 +1,8 @@
---- Puts a model's marks around the ids of one text or a pair, within a limit on their number.
+--- Puts a model's special tokens around the ids of one text or a pair, within a limit on their number.
 local check = require "lumat.check"
 
---- The id of a mark, or the number of a text; and the type of its tokens.
----@alias lumat.Template { mark: integer?, text: integer?, type: integer }[]
+--- The id of a special token, or the number of a text; and the type of its tokens.
+---@alias lumat.Template { id: integer?, text: integer?, type: integer }[]
 
 --- How many tokens each text keeps. The longer loses tokens first, down to half of the room.
 ---@param first integer
@@ -23,22 +23,22 @@ end
 ---@param keeps_ends boolean whether texts lose their starts, and not their ends
 ---@return integer[] ids, integer[] types
 return function(template, texts, opts, keeps_ends)
-  local has_marks, max_length = opts.marks, opts.max_length
-  local mark_count = has_marks and #template - #texts or 0
-  local room = (max_length or math.huge) - mark_count
+  local adds_special, max_length = opts.marks, opts.max_length
+  local special_count = adds_special and #template - #texts or 0
+  local room = (max_length or math.huge) - special_count
   if room < 0 then
     check.fail(
       "tokenizer:encode",
-      "max_length is %d, but the marks take %d",
+      "max_length is %d, but the special tokens take %d",
       max_length,
-      mark_count
+      special_count
     )
   end
   local lengths = lengths_within(#texts[1], #(texts[2] or {}), room)
   local ids, types, count = {}, {}, 0
   for _, item in ipairs(template) do
-    local source = texts[item.text] or { item.mark }
-    local length = lengths[item.text] or has_marks and 1 or 0
+    local source = texts[item.text] or { item.id }
+    local length = lengths[item.text] or adds_special and 1 or 0
     local skipped = keeps_ends and #source - length or 0
     for k = skipped + 1, skipped + length do
       count = count + 1
