@@ -69,7 +69,7 @@ local function encode_text(self, call, text, special, needed)
   return self.native:encode(text, special)
 end
 
---- The ids of a text, with the special tokens that the model wants around it. A pair of texts also gives each token's type.
+--- The ids of a text, within the model's special tokens. A pair also gives each token's type.
 ---@param text string|[string, string]
 ---@param opts? { special: boolean?, marks: boolean?, max_length: integer? }
 ---@return integer[] ids, integer[]? types
@@ -88,8 +88,8 @@ function Tokenizer:encode(text, opts, ...)
   return ids, types
 end
 
---- The ids of a prompt, with nothing added. Ids pass through, and the strings between them are joined
---- and encoded as plain text.
+--- The ids of a prompt, with nothing added. Ids pass through, and the strings between them are
+--- joined and encoded as plain text.
 ---@param parts (string|integer)[]
 ---@param opts? { max_length: integer? }
 ---@return integer[]

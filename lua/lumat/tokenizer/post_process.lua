@@ -1,4 +1,4 @@
---- Puts a model's special tokens around the ids of one text or a pair, within a limit on their number.
+--- Puts a model's special tokens around the ids of one text or a pair, and truncates them.
 local check = require "lumat.check"
 
 --- The id of a special token, or the number of a text; and the type of its tokens.
