@@ -3,12 +3,12 @@
 
 #include "matrix/binding/csv_loading.h"
 #include "matrix/binding/file_arguments.h"
-#include "matrix/io/htk.h"
-#include "matrix/io/idx.h"
+#include "matrix/io/htk/htk.h"
+#include "matrix/io/idx/idx.h"
 #include "matrix/io/image/image.h"
 #include "matrix/io/kaldi/archive.h"
 #include "matrix/io/numpy/npy.h"
-#include "matrix/io/stats_file.h"
+#include "matrix/io/stats/stats_file.h"
 #include "matrix/io/tensor_file.h"
 
 namespace lumat::binding {

@@ -1,12 +1,12 @@
 // lumat.save, stats:save and lumat.save_stats.
 #include "matrix/binding/file_arguments.h"
 #include "matrix/io/csv/csv.h"
-#include "matrix/io/htk.h"
+#include "matrix/io/htk/htk.h"
 #include "matrix/io/kaldi/archive.h"
 #include "matrix/io/numpy/npy.h"
 #include "matrix/io/numpy/npz.h"
 #include "matrix/io/safetensors/safetensors.h"
-#include "matrix/io/stats_file.h"
+#include "matrix/io/stats/stats_file.h"
 
 namespace lumat::binding {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "matrix/io/csv/cells.h"
 #include "matrix/io/csv/csv.h"
-#include "matrix/io/text_window.h"
+#include "matrix/io/csv/text_window.h"
 
 namespace lumat::io {
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "matrix/io/specifier.h"
-#include "matrix/io/stats_file.h"
+#include "matrix/io/stats/stats_file.h"
 
 namespace lumat::io {
 

@@ -1,4 +1,4 @@
-#include "matrix/io/stats_file.h"
+#include "matrix/io/stats/stats_file.h"
 
 #include "kernels/summary.h"
 #include "matrix/io/kaldi/cmvn.h"

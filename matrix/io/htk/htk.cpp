@@ -1,4 +1,4 @@
-#include "matrix/io/htk.h"
+#include "matrix/io/htk/htk.h"
 
 #include <arpa/inet.h>
 

@@ -1,4 +1,4 @@
-#include "matrix/io/idx.h"
+#include "matrix/io/idx/idx.h"
 
 #include <arpa/inet.h>
 
