@@ -23,6 +23,12 @@ local args = parser:parse()
 ---@field cache any lets each turn skip the tokens that earlier ones have read
 ---@field turns { role: string, content: string }[]
 
+---@param problem string
+---@return boolean
+local function is_about_length(problem)
+  return (problem:find("the model's context is") or problem:find(" %d+ MB")) ~= nil
+end
+
 --- Starts the model's answer, without as many of the oldest turns as the context cannot hold.
 ---@param conversation Conversation
 ---@param question string
@@ -40,7 +46,7 @@ local function start_answer(conversation, question)
     if fits then
       conversation.turns = kept
       return result
-    elseif not tostring(result):find("the model's context is") then
+    elseif not is_about_length(tostring(result)) then
       error(result, 0)
     end
   end

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "json/lua_values.h"
+#include "tokenizer/letter_case.h"
 #include "tokenizer/tokenizer.h"
 
 namespace lumat::tokenizer {
@@ -110,6 +111,15 @@ int truncates_left(lua_State* lua) {
 
 int repair_utf8(lua_State* lua) { return push_text(lua, valid_utf8(text_at(lua, 1))); }
 
+// Of a code point: its category, such as "Lu", and its text in lower, upper and title case.
+int describe_character(lua_State* lua) {
+  const auto code = static_cast<utf8proc_int32_t>(luaL_checkinteger(lua, 1));
+  const auto [lower, upper, title] = cases_of(code);
+  lua_pushstring(lua, utf8proc_category_string(code));
+  for (const std::u32string& text : {lower, upper, title}) push_text(lua, to_utf8(text));
+  return 4;
+}
+
 constexpr luaL_Reg kMethods[] = {{"__gc", free_tokenizer},
                                  {"encode", guarded<encode>},
                                  {"decode", guarded<decode>},
@@ -122,8 +132,10 @@ constexpr luaL_Reg kMethods[] = {{"__gc", free_tokenizer},
                                  {"truncates_left", guarded<truncates_left>},
                                  {}};
 
-constexpr luaL_Reg kFunctions[] = {
-    {"read_tokenizer", guarded<read_tokenizer>}, {"repair_utf8", guarded<repair_utf8>}, {}};
+constexpr luaL_Reg kFunctions[] = {{"read_tokenizer", guarded<read_tokenizer>},
+                                   {"repair_utf8", guarded<repair_utf8>},
+                                   {"describe_character", guarded<describe_character>},
+                                   {}};
 
 }  // namespace
 }  // namespace lumat::tokenizer

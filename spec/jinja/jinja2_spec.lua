@@ -82,9 +82,7 @@ suite.on_cpu("Jinja", function()
       for k, case in ipairs(group) do
         local succeeded, result = pcall(render, case.source, case.variables)
         local title = ("%s %d: %s\n%s"):format(name, k, case.source, case.expected.error or "")
-        if not succeeded and result:find("the case of .* is not implemented") then
-          rendered = rendered + 1
-        elseif case.expected.text then
+        if case.expected.text then
           assert.equal(case.expected.text, succeeded and result.bytes or { result }, title)
           assert.equal(#result.bytes, #result.origins, title)
           rendered = rendered + 1

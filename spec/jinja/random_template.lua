@@ -2,8 +2,8 @@
 local dice = require "spec.support.mistakes.dice"
 
 local VARIABLES = [[{
-  "word": " Straße\u00a0ΟΔΟΣ, ǆ a-b\n", "quote": "it's \"<é>\" \\ \u0001😀\r\n\nx", "count": 3,
-  "half": 0.5, "nothing": null, "numbers": [3, -1, 2, 3],
+  "word": " Straße\u00a0ΟΔΟΣ, ǆ ﬁİ a-b\n", "quote": "it's \"<é>\" \\ \u0001\u200b😀\r\n\nx",
+  "count": 3, "half": 0.5, "nothing": null, "numbers": [3, -1, 2, 3],
   "table": {"z": 1, "items": [true, null], "B": {"é": 1e21, "": []}, "a": "x"},
   "people": [{"name": "bo", "age": 7}, {"name": "Al", "age": 7},
              {"name": "al", "age": 2, "pet": "cat"}]

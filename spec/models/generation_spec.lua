@@ -157,7 +157,7 @@ suite.on_cpu("a language model", function()
       load():generate(("x"):rep(301))
     end, "301 tokens, but the model's context is 300")
     suite.assert_fails(function()
-      load():chat { { role = "user", content = ("x"):rep(2 ^ 26 + 1) } }
+      load():chat { { role = "user", content = ("x"):rep(2 ^ 22) } }
     end, "the prompt has at least 16684 tokens")
   end)
 
@@ -270,22 +270,6 @@ suite.on_cpu("a language model", function()
     text = text .. text_of(pieces)
     assert.is_true(lumat.memory("cpu").in_use <= before)
     assert.equal(text_of(model:generate("once", { max_tokens = 9 })), text)
-  end)
-
-  it("refuses every template but ChatML, by name", function()
-    for cause, template in pairs {
-      ["Llama 3's"] = "{{ '<|start_header_id|>' + messages[0].role }}",
-      ["Mistral's"] = "{{ '[INST] ' + messages[0].content }}",
-      ["ChatML with further rules"] = tiny.CHATML:gsub("assistant\n", "%0<think>"),
-      ["of an unknown kind"] = "{{ messages[0].content }}",
-      ["a bos_token that"] = "{{ bos_token }}" .. tiny.CHATML,
-      ["has no chat template"] = false,
-    } do
-      local model = load { ["tokenizer_config.json"] = { chat_template = template or nil } }
-      suite.assert_fails(function()
-        model:chat(HELLO)
-      end, cause)
-    end
   end)
 
   it("refuses bad arguments at the call", function()

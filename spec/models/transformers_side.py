@@ -6,6 +6,7 @@ import json
 import sys
 from pathlib import Path
 
+import jinja2
 import torch
 import transformers
 
@@ -74,10 +75,20 @@ def keys(job: dict) -> list[str]:
     return [name for name in names if name[0] != "_" and name not in ("self", "kwargs")]
 
 
-def chat(job: dict) -> list[int]:
+def chat(job: dict) -> list[list[int] | None]:
+    """The ids of each call, or None if the template refuses it."""
     tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(job["folder"])
-    inputs = tokenizer.apply_chat_template(job["messages"], add_generation_prompt=True)
-    return [number + 1 for number in inputs["input_ids"]]
+
+    def ids(messages: list, opts: dict) -> list[int] | None:
+        tools = json.loads(opts.get("tools", "null"))
+        variables = {"add_generation_prompt": True, **opts.get("variables", {})}
+        try:
+            inputs = tokenizer.apply_chat_template(messages, tools, **variables)
+        except (jinja2.TemplateError, TypeError):
+            return None
+        return [number + 1 for number in inputs["input_ids"]]
+
+    return [ids(json.loads(call["ordered"]), call["opts"]) for call in job["calls"]]
 
 
 def embed(job: dict) -> list:

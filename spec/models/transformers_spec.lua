@@ -1,11 +1,13 @@
 -- Tiny random models and published ones, here and in transformers. Python starts once: each case
 -- first does lumat's part, and returns a job for Python and a check of its result.
+local conversations = require "spec.jinja.conversations"
 local json = require "lumat.json"
 local lumat = require "lumat"
 local models = require "lumat.models"
 local nn = require "lumat.nn"
 local pretrained = require "spec.support.pretrained"
 local python = require "spec.support.python"
+local render = require "spec.jinja.render"
 local settings = require "lumat.models.settings"
 local suite = require "spec.support.suite"
 local tiny = require "spec.support.tiny_models"
@@ -36,24 +38,6 @@ local VARIANTS = {
   ["Llama with biases"] = { "llama", "LlamaForCausalLM", {
     attention_bias = true, mlp_bias = true, rms_norm_eps = 0.01, num_key_value_heads = 1,
     rope_parameters = { rope_type = "default", rope_theta = 30.5 } } },
-}
-
-local TEMPLATES = {
-  plain = tiny.CHATML,
-  ["with a first token"] = "{{ bos_token }}{% if not add_generation_prompt is defined %}"
-    .. "{% set add_generation_prompt = false %}{% endif %}"
-    .. tiny.CHATML,
-  ["in lines, with a default system message"] = [[
-{%- for message in messages %}
-    {%- if loop.first and messages[0].role != "system" %}
-        {{- "<|im_start|>system\nIt's a  \"test\" + 1.<|im_end|>\n" }}
-    {%- endif %}
-    {{- "<|im_start|>" + message.role + "\n" + message.content + "<|im_end|>\n" -}}
-{% endfor %}
-{% if add_generation_prompt %}
-    {{- "<|im_start|>assistant\n" }}
-{%- endif %}
-]],
 }
 
 local cases = {}
@@ -249,29 +233,26 @@ for _, family in ipairs { "bert", "gpt2", "llama" } do
   cases[("each key that it declares for %s has a rule"):format(family)] = { prepare }
 end
 
-for title, template in pairs(TEMPLATES) do
-  for _, role in ipairs { "system", "user" } do
-    local function prepare(new_folder)
-      local files = { ["tokenizer_config.json"] = { chat_template = template } }
-      local holder = role == "user" and "special_tokens_map.json" or "tokenizer_config.json"
-      files[holder] = files[holder] or {}
-      files[holder].bos_token = "<|end|>"
-      local folder = tiny.write(new_folder(), "llama", { files = files })
-      local model = models.load(folder, CPU)
-      local messages = { { role = role, content = "\n abé" }, { role = "user", content = "" } }
-      local read
-      function model.forward(_, ids)
-        read = ids
-        return lumat.onehot({ tiny.TURN_END }, tiny.VOCABULARY)
-      end
-      model:chat(messages)()
-      return { task = "chat", folder = folder, messages = messages }, function(ids)
-        assert.same(ids, read)
+for style, template in pairs(conversations.templates) do
+  local function prepare(new_folder)
+    local folder = tiny.write(new_folder(), "llama", { files = conversations.files(template) })
+    local model, calls = models.load(folder, CPU), {}
+    for _, messages in ipairs(conversations.all) do
+      local variables = { add_generation_prompt = false, today = "now" }
+      local ordered = render("{{ m | tojson }}", { m = messages }).bytes -- in lumat's order of keys
+      for _, opts in ipairs { { variables = variables }, { tools = conversations.TOOLS } } do
+        calls[#calls + 1] = { messages = messages, ordered = ordered, opts = opts }
       end
     end
-    cases[("ChatML %s gives its ids after a first message of the %s"):format(title, role)] =
-      { prepare }
+    return { task = "chat", folder = folder, calls = calls }, function(results)
+      assert.is_table(results[2])
+      for k, call in ipairs(calls) do
+        local succeeded, ids = pcall(model.chat_ids, model, call.messages, call.opts)
+        assert.same(results[k], succeeded and ids, ("call %d: %s"):format(k, ids))
+      end
+    end
   end
+  cases[("a chat template like %s's gives its ids"):format(style)] = { prepare }
 end
 
 cases["a pair has no types if the tokenizer gives none"] = {

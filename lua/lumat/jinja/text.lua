@@ -147,6 +147,17 @@ function text.starts(whole)
   return whole.starts
 end
 
+--- Iterates over the stretches that the template wrote: the place of each, and its bytes.
+---@param whole lumat.JinjaText
+---@return fun(): integer, string
+function text.own_parts(whole)
+  local next_part = whole.origins:gmatch("()" .. text.OWN .. "+()") ---@type fun(): any, any
+  return function()
+    local first, after = next_part()
+    return first, first and whole.bytes:sub(first, after - 1)
+  end
+end
+
 --- The number of characters.
 ---@param whole lumat.JinjaText
 ---@return integer

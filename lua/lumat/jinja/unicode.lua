@@ -1,6 +1,7 @@
 --- Single characters in UTF-8, and their properties as Python sees them.
 local bit = require "bit"
 local limits = require "lumat.jinja.limits"
+local native = require "lumat.tokenizer.native"
 
 local unicode = {}
 
@@ -57,28 +58,33 @@ function unicode.start_of(bytes, place)
 end
 
 ---@param character string
----@return string
-local function ascii(character)
-  return #character <= 1 and character or limits.lacks("the case of %q", character)
+---@return string such as "Lu"
+local function category_of(character)
+  return (native.describe_character(unicode.code_of(character)))
 end
 
 ---@param character string
 ---@return boolean
 function unicode.has_case(character)
-  return ascii(character):find("%a") ~= nil
+  return category_of(character):find("^L[lut]") ~= nil
 end
+
+local RESULT_FOR = { lower = 2, upper = 3, title = 4 }
 
 ---@param character string
 ---@param case "lower"|"upper"|"title"
 ---@return string
 function unicode.in_case(character, case)
-  return case == "lower" and ascii(character):lower() or ascii(character):upper()
+  if #character == 1 then
+    return case == "lower" and character:lower() or character:upper()
+  end
+  return (select(RESULT_FOR[case], native.describe_character(unicode.code_of(character))))
 end
 
 ---@param character string
 ---@return boolean
 function unicode.is_printable(character)
-  return character == " " or not (SPACES[character] or character:find("^%c"))
+  return character == " " or not category_of(character):find("^[CZ]")
 end
 
 return unicode

@@ -4,12 +4,13 @@ local Batch = require "lumat.models.batch"
 local KVCache = require "lumat.nn.kv_cache"
 local Model = require "lumat.models.model"
 local cached_prompts = require "lumat.generate.cached_prompts"
-local chat_template = require "lumat.models.chat_template"
+local chat_inputs = require "lumat.chat.inputs"
 local check = require "lumat.check"
 local generation = require "lumat.generate.generation"
 local generation_config = require "lumat.models.generation_config"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
+local read_chat_template = require "lumat.chat.from_folder"
 local settings = require "lumat.models.settings"
 
 local OPTIONS =
@@ -25,7 +26,7 @@ LanguageModel.head_name = "lm_head"
 function LanguageModel:init(folder, context)
   folder:settings("config.json", CONFIG)
   self.context, self.generation_config = context, generation_config.read(folder, context)
-  self.chat_template = chat_template.read(folder)
+  self.chat_template = read_chat_template(folder)
 end
 
 --- Gives the model a head of its own, in place of the embeddings.
@@ -108,10 +109,18 @@ LanguageModel:define_for_text("generate", function(self, call, text, ...)
   return generation.pieces(self, call, ids, self.generation_config.end_ids, ...)
 end)
 
-LanguageModel:define_for_text("chat", function(self, call, messages, ...)
-  local ids, end_of_turn = chat_template.encode(self, call, messages)
-  local end_ids = { end_of_turn, unpack(self.generation_config.end_ids) }
-  return generation.pieces(self, call, ids, end_ids, ...)
+LanguageModel:define_for_text("chat_ids", function(self, call, messages, ...)
+  local opts = check.options(call, chat_inputs.OPTIONS, ...)
+  return (self.chat_template:encode(call, self.tokenizer, messages, opts))
+end)
+
+LanguageModel:define_for_text("chat", function(self, call, messages, opts, ...)
+  local for_template, others = chat_inputs.split_options(call, opts)
+  local ids, end_of_turn =
+    self.chat_template:encode(call, self.tokenizer, messages, for_template, self:counted_length())
+  local end_ids = { unpack(self.generation_config.end_ids) }
+  end_ids[#end_ids + 1] = end_of_turn
+  return generation.pieces(self, call, ids, end_ids, others, ...)
 end)
 
 return LanguageModel

@@ -79,7 +79,7 @@ function Model.define_for_text(class, name, method)
   end)
 end
 
-local METHODS = "cache chat classify detect_language embed generate stream transcribe"
+local METHODS = "cache chat chat_ids classify detect_language embed generate stream transcribe"
 for name in METHODS:gmatch("%S+") do
   Model[name] = check.method("model:" .. name, Layer.KIND, function(self)
     check.fail("model:" .. name, "a %s model has no %s", self.class_name, name)

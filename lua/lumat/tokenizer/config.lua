@@ -5,7 +5,7 @@ local settings = require "lumat.models.settings"
 ---@class lumat.TokenizerConfig
 ---@field changes lumat.TokenizerChanges
 ---@field truncation_side? "left"|"right"
----@field bos_token? string
+---@field named_tokens? table<string, string> such as bos_token, for chat templates
 
 --- What the native tokenizer takes beside its file.
 ---@class lumat.TokenizerChanges
@@ -128,6 +128,19 @@ local function added_tokens(folder, config)
   return entries[1] and entries
 end
 
+---@param config table
+---@return table<string, string>
+local function named_tokens(config)
+  local tokens = {}
+  for name, token in pairs(config.extra_special_tokens or {}) do
+    tokens[name] = type(name) == "string" and content_of(token) or nil
+  end
+  for role in ROLES:gmatch("%S+") do
+    tokens[role] = content_of(config[role])
+  end
+  return tokens
+end
+
 --- With any of its options, the normalizer of transformers' classes replaces the file's.
 ---@param config table
 ---@return table?
@@ -159,7 +172,7 @@ return function(folder)
   local options = (not class or HAS_OPTIONS[class:gsub("Fast$", "")]) and config or {}
   return {
     truncation_side = config.truncation_side,
-    bos_token = content_of(config.bos_token),
+    named_tokens = named_tokens(config),
     changes = {
       added_tokens = added_tokens(folder, config),
       add_prefix_space = options.add_prefix_space,

@@ -16,7 +16,7 @@ local MOST_BYTES_OF_START, MOST_BYTES_PER_TOKEN = 2 ^ 20, 64
 ---@class lumat.Tokenizer
 ---@field native any
 ---@field texts table<string, string> of its files, by their names
----@field bos_token? string
+---@field named_tokens? table<string, string>
 ---@field package truncates_left boolean
 ---@field package templates lumat.Template[] for one text, and for a pair
 ---@field package id_kind lumat.Kind
@@ -218,7 +218,7 @@ local function new(call, path, texts, config)
   return setmetatable({
     native = result,
     texts = texts,
-    bos_token = config.bos_token,
+    named_tokens = config.named_tokens,
     truncates_left = side == "left" or not side and result:truncates_left(),
     templates = { result:templates() },
     id_kind = check.kind(("a whole number from 1 to %d"):format(size), function(value)

@@ -14,7 +14,15 @@
 ---@field truncate? boolean cuts a text that is beyond the context, which otherwise is an error
 ---@field special? boolean text that spells a special token becomes that token
 
----@alias lumat.Message { role: string, content: string }
+--- The template also gets any other fields.
+---@class lumat.Message
+---@field role string
+---@field content? string|table[] which only a message with tool_calls may lack
+---@field tool_calls? table[]
+
+---@class lumat.ChatOptions
+---@field tools? string|(string|table)[] JSON text keeps the order of its keys
+---@field variables? table<string, any> for the template, such as enable_thinking
 
 --- Gives pieces of text, and then nil and why the text has ended.
 ---@alias lumat.Pieces fun(): string?, ("end"|"stop"|"length")?
@@ -45,7 +53,8 @@
 ---@field classify fun(self: lumat.Model, texts: lumat.Texts, opts?: lumat.TextOptions): lumat.Matrix
 ---@field cache fun(self: lumat.Model): nn.KVCache
 ---@field generate fun(self: lumat.Model, text: string, opts?: lumat.GenerateOptions): lumat.Pieces
----@field chat fun(self: lumat.Model, messages: lumat.Message[], opts?: lumat.GenerateOptions): lumat.Pieces
+---@field chat fun(self: lumat.Model, messages: lumat.Message[], opts?: lumat.GenerateOptions|lumat.ChatOptions): lumat.Pieces
+---@field chat_ids fun(self: lumat.Model, messages: lumat.Message[], opts?: lumat.ChatOptions): integer[]
 ---@field transcribe fun(self: lumat.Model, recording: lumat.Recording, opts?: lumat.TranscribeOptions): string, string?
 ---@field stream fun(self: lumat.Model, recording: lumat.Recording, opts?: lumat.TranscribeOptions): (fun(): string?, string?)
 ---@field detect_language fun(self: lumat.Model, recording: lumat.Recording): string?, number?

@@ -29,7 +29,8 @@ file_names.SENTENCE_MODULE = words [[
 --- What save_pretrained takes along, beside the files of the modules that modules.json names.
 file_names.COPIED = words(
   [[
-  config.json generation_config.json chat_template.jinja preprocessor_config.json
+  config.json generation_config.json preprocessor_config.json chat_template.jinja chat_template.json
+  additional_chat_templates/default.jinja additional_chat_templates/tool_use.jinja
   processor_config.json normalizer.json modules.json config_sentence_transformers.json
 ]]
     .. table.concat(file_names.TOKENIZER, " ")
