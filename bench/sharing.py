@@ -20,7 +20,7 @@ ONE_THREAD = DEFAULT | {"OMP_NUM_THREADS": "1"}
 
 
 def requests_per_second(environment: dict, args: argparse.Namespace) -> float:
-    server = [HERE.parent / "spec/support/with-nginx", HERE / "nginx.conf", str(CORES)]
+    server = [HERE.parent / "spec/support/hosts/with-nginx", HERE / "nginx.conf", str(CORES)]
     load = ["wrk", "-t1", f"-c{16 * CORES}", f"-d{args.seconds}s", "http://127.0.0.1:8080/"]
     report = subprocess.check_output(server + load, env=environment, text=True)
     if "Non-2xx" in report or "Socket errors" in report:

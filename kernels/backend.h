@@ -67,7 +67,7 @@ struct Kernels {
   Kernel<void(View out, View in)> cumsum_rows;                  // in place
   Kernel<void(View out, View in)> cumsum_cols;                  // in place
   // On a GPU the factors of these, and of attention, the recurrences and convolution's gradients,
-  // may have been rounded to bfloat16, as matrix/ops/factors.h describes.
+  // may have been rounded to bfloat16, as matrix/ops/product/factors.h describes.
   Kernel<void(View out, View a, View b, Product)> multiply;
   // x·weightᵀ + bias. For float, `weight` may have a compact dtype.
   Kernel<void(View out, View x, View weight, LinearOptions)> linear;

@@ -3,8 +3,8 @@
 
 #include <cstring>
 
+#include "kernels/common/reduce/reducers.h"
 #include "kernels/half.h"
-#include "kernels/reducers.h"
 
 namespace lumat {
 

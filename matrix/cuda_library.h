@@ -1,7 +1,7 @@
 // The CUDA back end is a library of its own, so that lumat loads at once and without a driver.
 #pragma once
 
-#include "kernels/cuda_compiler.h"
+#include "kernels/common/fused/cuda_compiler.h"
 
 namespace lumat {
 

@@ -4,8 +4,8 @@
 
 #include <charconv>
 
-#include "kernels/cpu/backend.h"
-#include "kernels/cpu/memory.h"
+#include "kernels/cpu/runtime/backend.h"
+#include "kernels/cpu/runtime/memory.h"
 #include "kernels/error.h"
 #include "matrix/cuda_library.h"
 

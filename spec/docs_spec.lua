@@ -1,6 +1,6 @@
 -- Runs the fenced blocks of the README and docs/, each in a process and a folder of its own.
 local Folder = require "spec.support.folder"
-local job = require "spec.support.job"
+local job = require "spec.support.hosts.job"
 local lfs = require "lfs"
 local lumat = require "lumat"
 local pretrained = require "spec.support.pretrained"
@@ -14,6 +14,7 @@ local REASONS_NOT_TO_RUN = {
   ["use_build release"] = "it needs the build folder of scripts/test",
   ["cmake --build"] = "it compiles for minutes",
   ["scripts/fetch-model"] = "it downloads a model",
+  ["scripts/gpu-check"] = "it needs a GPU",
   ["bench/"] = "a benchmark takes minutes, and needs a quiet machine",
   ["safetensors.torch"] = "it needs the reader's model; spec/nn/pytorch_spec.lua does the same",
 }

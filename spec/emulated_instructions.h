@@ -1,4 +1,4 @@
-// Scalar models of kernels/cpu/instructions.h, after the pseudocode of Intel's manual.
+// Scalar models of kernels/cpu/simd/instructions.h, after the pseudocode of Intel's manual.
 #pragma once
 
 #include <array>

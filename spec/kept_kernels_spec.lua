@@ -23,7 +23,7 @@ describe("NVRTC compiles the generated kernel", function()
   for name in lfs.dir(folder) do
     local source = name:find("%.cu$") and suite.read_file(folder .. "/" .. name)
     -- Raw kernels are left to nvrtc_spec.lua.
-    if source and source:find("kernels/cuda/jit/fused.cuh", 1, true) then
+    if source and source:find("kernels/cuda/fused/fused.cuh", 1, true) then
       it(name, function()
         assert.has_no_error(function()
           compile(source)

@@ -1,6 +1,6 @@
 -- Compiling at run time. NVRTC needs no GPU, so any build with CUDA checks the generated code.
 local ffi = require "ffi"
-local formulas = require "spec.support.formulas"
+local formulas = require "spec.support.references.formulas"
 local internal = require("lumat.core").internal
 local lumat = require "lumat"
 local suite = require "spec.support.suite"

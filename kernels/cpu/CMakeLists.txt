@@ -31,7 +31,7 @@ if(LUMAT_NATIVE)
 endif()
 
 if(LUMAT_EMULATED)
-  set_property(SOURCE bfloat16_tiles.cpp extensions.cpp quantized/quantized.cpp
+  set_property(SOURCE product/bfloat16_tiles.cpp runtime/extensions.cpp quantized/quantized.cpp
                PROPERTY COMPILE_DEFINITIONS LUMAT_EMULATED)
 endif()
 

@@ -1,16 +1,16 @@
-file(GLOB families CONFIGURE_DEPENDS families/*.cu)
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER families EXCLUDE REGEX "/map\\.cu$")
+file(GLOB_RECURSE families CONFIGURE_DEPENDS *.cu)
+list(FILTER families EXCLUDE REGEX "/(map|probe|tensor_attention)\\.cu$")
 if(LUMAT_UNITY)
   include(unity.cmake)
   join_sources(families)
 endif()
-set(kernel_sources ${families} families/map.cu probe.cu)
+set(kernel_sources ${families} elementwise/map.cu runtime/probe.cu)
 # These need sm_80, so they have their own choice of cards.
-set(tensor_sources tensor_attention.cu)
+set(tensor_sources attention/tensor_attention.cu)
 add_library(lumat_tensor_cores OBJECT ${tensor_sources})
 add_library(lumat_cuda MODULE ${host_sources} ${kernel_sources} $<TARGET_OBJECTS:lumat_tensor_cores>)
-include(jit/embed_headers.cmake)
+include(fused/embed_headers.cmake)
 set_target_properties(lumat_cuda PROPERTIES OUTPUT_NAME cuda PREFIX "")
 target_include_directories(lumat_cuda SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 install(TARGETS lumat_cuda DESTINATION ${LUMAT_LIB_DIR}/lumat)
@@ -33,6 +33,6 @@ else()
   target_compile_options(lumat_tensor_cores PRIVATE ${LUMAT_TENSOR_CODE} ${nvcc_options})
   # map.cu is exempt: CUDA's sin and cos reduce huge arguments in a local array, which other
   # arguments never touch.
-  set_property(SOURCE ${families} ${tensor_sources} probe.cu
+  set_property(SOURCE ${families} ${tensor_sources} runtime/probe.cu
                PROPERTY COMPILE_OPTIONS --ptxas-options=--warn-on-local-memory-usage)
 endif()

@@ -1,4 +1,4 @@
---- lumat.quantize: a read-only weight in one of the block formats of kernels/quantized.h.
+--- lumat.quantize: a read-only weight in one of the block formats of GGUF.
 local check = require "lumat.check"
 local native = require "lumat.native"
 

@@ -5,8 +5,8 @@
 #include <initializer_list>
 
 #include "matrix/binding/session.h"
-#include "matrix/ops/elementwise.h"
-#include "matrix/ops/sequences.h"
+#include "matrix/ops/elementwise/elementwise.h"
+#include "matrix/ops/sequence/sequences.h"
 
 namespace lumat::binding {
 

@@ -1,6 +1,6 @@
 #include "matrix/binding/call.h"
 
-#include "matrix/binding/recording.h"
+#include "matrix/binding/runtime/recording.h"
 
 namespace lumat::binding {
 namespace {

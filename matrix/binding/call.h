@@ -3,7 +3,7 @@
 #pragma once
 
 #include "matrix/binding/arguments.h"
-#include "matrix/ops/factors.h"
+#include "matrix/ops/product/factors.h"
 
 namespace lumat::binding {
 

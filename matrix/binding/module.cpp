@@ -1,6 +1,6 @@
 // require "lumat.core": the native functions, in tables that lua/lumat/init.lua puts together.
-#include "matrix/binding/fused.h"
-#include "matrix/binding/quantized.h"
+#include "matrix/binding/fused/fused.h"
+#include "matrix/binding/quantized/quantized.h"
 
 namespace lumat::binding {
 namespace {

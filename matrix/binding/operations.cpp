@@ -1,15 +1,15 @@
 // Declares the general operations, and gathers the catalogue.
-#include "kernels/formula_table.h"
+#include "kernels/common/elementwise/formula_table.h"
 #include "matrix/binding/catalogue.h"
-#include "matrix/binding/quantized.h"
-#include "matrix/ops/along_rows.h"
-#include "matrix/ops/cumsum.h"
-#include "matrix/ops/indices.h"
-#include "matrix/ops/linear.h"
-#include "matrix/ops/order.h"
-#include "matrix/ops/product.h"
-#include "matrix/ops/rearrange.h"
-#include "matrix/ops/reduce.h"
+#include "matrix/binding/quantized/quantized.h"
+#include "matrix/ops/normalize/softmax.h"
+#include "matrix/ops/product/linear.h"
+#include "matrix/ops/product/product.h"
+#include "matrix/ops/rearrange/indices.h"
+#include "matrix/ops/rearrange/order.h"
+#include "matrix/ops/rearrange/rearrange.h"
+#include "matrix/ops/reduce/cumsum.h"
+#include "matrix/ops/reduce/reduce.h"
 
 namespace lumat::binding {
 namespace {

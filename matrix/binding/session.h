@@ -1,11 +1,11 @@
 // What lumat keeps for one Lua state.
 #pragma once
 
-#include "matrix/binding/collector.h"
-#include "matrix/binding/coroutine_local.h"
-#include "matrix/binding/random_sequence.h"
+#include "matrix/binding/runtime/collector.h"
+#include "matrix/binding/runtime/coroutine_local.h"
+#include "matrix/binding/runtime/random_sequence.h"
 #include "matrix/binding/userdata.h"
-#include "matrix/ops/normalize.h"
+#include "matrix/ops/normalize/normalize.h"
 
 namespace lumat::binding {
 

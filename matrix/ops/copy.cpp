@@ -1,7 +1,7 @@
 #include "matrix/ops/copy.h"
 
+#include "kernels/common/elementwise/formula_table.h"
 #include "kernels/elements.h"
-#include "kernels/formula_table.h"
 #include "matrix/ops/checks.h"
 
 namespace lumat::ops {

@@ -1,6 +1,6 @@
 #include "matrix/ops/create.h"
 
-#include "matrix/ops/order.h"
+#include "matrix/ops/rearrange/order.h"
 
 namespace lumat::ops {
 

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "kernels/cuda/helpers/pack.cuh"
+#include "kernels/cuda/simd/pack.cuh"
 
 namespace {
 

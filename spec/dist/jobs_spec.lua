@@ -1,4 +1,4 @@
-local job = require "spec.support.job"
+local job = require "spec.support.hosts.job"
 local suite = require "spec.support.suite"
 
 job.describe("with several ranks,", function()

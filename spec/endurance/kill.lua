@@ -1,6 +1,6 @@
 -- luajit spec/endurance/kill.lua FOLDER COUNT
 -- Kills a saving process so many times, and fails unless every file is then one whole version.
-local host = require "spec.support.host"
+local host = require "spec.support.hosts.host"
 local lfs = require "lfs"
 local lumat = require "lumat"
 

@@ -2,7 +2,7 @@
 -- Trains, saves, loads and makes mistakes for so long. It fails unless memory ends where it stood
 -- after the first twentieth of the time.
 local ffi = require "ffi"
-local host = require "spec.support.host"
+local host = require "spec.support.hosts.host"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
 

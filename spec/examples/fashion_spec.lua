@@ -1,5 +1,5 @@
 local Folder = require "spec.support.folder"
-local job = require "spec.support.job"
+local job = require "spec.support.hosts.job"
 local lumat = require "lumat"
 local suite = require "spec.support.suite"
 

@@ -1,7 +1,7 @@
 -- The gradient kernels of the fused operations, at sizes that central differences cannot afford.
 local Grid = require "spec.support.grid"
 local lumat = require "lumat"
-local reference = require "spec.support.reference"
+local reference = require "spec.support.references.reference"
 local samplers = require "spec.support.samplers"
 local suite = require "spec.support.suite"
 

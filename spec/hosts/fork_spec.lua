@@ -1,5 +1,5 @@
 local Folder = require "spec.support.folder"
-local hosted = require "spec.support.hosted"
+local hosted = require "spec.support.hosts.hosted"
 local suite = require "spec.support.suite"
 
 local PRELUDE = [[

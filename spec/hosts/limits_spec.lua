@@ -1,6 +1,6 @@
 -- Address space and stack. AddressSanitizer needs far more of both, so its runs leave out #limits.
 local Folder = require "spec.support.folder"
-local hosted = require "spec.support.hosted"
+local hosted = require "spec.support.hosts.hosted"
 local suite = require "spec.support.suite"
 
 suite.on_cpu("under a cap on the address space #limits", function()

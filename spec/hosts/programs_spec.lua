@@ -1,7 +1,7 @@
 -- Real hosts, which scripts/test-hosts provides. They run the ~~~ blocks of docs/embedding.md.
 local Folder = require "spec.support.folder"
 local ffi = require "ffi"
-local hosted = require "spec.support.hosted"
+local hosted = require "spec.support.hosts.hosted"
 local json = require "lumat.json"
 local pretrained = require "spec.support.pretrained"
 local python = require "spec.support.python"
@@ -26,7 +26,8 @@ describe("nginx", function()
   local folder = Folder.new()
 
   local function answers(configuration, requests)
-    local command = "spec/support/with-nginx %s 2 curl -sS --noproxy '*' 'http://127.0.0.1:8080%s'"
+    local command =
+      "spec/support/hosts/with-nginx %s 2 curl -sS --noproxy '*' 'http://127.0.0.1:8080%s'"
     return output_of(command:format(folder:write("lumat.conf", configuration), requests))
   end
 
@@ -92,7 +93,7 @@ describe("examples/nginx", function()
   -- Posts each body, and returns each status and answer.
   local function post(bodies)
     local command = { 'env LUA_PATH="examples/nginx/?.lua;$LUA_PATH"' }
-    command[2] = "spec/support/with-nginx examples/nginx/embeddings.conf 2 curl"
+    command[2] = "spec/support/hosts/with-nginx examples/nginx/embeddings.conf 2 curl"
     local request = "-sS --noproxy '*' -w '%%{http_code}\\n' --data-binary @%s %s %s"
     for k, body in ipairs(bodies) do
       local url, following = "http://127.0.0.1:8080/v1/embeddings", k < #bodies and "--next" or ""

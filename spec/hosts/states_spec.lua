@@ -1,6 +1,6 @@
 -- Closing states, coroutines and finalizers.
 local Folder = require "spec.support.folder"
-local hosted = require "spec.support.hosted"
+local hosted = require "spec.support.hosts.hosted"
 local lumat = require "lumat"
 local suite = require "spec.support.suite"
 

@@ -1,4 +1,4 @@
-local hosted = require "spec.support.hosted"
+local hosted = require "spec.support.hosts.hosted"
 local lumat = require "lumat"
 local suite = require "spec.support.suite"
 
@@ -39,7 +39,7 @@ suite.on_cpu("states on several threads", function()
         local lumat = require "lumat"
         lumat.set_threads(5)
         lumat.ones(1000, 1000)
-        return require("spec.support.host").status("Threads")
+        return require("spec.support.hosts.host").status("Threads")
       ]=]() - before)
       for _ = 1, 1000 do
         if host.status("Threads") > before then host.sleep(0.01) end

@@ -165,7 +165,7 @@ suite.on_each_device("nerv.ChunkFile", function(device)
 
     it("is saved as the process ends, by no forked child, and loses no old chunk", function()
       local source = ([[
-        local host, nerv = require "spec.support.host", require "lumat.nerv"
+        local host, nerv = require "spec.support.hosts.host", require "lumat.nerv"
         file = nerv.ChunkFile(%q, "w")
         file:write_chunkdata({ id = "a", type = "nerv.BiasParam" }, { write = type })
         host.in_child(function() return #assert(io.open(%q)):read("*a") end)

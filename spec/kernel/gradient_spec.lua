@@ -1,4 +1,4 @@
-local formulas = require "spec.support.formulas"
+local formulas = require "spec.support.references.formulas"
 local gradients = require "spec.support.gradients"
 local lumat = require "lumat"
 local suite = require "spec.support.suite"

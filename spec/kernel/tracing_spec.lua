@@ -64,7 +64,7 @@ suite.on_cpu("tracing", function()
   end)
 
   it("has every elementwise operation in lumat.fn", function()
-    local table_text, count = suite.read_file("kernels/formula_table.h"), 0
+    local table_text, count = suite.read_file("kernels/common/elementwise/formula_table.h"), 0
     for name in table_text:gmatch("X%(([%w_]+),[^\n]*lua%)") do
       count = count + 1
       assert.is_function(fn[name], name)

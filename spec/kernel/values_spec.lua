@@ -3,7 +3,7 @@
 local Grid = require "spec.support.grid"
 local dtypes = require "spec.support.dtypes"
 local ffi = require "ffi"
-local formulas = require "spec.support.formulas"
+local formulas = require "spec.support.references.formulas"
 local lumat = require "lumat"
 local suite = require "spec.support.suite"
 local tolerances = require "spec.support.tolerances"

@@ -1,5 +1,5 @@
 -- How much memory dropped matrices and cached blocks hold on the CPU.
-local hosted = require "spec.support.hosted"
+local hosted = require "spec.support.hosts.hosted"
 local lumat = require "lumat"
 local suite = require "spec.support.suite"
 

@@ -1,7 +1,7 @@
 local lumat = require "lumat"
 local Grid = require "spec.support.grid"
-local philox = require "spec.support.philox"
-local reference = require "spec.support.reference"
+local philox = require "spec.support.references.philox"
+local reference = require "spec.support.references.reference"
 local suite = require "spec.support.suite"
 
 suite.on_cpu("the reference Philox", function()

@@ -5,7 +5,7 @@ local cases = require "spec.support.cases"
 local ffi = require "ffi"
 local layouts = require "spec.support.layouts"
 local lumat = require "lumat"
-local reference = require "spec.support.reference"
+local reference = require "spec.support.references.reference"
 local samplers = require "spec.support.samplers"
 local suite = require "spec.support.suite"
 

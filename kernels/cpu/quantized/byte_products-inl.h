@@ -7,9 +7,9 @@
 #define LUMAT_BYTE_PRODUCTS_INL_H
 #endif
 
-#include "kernels/cpu/extensions.h"
-#include "kernels/cpu/instructions.h"
 #include "kernels/cpu/quantized/words-inl.h"
+#include "kernels/cpu/runtime/extensions.h"
+#include "kernels/cpu/simd/instructions.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {

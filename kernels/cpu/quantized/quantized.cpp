@@ -3,9 +3,9 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/quantized/quantized.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/helpers/tile_product-inl.h"
+#include "kernels/cpu/product/tile_product-inl.h"
 #include "kernels/cpu/quantized/tiles-inl.h"
-#include "kernels/cpu/workers.h"
+#include "kernels/cpu/runtime/workers.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {

@@ -9,9 +9,9 @@
 
 #include <cstring>
 
-#include "kernels/cpu/helpers/lanes-inl.h"
-#include "kernels/cpu/helpers/widening-inl.h"
-#include "kernels/quantized.h"
+#include "kernels/common/quantized/quantized.h"
+#include "kernels/cpu/simd/lanes-inl.h"
+#include "kernels/cpu/simd/widening-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
@@ -40,7 +40,7 @@ HWY_INLINE Words repeated(const std::uint32_t& word) {
 
 #undef LUMAT_ON_DEVICE
 #define LUMAT_ON_DEVICE HWY_INLINE
-#include "kernels/block_formats.inc"
+#include "kernels/common/quantized/block_formats.inc"
 
 #if HWY_TARGET == HWY_SCALAR
 

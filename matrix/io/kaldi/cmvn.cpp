@@ -1,6 +1,6 @@
 #include "matrix/io/kaldi/cmvn.h"
 
-#include "kernels/summary.h"
+#include "kernels/common/reduce/summary.h"
 #include "matrix/io/kaldi/archive.h"
 #include "matrix/ops/copy.h"
 #include "matrix/ops/create.h"

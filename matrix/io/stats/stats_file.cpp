@@ -1,6 +1,6 @@
 #include "matrix/io/stats/stats_file.h"
 
-#include "kernels/summary.h"
+#include "kernels/common/reduce/summary.h"
 #include "matrix/io/kaldi/cmvn.h"
 #include "matrix/io/safetensors/safetensors.h"
 #include "matrix/ops/create.h"

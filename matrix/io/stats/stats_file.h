@@ -4,7 +4,7 @@
 #include <variant>
 
 #include "matrix/io/common.h"
-#include "matrix/ops/normalize.h"
+#include "matrix/ops/normalize/normalize.h"
 
 namespace lumat::io {
 

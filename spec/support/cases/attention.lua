@@ -1,6 +1,6 @@
--- attention, rope and rms_norm. spec/ops/attention_spec.lua has the larger attentions.
+-- attention, rope and rms_norm. spec/ops/attention/attention_spec.lua has the larger attentions.
 local Grid = require "spec.support.grid"
-local reference = require "spec.support.reference"
+local reference = require "spec.support.references.reference"
 local samplers = require "spec.support.samplers"
 local tolerances = require "spec.support.tolerances"
 

@@ -1,10 +1,10 @@
--- Convolution, pooling and batch normalization. spec/ops/convolution_spec.lua has the geometries
--- around the kernels' thresholds, with their gradients.
+-- Convolution, pooling and batch normalization. spec/ops/convolution/ has the geometries around the
+-- kernels' thresholds, with their gradients.
 local Grid = require "spec.support.grid"
-local reference = require "spec.support.reference"
+local reference = require "spec.support.references.reference"
 local samplers = require "spec.support.samplers"
 local tolerances = require "spec.support.tolerances"
-local windows = require "spec.support.windows"
+local windows = require "spec.support.references.windows"
 
 local function sampled(nrow, ncol)
   return samplers.grid(samplers.signed, nrow, ncol)

@@ -1,7 +1,7 @@
 -- Elementwise operations and operators. A new one takes one row here: its name, a sampler for each
 -- input, and its formula, which takes the elements and then the parameters.
 local Grid = require "spec.support.grid"
-local reference = require "spec.support.reference"
+local reference = require "spec.support.references.reference"
 local samplers = require "spec.support.samplers"
 local shapes = require "spec.support.shapes"
 local tolerances = require "spec.support.tolerances"

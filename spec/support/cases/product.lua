@@ -1,5 +1,5 @@
 -- Matrix products. The shape under test is that of the left factor.
-local reference = require "spec.support.reference"
+local reference = require "spec.support.references.reference"
 local samplers = require "spec.support.samplers"
 local tolerances = require "spec.support.tolerances"
 

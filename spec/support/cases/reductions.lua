@@ -1,7 +1,7 @@
 -- Each statistic along the rows, along the columns and of the whole matrix.
 local lumat = require "lumat"
 local Grid = require "spec.support.grid"
-local reference = require "spec.support.reference"
+local reference = require "spec.support.references.reference"
 local samplers = require "spec.support.samplers"
 local shapes = require "spec.support.shapes"
 local tolerances = require "spec.support.tolerances"

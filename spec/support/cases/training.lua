@@ -1,6 +1,6 @@
 -- The fused operations of networks.
 local Grid = require "spec.support.grid"
-local reference = require "spec.support.reference"
+local reference = require "spec.support.references.reference"
 local samplers = require "spec.support.samplers"
 local shapes = require "spec.support.shapes"
 local tolerances = require "spec.support.tolerances"

@@ -1,0 +1,118 @@
+// attention, rope and rms_norm, and the native steps of their gradients.
+#include "matrix/ops/attention/attention.h"
+
+#include "matrix/binding/catalogue.h"
+#include "matrix/ops/normalize/rms_norm.h"
+
+namespace lumat::binding {
+namespace {
+
+constexpr double kRopeBase = 10000;
+
+Index count_or(const Argument& argument, Index fallback) {
+  return argument.given() ? argument.whole(1, kMaxSize) : fallback;
+}
+
+ops::AttentionInputs attention_inputs(const Call& call, const Matrix& q, const Matrix& k,
+                                      const Matrix& v, const Argument& table) {
+  const Options options(table, {"heads", "kv_heads", "causal", "scale", "lengths", "key_lengths"});
+  const Index heads = count_or(options["heads"], 1);
+  const Argument scale = options["scale"];
+  return {q,
+          k,
+          v,
+          heads,
+          count_or(options["kv_heads"], heads),
+          options["causal"].boolean_or(false),
+          scale.given() ? std::optional(scale.number()) : std::nullopt,
+          options["lengths"].lengths(),
+          options["key_lengths"].lengths(),
+          call.factors()};
+}
+
+// The tape takes the second result away again.
+int attention(const Operands& x) {
+  const auto inputs =
+      attention_inputs(x.call(), x.matrix(0), x.matrix(1), x.matrix(2), x.parameter(0));
+  if (!x.call().session().is_recording || x.out() != nullptr) {
+    return x.result(ops::attention(x.out(), inputs));
+  }
+  ops::Attended attended = ops::attention_for_grad(inputs);
+  return x.call().push(std::move(attended.output), std::move(attended.normalizers));
+}
+
+int attention_grad(Call& call) {
+  const auto matrix = [&](int position, const char* name) -> const Matrix& {
+    return call.argument(position, name).matrix();
+  };
+  auto [of_q, of_k, of_v] = ops::attention_grad(
+      matrix(1, "grad"), {matrix(2, "the output"), matrix(3, "the normalizers")},
+      attention_inputs(call, matrix(4, "q"), matrix(5, "k"), matrix(6, "v"),
+                       call.argument(7, "opts")));
+  return call.push(std::move(of_q), std::move(of_k), std::move(of_v));
+}
+
+std::optional<std::vector<double>> read_frequencies(const Call& call, const Argument& list) {
+  if (!list.given()) return std::nullopt;
+  std::vector<double> frequencies(list.list_length());
+  for (std::size_t i = 0; i < frequencies.size(); ++i) {
+    lua_rawgeti(call.lua(), list.position(), static_cast<int>(i + 1));
+    frequencies[i] = call.top("each entry of frequencies").number();
+    lua_pop(call.lua(), 1);
+  }
+  return frequencies;
+}
+
+ops::RopeSettings rope_settings(const Call& call, const Argument& table, bool turns_back) {
+  const Options options(table, {"heads", "base", "frequencies", "first", "lengths", "interleaved"});
+  if (options["base"].given() && options["frequencies"].given()) {
+    fail("give either base or frequencies, not both");
+  }
+  return {count_or(options["heads"], 1),
+          options["base"].number_or(kRopeBase),
+          read_frequencies(call, options["frequencies"]),
+          count_or(options["first"], 1),
+          options["lengths"].lengths(),
+          options["interleaved"].boolean_or(false),
+          turns_back};
+}
+
+Matrix rope(const Operands& x) {
+  return ops::rope(x.out(), x.matrix(), rope_settings(x.call(), x.parameter(0), false));
+}
+
+int rope_grad(Call& call) {
+  return call.push(ops::rope(nullptr, call.argument(1, "grad").matrix(),
+                             rope_settings(call, call.argument(2, "opts"), true)));
+}
+
+Matrix rms_norm(const Operands& x) {
+  return ops::rms_norm(x.out(), x.matrix(0), x.matrix(1),
+                       x.parameter(0).number_or(ops::kRmsNormEpsilon));
+}
+
+int rms_norm_grad(Call& call) {
+  return call.push(ops::rms_norm_grad(
+      call.argument(1, "grad").matrix(), call.argument(2, "a").matrix(),
+      call.argument(3, "gain").matrix(), call.argument(4, "eps").number_or(ops::kRmsNormEpsilon)));
+}
+
+constexpr Function kAttentionInternal[] = {
+    {"attention_grad", 7, attention_grad},
+    {"rope_grad", 2, rope_grad},
+    {"rms_norm_grad", 4, rms_norm_grad},
+};
+
+}  // namespace
+
+Operations attention_operations() {
+  return {
+      {"attention", "q, k, v", "opts?: AttentionOptions", "result", Kind::plain, attention},
+      returning("rope", "a", "opts?: RopeOptions", rope),
+      returning("rms_norm", "a, gain", "eps?", rms_norm),
+  };
+}
+
+void enter_attention(lua_State* lua) { enter_functions(lua, Table::internal, kAttentionInternal); }
+
+}  // namespace lumat::binding
