@@ -141,7 +141,7 @@ describe("examples/nginx", function()
 
   if pretrained.path("all-MiniLM-L6-v2") then
     python.it("runs from its own nginx.conf, in steady memory", function()
-      python.run("bench/embeddings.py --requests 200 --most-growth 10")
+      python.run("bench/hosts/embeddings.py --requests 200 --most-growth 10")
     end)
   end
 end)

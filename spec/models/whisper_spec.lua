@@ -412,7 +412,7 @@ suite.on_cpu("examples/transcribe.lua", function()
     suite.assert_contains(output, "no.wav: No such file")
   end)
 
-  -- bench/transcribe.py compares all five recordings.
+  -- bench/models/transcribe.py compares all five recordings.
   with_model("prints the text that transformers gets from whisper-tiny", function()
     local output = suite.luajit("examples/transcribe.lua --device cpu " .. sounds.recordings[2])
     assert.equal("He was not an ill-disposed young man.", output)

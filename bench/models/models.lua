@@ -1,0 +1,57 @@
+--- lumat's side of models.py and model_quality.py, which describe the requests.
+local json = require "lumat.json"
+local lumat = require "lumat"
+local models = require "lumat.models"
+local nn = require "lumat.nn"
+local seconds = require "bench.harness.clock"
+local serve = require "bench.harness.serve"
+
+local model = models.load(arg[1], { weights = arg[2] })
+
+--- Each request takes a value and gives one, both as JSON.
+---@type table<string, fun(value: any): any>
+local requests = {}
+
+function requests.embed(texts)
+  return model:embed(texts, { truncate = true }):totable()
+end
+
+function requests.classify(texts)
+  return model:classify(texts, { truncate = true }):totable()
+end
+
+function requests.time_embed(job)
+  local times = {}
+  for k = 1, job.count do
+    local start = seconds()
+    model:embed(job.texts):free()
+    times[k] = seconds() - start
+  end
+  return times
+end
+
+function requests.greedy(job)
+  local cache, ids, chosen, times = model:cache(), job.ids, {}, {}
+  for k = 1, job.count do
+    local start = seconds()
+    chosen[k] = lumat.scope(function()
+      return model(ids, { cache = cache, last = true }):rowargmax():item()
+    end)
+    ids, times[k] = { chosen[k] }, seconds() - start
+  end
+  return { ids = chosen, times = times }
+end
+
+function requests.loss(ids)
+  return lumat.scope(function()
+    return nn.cross_entropy(model { unpack(ids, 1, #ids - 1) }, { unpack(ids, 2) }):item()
+  end)
+end
+
+for name, request in pairs(requests) do
+  requests[name] = function(words)
+    return { json.encode(request(json.decode(words[1]))) }
+  end
+end
+
+serve(requests)

@@ -1,0 +1,106 @@
+--- lumat's side of bench/sequence/sequences.py.
+local lumat = require "lumat"
+local nn = require "lumat.nn"
+local seconds = require "bench.harness.clock"
+local serve = require "bench.harness.serve"
+
+---@alias Operations table<string, fun(): lumat.Matrix>
+
+---@param arrays table<string, lumat.Matrix>
+---@return Operations
+local function recurrent_operations(arrays)
+  local x, lengths = arrays.x, arrays.lengths:totable()[1]
+  arrays.x, arrays.lengths = nil, nil
+  local kind = arrays.bias_ih_l0:ncol() == 4 * x:ncol() and "LSTM" or "GRU"
+  local model = nn[kind](x:ncol(), x:ncol(), { num_layers = arrays.bias_ih_l1 and 2 or 1 })
+  local params = model:load(arrays):parameters()
+  local function outputs()
+    return (model(x, lengths))
+  end
+  local function loss()
+    return (outputs() ^ 2):allsum()
+  end
+  local function gradient()
+    return select(2, lumat.grad(loss, params)).weight_hh_l0
+  end
+  return { ["train " .. kind] = gradient, ["run " .. kind] = outputs }
+end
+
+---@param arrays table<string, lumat.Matrix>
+---@return Operations
+local function ctc_operations(arrays)
+  local targets, lengths = (arrays.targets + 1):totable(), {}
+  for k = 1, #targets do
+    lengths[k] = arrays.x:nrow() / #targets
+  end
+  local function loss()
+    return nn.ctc_loss(arrays.x:logsoftmax(), targets, { lengths = lengths })
+  end
+  return {
+    CTC = function()
+      return select(2, lumat.grad(loss, { arrays.x }))[1]
+    end,
+  }
+end
+
+---@param arrays table<string, lumat.Matrix>
+---@return Operations
+local function grouped_operations(arrays)
+  local idx, groups = arrays.idx + 1, arrays.n:item()
+  local out = lumat.empty(groups, arrays.x:ncol())
+  return {
+    sum_rows_by = function()
+      return out:sum_rows_by(arrays.x, idx, groups)
+    end,
+  }
+end
+
+---@type Operations
+local operations = {}
+
+---@type table<string, fun(words: string[]): table>
+local requests = {}
+
+function requests.load(words)
+  local arrays = lumat.load(words[1])
+  local prepare = arrays.lengths and recurrent_operations
+    or arrays.targets and ctc_operations
+    or grouped_operations
+  operations = prepare(arrays)
+  collectgarbage()
+  return {}
+end
+
+function requests.forms()
+  return { "lumat" }
+end
+
+function requests.size(words)
+  local nrow, ncol = operations[words[1]]():shape()
+  return { nrow * ncol }
+end
+
+function requests.sample(words)
+  local result, values = operations[words[1]](), {}
+  local flat = result:reshape(1, result:nrow() * result:ncol())
+  for k = 3, #words do
+    values[k - 2] = flat:get(1, tonumber(words[k]) + 1)
+  end
+  return values
+end
+
+function requests.time(words)
+  local count = tonumber(words[3])
+  local function step()
+    operations[words[1]]()
+  end
+  lumat.scope(step)
+  local start = seconds()
+  for _ = 1, count do
+    lumat.scope(step)
+  end
+  return { (seconds() - start) / count }
+end
+
+lumat.set_default { device = "cpu" }
+serve(requests)
