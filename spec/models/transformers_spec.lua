@@ -8,7 +8,7 @@ local nn = require "lumat.nn"
 local pretrained = require "spec.support.pretrained"
 local python = require "spec.support.python"
 local render = require "spec.jinja.render"
-local settings = require "lumat.models.settings"
+local settings = require "lumat.models.loading.settings"
 local suite = require "spec.support.suite"
 local tiny = require "spec.support.tiny_models"
 

@@ -1,7 +1,7 @@
 --- Finds a folder's chat templates in the places where transformers keeps them.
 local ChatTemplate = require "lumat.chat.template"
 local check = require "lumat.check"
-local settings = require "lumat.models.settings"
+local settings = require "lumat.models.loading.settings"
 
 local NAMED = check.kind('an object with a "name" and a "template"', function(entry)
   return type(entry) == "table"

@@ -1,11 +1,11 @@
 --- The loop behind generate and chat: from a prompt's ids to pieces of text.
 local KVCache = require "lumat.nn.kv_cache"
-local cached_prompts = require "lumat.generate.cached_prompts"
+local cached_prompts = require "lumat.generate.prefix_cache"
 local check = require "lumat.check"
-local generation_config = require "lumat.models.generation_config"
+local generation_config = require "lumat.generate.config"
 local lumat = require "lumat"
 local sampling = require "lumat.generate.sampling"
-local settings = require "lumat.models.settings"
+local settings = require "lumat.models.loading.settings"
 local text_until = require "lumat.generate.stop_strings"
 
 local generation = {}

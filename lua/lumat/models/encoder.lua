@@ -6,7 +6,7 @@ local check = require "lumat.check"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
 local pooling = require "lumat.models.blocks.pooling"
-local settings = require "lumat.models.settings"
+local settings = require "lumat.models.loading.settings"
 
 -- Enough rows for fast products, and few enough that the temporaries stay small.
 local TOKENS_AT_ONCE = 1024

@@ -8,14 +8,14 @@ local load_weights = require "lumat.models.loading.load_weights"
 local lumat = require "lumat"
 local outline = require "lumat.models.loading.outline"
 local set_precision = require "lumat.models.precision"
-local settings = require "lumat.models.settings"
+local settings = require "lumat.models.loading.settings"
 
 --- The module for each `model_type` of config.json.
 local FAMILIES = {
   bert = "lumat.models.families.bert",
   gpt2 = "lumat.models.families.gpt2",
   llama = "lumat.models.families.llama",
-  whisper = "lumat.models.whisper",
+  whisper = "lumat.models.families.whisper",
 }
 
 --- What transformers reads in the config.json of every family.

@@ -3,15 +3,15 @@
 local Batch = require "lumat.models.batch"
 local KVCache = require "lumat.nn.kv_cache"
 local Model = require "lumat.models.model"
-local cached_prompts = require "lumat.generate.cached_prompts"
+local cached_prompts = require "lumat.generate.prefix_cache"
 local chat_inputs = require "lumat.chat.inputs"
 local check = require "lumat.check"
 local generation = require "lumat.generate.generation"
-local generation_config = require "lumat.models.generation_config"
+local generation_config = require "lumat.generate.config"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
 local read_chat_template = require "lumat.chat.from_folder"
-local settings = require "lumat.models.settings"
+local settings = require "lumat.models.loading.settings"
 
 local OPTIONS =
   { lengths = { check.TABLE }, cache = { KVCache.KIND }, last = { check.BOOLEAN, false } }

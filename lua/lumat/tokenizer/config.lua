@@ -1,6 +1,6 @@
 --- What a folder's other files say about its tokenizer.json, as transformers reads them.
 local check = require "lumat.check"
-local settings = require "lumat.models.settings"
+local settings = require "lumat.models.loading.settings"
 
 ---@class lumat.TokenizerConfig
 ---@field changes lumat.TokenizerChanges

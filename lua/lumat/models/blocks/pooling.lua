@@ -6,7 +6,7 @@ local file_names = require "lumat.models.loading.file_names"
 local folder_update = require "lumat.models.loading.folder_update"
 local lumat = require "lumat"
 local placement = require "lumat.placement"
-local settings = require "lumat.models.settings"
+local settings = require "lumat.models.loading.settings"
 
 local pooling = {}
 

@@ -1,11 +1,11 @@
 --- BERT, as an encoder and as a classifier of texts or of pairs.
 local Batch = require "lumat.models.batch"
 local Encoder = require "lumat.models.encoder"
-local activations = require "lumat.models.activations"
+local activations = require "lumat.models.blocks.activations"
 local check = require "lumat.check"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
-local settings = require "lumat.models.settings"
+local settings = require "lumat.models.loading.settings"
 
 local CONFIG = {
   vocab_size = { check.SIZE, 30522 },

@@ -1,10 +1,10 @@
 --- GPT-2.
 local LanguageModel = require "lumat.models.language_model"
 local Model = require "lumat.models.model"
-local activations = require "lumat.models.activations"
+local activations = require "lumat.models.blocks.activations"
 local check = require "lumat.check"
 local nn = require "lumat.nn"
-local settings = require "lumat.models.settings"
+local settings = require "lumat.models.loading.settings"
 
 local CONFIG = {
   vocab_size = { check.SIZE, 50257 },

@@ -1,11 +1,11 @@
 --- Llama, and the models that share its layout, such as SmolLM2.
 local LanguageModel = require "lumat.models.language_model"
-local activations = require "lumat.models.activations"
+local activations = require "lumat.models.blocks.activations"
 local check = require "lumat.check"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
-local rope_options = require "lumat.models.blocks.rope_options"
-local settings = require "lumat.models.settings"
+local rope_options = require "lumat.models.blocks.rope"
+local settings = require "lumat.models.loading.settings"
 
 local CONFIG = {
   vocab_size = { check.SIZE, 32000 },

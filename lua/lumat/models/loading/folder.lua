@@ -4,7 +4,7 @@ local file_names = require "lumat.models.loading.file_names"
 local folder_update = require "lumat.models.loading.folder_update"
 local json = require "lumat.json"
 local lumat = require "lumat"
-local settings = require "lumat.models.settings"
+local settings = require "lumat.models.loading.settings"
 
 ---@class lumat.ModelFolder
 ---@field root string

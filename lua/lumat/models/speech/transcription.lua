@@ -1,5 +1,5 @@
 --- From a recording to its text with Whisper, a window at a time.
-local Decoder = require "lumat.models.whisper_decoder"
+local Decoder = require "lumat.models.speech.decoder"
 local audio = require "lumat.audio"
 local check = require "lumat.check"
 local lumat = require "lumat"

@@ -2,15 +2,15 @@
 local Batch = require "lumat.models.batch"
 local KVCache = require "lumat.nn.kv_cache"
 local Model = require "lumat.models.model"
-local activations = require "lumat.models.activations"
+local activations = require "lumat.models.blocks.activations"
 local audio = require "lumat.audio"
 local check = require "lumat.check"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
 local placement = require "lumat.placement"
 local sound = require "lumat.audio.sound"
-local transcription = require "lumat.models.transcription"
-local whisper_settings = require "lumat.models.whisper_settings"
+local transcription = require "lumat.models.speech.transcription"
+local whisper_settings = require "lumat.models.speech.settings"
 
 local INPUTS = { memory = { check.TABLE }, cache = { KVCache.KIND } }
 

@@ -1,6 +1,6 @@
 --- How a folder asks for text to be generated.
 local check = require "lumat.check"
-local settings = require "lumat.models.settings"
+local settings = require "lumat.models.loading.settings"
 
 local generation_config = {}
 

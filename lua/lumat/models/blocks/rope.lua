@@ -1,6 +1,6 @@
 --- The options of `rope` that config.json describes.
 local check = require "lumat.check"
-local settings = require "lumat.models.settings"
+local settings = require "lumat.models.loading.settings"
 
 local LARGEST_HEAD = 2 ^ 16
 local FACTOR = { check.POSITIVE }

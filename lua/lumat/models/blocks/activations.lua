@@ -1,6 +1,6 @@
 --- The activation functions, under the names that config.json gives them.
 local lumat = require "lumat"
-local settings = require "lumat.models.settings"
+local settings = require "lumat.models.loading.settings"
 
 local functions = {
   gelu = lumat.gelu,

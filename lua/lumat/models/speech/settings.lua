@@ -1,9 +1,9 @@
 --- What a Whisper's folder says of its network, its features and its decoding.
-local LANGUAGE_CODES = require "lumat.models.whisper_languages"
-local activations = require "lumat.models.activations"
+local LANGUAGE_CODES = require "lumat.models.speech.languages"
+local activations = require "lumat.models.blocks.activations"
 local check = require "lumat.check"
-local generation_config = require "lumat.models.generation_config"
-local settings = require "lumat.models.settings"
+local generation_config = require "lumat.generate.config"
+local settings = require "lumat.models.loading.settings"
 
 local whisper_settings = {}
 
