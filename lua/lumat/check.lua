@@ -198,7 +198,7 @@ function check.sorted_keys(entries)
 end
 
 --- The kind and default of each option.
----@alias lumat.OptionList table<string, { [1]: lumat.Kind, [2]: any }>
+---@alias lumat.OptionList table<string, { [1]: lumat.Kind, [2]: any, required: boolean? }>
 
 --- The options with their defaults filled in. No argument may follow them.
 ---@param call string
@@ -217,7 +217,9 @@ function check.options(call, known, opts, ...)
     chosen[key] = check.argument(call, key, value, known[key][1])
   end
   for key, option in pairs(known) do
-    if chosen[key] == nil then
+    if chosen[key] == nil and option.required then
+      check.fail(call, "%s is missing; it must be %s", key, option[1].words)
+    elseif chosen[key] == nil then
       -- A list is copied, so that a change to it does not reach the default.
       chosen[key] = type(option[2]) == "table" and { unpack(option[2]) } or option[2]
     end

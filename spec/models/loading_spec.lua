@@ -350,15 +350,29 @@ suite.on_cpu("models.load", function()
     assert(os.rename(folder .. "/model.safetensors", folder .. "/pytorch_model.bin"))
     assert_refused(folder, "has no model.safetensors", "save_pretrained")
     assert(os.remove(folder .. "/config.json"))
-    assert_refused(folder, "config.json: No such file")
+    assert_refused(folder, "config.json: No such file", "The families are bert, gpt2, llama")
+    tiny.write_file(folder, "config.json", "{}")
+    assert_refused(folder, "model_type is missing", "The families are bert, gpt2, llama")
   end)
 
-  it("gives a model that says what it cannot do", function()
+  it("gives a model with the methods of its kind, and no others", function()
+    local function kind_and_methods(model)
+      local found = { model.kind }
+      for name in ("cache chat classify embed encode generate transcribe"):gmatch("%S+") do
+        found[#found + 1] = model[name] and name
+      end
+      return table.concat(found, " ")
+    end
+    local encoder = load(write("bert"))
+    assert.equal("language cache chat generate", kind_and_methods(load(write("gpt2"))))
+    assert.equal("encoder embed", kind_and_methods(encoder))
+    encoder.classifier = nn.Linear(8, 2)
+    assert.equal("classifier classify embed", kind_and_methods(encoder))
+  end)
+
+  it("names the mistake in a call", function()
     local encoder, llama = load(write("bert")), load(write("llama"))
     for cause, call in pairs {
-      ["a BERT model has no generate"] = { encoder.generate, encoder, "text" },
-      ["a Llama model has no embed"] = { llama.embed, llama, "text" },
-      ["is no classifier"] = { encoder.classify, encoder, "text" },
       ["call methods with a colon"] = { encoder.embed, { "text" } },
       ['weights must be "float"'] = { models.load, llama.folder, { weights = "q3" } },
       ["Not a directory"] = { llama.save_pretrained, llama, llama.folder .. "/config.json/within" },

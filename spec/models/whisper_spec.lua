@@ -9,6 +9,7 @@ local nn = require "lumat.nn"
 local python = require "spec.support.python"
 local sounds = require "spec.audio.sounds"
 local suite = require "spec.support.suite"
+local wrap_all = require "spec.support.wrap_all"
 
 local CPU = { device = "cpu" }
 local SIZE, INNER, BINS, CONTEXT = 32, 64, 8, 12
@@ -238,6 +239,24 @@ suite.on_cpu("a small Whisper", function()
   local function load(...)
     return models.load(write_model(folder, ...), CPU)
   end
+
+  it("uses a stored proj_out that differs from the embeddings", function()
+    local samples, path = sweep(999), folder:path("model.safetensors")
+    local expected = -logits_of(load(), samples)
+    local tied = load()
+    tied.proj_out = nn.Linear(SIZE, 16, { bias = false }):to(CPU)
+    tied.proj_out.weight:copy(-tied.model.decoder.embed_tokens.weight)
+    tied:save(path)
+    suite.assert_matrix(expected:totable(), logits_of(models.load(folder.root, CPU), samples), 1e-5)
+  end)
+
+  it("calls every layer through wrappers", function()
+    local model, samples = load(), sweep(999)
+    local text, uncalled = model:transcribe(samples), wrap_all(model)
+    assert.equal("speech", model.kind)
+    assert.equal(text, (model:transcribe(samples)))
+    assert.same({}, uncalled)
+  end)
 
   it("takes a path, and samples or pieces at the rate that they remember or are given", function()
     local model = load()

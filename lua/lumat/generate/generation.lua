@@ -1,6 +1,6 @@
 --- The loop behind generate and chat: from a prompt's ids to pieces of text.
 local KVCache = require "lumat.nn.kv_cache"
-local cached_prompts = require "lumat.generate.prefix_cache"
+local prefix_cache = require "lumat.generate.prefix_cache"
 local check = require "lumat.check"
 local generation_config = require "lumat.generate.config"
 local lumat = require "lumat"
@@ -70,9 +70,9 @@ end
 ---@param cache nn.KVCache
 ---@return lumat.Matrix
 local function read_changes(model, ids, cache)
-  local content = cached_prompts.keep_common_start(cache, model, ids)
+  local content = prefix_cache.keep_common_start(cache, model, ids)
   local logits = read_rest(model, ids, cache)
-  cached_prompts.remember(cache, content)
+  prefix_cache.remember(cache, content)
   return logits
 end
 

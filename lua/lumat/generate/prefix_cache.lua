@@ -4,7 +4,7 @@ local lumat = require "lumat"
 local members = require "lumat.nn.members"
 local ties = require "lumat.nn.ties"
 
-local cached_prompts = {}
+local prefix_cache = {}
 
 --- For each cache, the generation that used it last. The cache holds the first of those ids.
 ---@type table<nn.KVCache, { ids: integer[], fingerprint: lumat.Matrix? }>
@@ -29,7 +29,7 @@ end
 
 --- Notes that the cache is about to get other ids.
 ---@param cache? nn.KVCache
-function cached_prompts.forget(cache)
+function prefix_cache.forget(cache)
   contents[cache or false] = nil
 end
 
@@ -39,7 +39,7 @@ end
 ---@param model nn.Class
 ---@param ids integer[] of one generation, to which it adds
 ---@return table content
-function cached_prompts.keep_common_start(cache, model, ids)
+function prefix_cache.keep_common_start(cache, model, ids)
   local earlier = contents[cache] or {}
   if earlier.ids == ids then
     return earlier
@@ -57,8 +57,8 @@ end
 
 ---@param cache nn.KVCache
 ---@param content table
-function cached_prompts.remember(cache, content)
+function prefix_cache.remember(cache, content)
   contents[cache] = content
 end
 
-return cached_prompts
+return prefix_cache

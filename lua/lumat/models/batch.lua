@@ -7,7 +7,9 @@ local check = require "lumat.check"
 ---@field first integer the position at which each sequence starts
 ---@field geometry? integer[]
 ---@field cache? nn.KVCache
----@field [string] any the family's further options
+---@field last? boolean whether only each sequence's last row is wanted
+---@field types? lumat.Indices
+---@field memory? lumat.LayerMemory[]
 local Batch = {}
 Batch.__index = Batch
 
@@ -56,13 +58,21 @@ function Batch.new(call, context, known, ids, ...)
   return self
 end
 
---- Each id's position within its sequence.
+--- A batch of one sequence whose rows do not come from ids.
+---@param length integer
+---@return lumat.Batch
+function Batch.of_length(length)
+  return setmetatable({ lengths = { length }, first = 1 }, Batch)
+end
+
+--- Each row's position within its sequence.
+---@param offset? integer to add
 ---@return integer[]
-function Batch:positions()
+function Batch:positions(offset)
   local positions = {}
   for _, length in ipairs(self.lengths) do
     for position = self.first, self.first + length - 1 do
-      positions[#positions + 1] = position
+      positions[#positions + 1] = position + (offset or 0)
     end
   end
   return positions

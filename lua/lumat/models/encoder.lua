@@ -1,9 +1,12 @@
---- What encoders share: their call, embed and classify. A family adds `states`, `logits` and
---- `token_embeddings`.
+--- The kind "encoder", which embeds texts, and the kind "classifier", which also classifies them.
 local Batch = require "lumat.models.batch"
+local Block = require "lumat.models.blocks.block"
+local Folder = require "lumat.models.loading.folder"
 local Model = require "lumat.models.model"
 local check = require "lumat.check"
+local classifier_head = require "lumat.models.blocks.classifier_head"
 local lumat = require "lumat"
+local members = require "lumat.nn.members"
 local nn = require "lumat.nn"
 local pooling = require "lumat.models.blocks.pooling"
 local settings = require "lumat.models.loading.settings"
@@ -20,42 +23,37 @@ local TOKENIZING = {
   max_len = { check.SIZE, math.huge }, -- its old name
   model_input_names = { settings.one_or_more(check.STRING), "token_type_ids" },
 }
-local LABELS = {
-  id2label = { check.TABLE, optional = true },
-  num_labels = { settings.LABEL_COUNT, 2 },
-  problem_type = { check.STRING, optional = true },
-}
+local CONFIG = { problem_type = { check.STRING, optional = true } }
 
 local Encoder = nn.class("Encoder", Model)
-Encoder.takes_geometry = true
+Encoder.kind = "encoder"
+Encoder.DESCRIPTION =
+  Block.joined(Model.DESCRIPTION, classifier_head.DESCRIPTION, { labels = { check.TABLE } })
+Encoder.logits = classifier_head.forward
+
+local Classifier = nn.class("Classifier", Encoder)
+Classifier.kind = "classifier"
+
+-- A user may give an encoder a classifier, or take it away, and its kind and methods follow.
+function Encoder:__index(key)
+  return (rawget(self, "classifier") and Classifier or Encoder)[key]
+end
 
 ---@param folder lumat.ModelFolder
----@param positions integer
-function Encoder:init(folder, positions)
+---@param description table
+function Encoder:init(folder, description)
+  Model.init(self, description)
+  if self.labels then
+    self.stored_labels = table.concat(self.labels, "\0")
+    self.problem_type = folder:settings("config.json", CONFIG).problem_type
+  end
   local tokenizing = folder:settings("tokenizer_config.json", TOKENIZING, { optional = true })
-  self.pooling, self.positions = pooling.read(folder), positions
+  self.pooling, self.positions = pooling.read(folder), self.context
   local length = self.pooling.max_length or tokenizing.model_max_length or tokenizing.max_len
-  self.context = math.min(length, positions)
+  self.context = math.min(length, self.positions)
   for _, name in ipairs(settings.as_list(tokenizing.model_input_names)) do
     self.takes_types = self.takes_types or name == "token_type_ids"
   end
-end
-
----@param k integer from 1
----@return string
-local function numbered_label(k)
-  return ("LABEL_%d"):format(k - 1)
-end
-
---- Sets `labels`, a classifier's names for its columns.
----@param folder lumat.ModelFolder
-function Encoder:read_labels(folder)
-  local config = folder:settings("config.json", LABELS)
-  self.labels = {}
-  for k = 1, config.id2label and #check.sorted_keys(config.id2label) or config.num_labels do
-    self.labels[k] = tostring((config.id2label or {})[tostring(k - 1)] or numbered_label(k))
-  end
-  self.stored_labels, self.problem_type = table.concat(self.labels, "\0"), config.problem_type
 end
 
 --- A classifier of a new size gets numbered labels, unless it was given new ones.
@@ -63,14 +61,15 @@ end
 ---@param set lumat.SetSetting
 local function update_labels(self, set)
   local labels, id2label, label2id = self.labels or {}, {}, {}
-  local count = self.classifier.weight and self.classifier.weight:nrow() or #labels
+  local weight = members.unwrapped(self:part("classifier")).weight
+  local count = weight and weight:nrow() or #labels
   if #labels ~= count and (#labels == 0 or table.concat(labels, "\0") == self.stored_labels) then
     labels = {}
   elseif #labels ~= count then
     error(("it has %d labels, but its classifier has %d rows"):format(#labels, count), 0)
   end
   for k = 1, count do
-    local label = tostring(labels[k] or numbered_label(k))
+    local label = tostring(labels[k] or Folder.numbered_label(k))
     id2label[tostring(k - 1)], label2id[label] = label, k - 1
   end
   set("config.json", "id2label", id2label)
@@ -83,7 +82,7 @@ end
 
 ---@param set lumat.SetSetting
 function Encoder:update_settings(set)
-  set("config.json", "vocab_size", self:token_embeddings().weight:nrow())
+  Model.update_settings(self, set)
   if self.pooling.max_length then
     set(self.pooling.file, "max_seq_length", self.context)
   elseif
@@ -92,7 +91,7 @@ function Encoder:update_settings(set)
   then
     set("tokenizer_config.json", "model_max_length", self.context)
   end
-  if self.classifier then
+  if self.kind == "classifier" then
     update_labels(self, set)
   end
 end
@@ -165,11 +164,8 @@ Encoder:define_for_text("embed", function(self, call, texts, ...)
   end)
 end)
 
-Encoder:define_for_text("classify", function(self, call, texts, ...)
+Classifier:define_for_text("classify", function(self, call, texts, ...)
   local opts = check.options(call, TEXT_OPTIONS, ...)
-  if not self.classifier then
-    check.fail(call, "%s is no classifier: its config.json names another architecture", self.folder)
-  end
   return lumat.scope(rows_for, self, call, texts, opts, function(states, lengths)
     return self:logits(states, lengths)
   end)

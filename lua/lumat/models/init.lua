@@ -2,36 +2,13 @@
 local Folder = require "lumat.models.loading.folder"
 local autocast = require "lumat.autocast"
 local check = require "lumat.check"
+local empty_model = require "lumat.models.loading.empty_model"
+local families = require "lumat.models.families"
 local file_names = require "lumat.models.loading.file_names"
 local folder_update = require "lumat.models.loading.folder_update"
 local load_weights = require "lumat.models.loading.load_weights"
 local lumat = require "lumat"
-local outline = require "lumat.models.loading.outline"
 local set_precision = require "lumat.models.precision"
-local settings = require "lumat.models.loading.settings"
-
---- The module for each `model_type` of config.json.
-local FAMILIES = {
-  bert = "lumat.models.families.bert",
-  gpt2 = "lumat.models.families.gpt2",
-  llama = "lumat.models.families.llama",
-  whisper = "lumat.models.families.whisper",
-}
-
---- What transformers reads in the config.json of every family.
-local CONFIG = {
-  model_type = { settings.key_of(FAMILIES) },
-  settings.not_implemented "quantization_config per_layer_config",
-  settings.not_implemented "configuration_files transformers_weights", -- they name other files
-  -- How PyTorch computes, and what it returns. The folder's own code runs only on request.
-  settings.harmless [[
-    dtype torch_dtype use_cache attn_implementation chunk_size_feed_forward gradient_checkpointing
-    fusion_config output_attentions output_hidden_states return_dict auto_map transformers_version
-  ]],
-  -- First weights, losses and padding, none of which a loaded model has here.
-  settings.harmless "initializer_range problem_type pad_token_id",
-  settings.harmless "id2label label2id num_labels", -- but for classifiers, which read them
-}
 
 local FORMAT = check.kind('"float", "half", "bfloat16", "q8" or "q4"', function(format)
   return format == "float" or require("lumat.nn.compact").FORMAT.accepts(format)
@@ -40,7 +17,7 @@ local OPTIONS =
   { device = { check.STRING }, weights = { FORMAT }, precision = { autocast.PRECISION } }
 
 ---@class lumat.Models
-local models = {}
+local models = { register = families.register }
 
 ---@param folder lumat.ModelFolder
 ---@param opts lumat.ModelOptions
@@ -50,8 +27,7 @@ local function build(folder, opts)
   if not has_device then
     check.fail("models.load", "%s", (tostring(probe):gsub("^lumat%.empty: ", "")))
   end
-  local Family = require(FAMILIES[folder:settings("config.json", CONFIG).model_type])
-  local model, entries = outline(Family, folder)
+  local model, entries = empty_model(folder)
   load_weights.into(model, entries, folder, opts.weights, probe:device())
   -- The folder may be gone or another by the time that the model is saved.
   for _, name in ipairs(file_names.COPIED) do

@@ -1,36 +1,50 @@
---- The base of every family of pretrained models. One whose file may hold the token embeddings
---- again, as a tied head, sets `head_name`.
+--- The base of every kind of pretrained model: embeddings, and a stack of layers.
+local Block = require "lumat.models.blocks.block"
 local Layer = require "lumat.nn.layer"
+local Stack = require "lumat.models.blocks.stack"
 local check = require "lumat.check"
+local embeddings = require "lumat.models.blocks.embeddings"
+local families = require "lumat.models.families"
+local lumat = require "lumat"
 local members = require "lumat.nn.members"
 local nn = require "lumat.nn"
 local save_pretrained = require "lumat.models.loading.save_pretrained"
 
-local Model = nn.class("Model")
-
---- Patterns for the tensors that a file may have beyond the model's.
-Model.unused = {}
+local Model = nn.class("Model", Block)
+Model.DESCRIPTION = Block.joined(embeddings.DESCRIPTION, Stack.DESCRIPTION, {
+  context = { check.SIZE, required = true },
+})
+Model.takes_geometry = true
 Model.checkpoint_format = "pt" -- transformers 4 refuses a file without it
 
 Model.save_pretrained = check.method("model:save_pretrained", Layer.KIND, save_pretrained)
 
---- The layer with a row for each token, if there is one. Most families call it `embed_tokens`.
----@return any
-function Model:token_embeddings()
-  local found
-  members.walk(self, function(_, value, _, key)
-    found = found or key == "embed_tokens" and value or nil
-    return found ~= nil
-  end)
-  return found
+---@return lumat.Family
+function Model:family()
+  return families.get(self.model_type)
 end
 
---- Brings the folder's files up to date for save_pretrained. A family sets the keys for its layers,
---- and its own key for the context if transformers has one.
+--- The Embedding with a row for each token, without any wrappers.
+---@return any
+function Model:vocabulary()
+  return members.unwrapped(self:part("token_embeddings"))
+end
+
+--- What the last layer makes of the batch.
+---@param batch lumat.Batch
+---@return lumat.Matrix
+function Model:states(batch)
+  return Stack.forward(self, lumat.scope(embeddings.forward, self, batch), batch)
+end
+
+--- Brings the folder's files up to date for save_pretrained.
 ---@param set lumat.SetSetting
 function Model:update_settings(set)
-  if self.context ~= self.loaded.context then
-    set("config.json", "lumat_context", self.context)
+  local config_of = self:family().config_of
+  local config = config_of and config_of(self) or {}
+  config.vocab_size = self:vocabulary().weight:nrow()
+  for _, key in ipairs(check.sorted_keys(config)) do
+    set("config.json", tostring(key), config[key])
   end
 end
 
@@ -56,7 +70,7 @@ function Model:check_tokens(call, place, ids, advice)
     local format = "%s has %s tokens, but the model's context is %d%s"
     check.fail(call, format, place, count, self.context, advice or "")
   end
-  local rows = self:token_embeddings().count or math.huge -- a user's layer may not say
+  local rows = self:vocabulary().count or math.huge -- a user's layer may not say
   for _, id in ipairs(ids) do
     if id > rows then
       local format = "%s has the token %q, which was added to the tokenizer but not to the model"
@@ -76,13 +90,6 @@ function Model.define_for_text(class, name, method)
       check.fail(call, "%s has no tokenizer.json, so the model takes only ids", self.folder)
     end
     return method(self, call, ...)
-  end)
-end
-
-local METHODS = "cache chat chat_ids classify detect_language embed generate stream transcribe"
-for name in METHODS:gmatch("%S+") do
-  Model[name] = check.method("model:" .. name, Layer.KIND, function(self)
-    check.fail("model:" .. name, "a %s model has no %s", self.class_name, name)
   end)
 end
 

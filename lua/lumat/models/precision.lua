@@ -1,5 +1,5 @@
---- The option `precision`: runs every method of a model inside lumat.autocast, whatever its family.
-local Layer = require "lumat.nn.layer"
+--- The option `precision`: runs the methods of a model's kind inside lumat.autocast.
+local Model = require "lumat.models.model"
 local lumat = require "lumat"
 
 --- An iterator that the function returns, such as that of generate, runs inside it too.
@@ -22,7 +22,7 @@ end
 ---@param precision lumat.Precision
 return function(model, precision)
   local class = getmetatable(model)
-  while class ~= Layer do
+  while class ~= Model do
     for name, method in pairs(class) do
       if type(method) == "function" and not name:find("^__") and not rawget(model, name) then
         model[name] = under(precision, method)

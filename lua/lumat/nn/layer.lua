@@ -41,9 +41,9 @@ end
 ---@return { name: string, layer: nn.Class }[]
 local function children(layer)
   local found = {}
-  members.walk(layer, function(name, value)
+  members.walk(layer, function(name, value, _, key)
     if Layer.KIND.accepts(value) then
-      found[#found + 1] = { name = name, layer = value }
+      found[#found + 1] = { name = name ~= "" and name or key, layer = value }
       return true
     end
   end)

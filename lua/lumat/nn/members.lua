@@ -117,16 +117,33 @@ local function dotted(prefix, key)
   return (prefix == "" and "" or prefix .. ".") .. (type(key) == "number" and key - 1 or key)
 end
 
+--- A class may say that it `wraps` the layer in one of its fields.
+---@param holder table
+---@return string?
+local function wrapped_field(holder)
+  local class = getmetatable(holder)
+  return type(class) == "table" and class.wraps or nil
+end
+
+--- The layer within any wrappers.
+---@param layer table
+---@return any
+function members.unwrapped(layer)
+  local field = wrapped_field(layer)
+  return field and members.unwrapped(layer[field]) or layer
+end
+
 --- Calls visit(name, value, holder, key) on all that the root holds, in a fixed order, and looks
---- into each table unless `visit` returns true.
+--- into each table unless `visit` returns true. A wrapped layer has the name of its wrapper.
 ---@param root table
 ---@param visit fun(name: string, value: any, holder: table, key: any): boolean?
 function members.walk(root, visit)
   local is_open = {}
   local function enter(holder, prefix)
+    local wrapped = wrapped_field(holder)
     is_open[holder] = true
     for _, key in ipairs(check.sorted_keys(holder)) do
-      local name, value = dotted(prefix, key), holder[key]
+      local name, value = key == wrapped and prefix or dotted(prefix, key), holder[key]
       if not is_open[value] and not visit(name, value, holder, key) and type(value) == "table" then
         enter(value, name)
       end
@@ -163,9 +180,13 @@ end
 ---@param root table
 ---@return nn.Entry[]
 function members.entries(root)
-  local entries = {}
+  local entries, is_taken = {}, {}
   members.walk(root, function(name, value)
     if roles[value] then
+      if is_taken[name] then
+        check.fail(root.class_name, "two matrices have the name %q; rename one's field", name)
+      end
+      is_taken[name] = true
       entries[#entries + 1] = { name = name, matrix = value, role = roles[value] }
     end
   end)

@@ -43,8 +43,10 @@
 ---@field memory? table for Whisper, from its encode
 ---@field types? lumat.Indices for an encoder
 
---- What models.load returns. Each family has some of these methods, and refuses the others.
+--- What models.load returns. It has only the methods of its kind.
 ---@class lumat.Model: nn.Layer
+---@field kind "encoder"|"classifier"|"language"|"speech"
+---@field model_type string
 ---@field folder string
 ---@field tokenizer lumat.Tokenizer
 ---@field context integer the most tokens of a text

@@ -53,6 +53,8 @@ function MODES.max(states, lengths)
   return lumat.concat_rows(rows)
 end
 
+pooling.MODES = MODES
+
 --- Older files have a flag for each mode, and join the results in this order.
 local FLAGS = {
   { "pooling_mode_cls_token", "cls" },

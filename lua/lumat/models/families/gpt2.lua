@@ -1,25 +1,30 @@
 --- GPT-2.
-local LanguageModel = require "lumat.models.language_model"
-local Model = require "lumat.models.model"
-local activations = require "lumat.models.blocks.activations"
-local check = require "lumat.check"
+local blocks = require "lumat.models.blocks"
 local nn = require "lumat.nn"
-local settings = require "lumat.models.loading.settings"
 
-local CONFIG = {
-  vocab_size = { check.SIZE, 50257 },
-  n_positions = { check.SIZE, 1024, alias = "max_position_embeddings" },
-  n_embd = { check.SIZE, 768, alias = "hidden_size" },
-  n_inner = { check.SIZE, optional = true },
+local settings = blocks.settings
+
+local gpt2 = {
+  name = "GPT2",
+  architectures = { "GPT2LMHeadModel", "GPT2Model" },
+  prefix = "transformer",
+  unused = { "%.attn%.bias$", "%.attn%.masked_bias$" },
+}
+
+gpt2.config = {
+  vocab_size = { settings.SIZE, 50257 },
+  n_positions = { settings.SIZE, 1024, alias = "max_position_embeddings" },
+  n_embd = { settings.SIZE, 768, alias = "hidden_size" },
+  n_inner = { settings.SIZE, optional = true },
   n_layer = { settings.LAYER_COUNT, 12, alias = "num_hidden_layers" },
-  n_head = { check.SIZE, 12, alias = "num_attention_heads" },
-  activation_function = { activations.NAME, "gelu_new" },
-  layer_norm_epsilon = { check.NOT_NEGATIVE, 1e-5 },
-  embd_pdrop = { check.FRACTION, 0.1 },
-  resid_pdrop = { check.FRACTION, 0.1 },
-  scale_attn_weights = { check.BOOLEAN, true },
-  scale_attn_by_inverse_layer_idx = { check.BOOLEAN, false },
-  tie_word_embeddings = { check.BOOLEAN, true },
+  n_head = { settings.SIZE, 12, alias = "num_attention_heads" },
+  activation_function = { blocks.activations.NAME, "gelu_new" },
+  layer_norm_epsilon = { settings.NOT_NEGATIVE, 1e-5 },
+  embd_pdrop = { settings.FRACTION, 0.1 },
+  resid_pdrop = { settings.FRACTION, 0.1 },
+  scale_attn_weights = { settings.BOOLEAN, true },
+  scale_attn_by_inverse_layer_idx = { settings.BOOLEAN, false },
+  tie_word_embeddings = { settings.BOOLEAN, true },
   add_cross_attention = settings.only(false),
   settings.not_implemented "pruned_heads",
   settings.harmless "attn_pdrop", -- training drops no attention weights
@@ -40,82 +45,77 @@ local function projection(input_size, output_size)
   return layer
 end
 
-local Block = nn.class("GPT2Block")
+---@param config table
+---@return nn.Layer
+local function norm(config)
+  return nn.LayerNorm(config.n_embd, { eps = config.layer_norm_epsilon })
+end
 
 ---@param config table
----@param number integer from 1
-function Block:init(config, number)
-  local size, inner = config.n_embd, config.n_inner or (4 * config.n_embd)
-  self.ln_1 = nn.LayerNorm(size, { eps = config.layer_norm_epsilon })
-  self.attn = { c_attn = projection(size, 3 * size), c_proj = projection(size, size) }
-  self.ln_2 = nn.LayerNorm(size, { eps = config.layer_norm_epsilon })
-  self.mlp = { c_fc = projection(size, inner), c_proj = projection(inner, size) }
-  self.activation = activations.of[config.activation_function]
-  self.dropout = nn.Dropout(config.resid_pdrop)
-  self.heads = config.n_head
-  self.scale = (config.scale_attn_weights and math.sqrt(self.heads / size) or 1)
-    / (config.scale_attn_by_inverse_layer_idx and number or 1)
-end
-
----@param x lumat.Matrix
----@param batch lumat.Batch
----@param wanted_rows? integer[]
----@return lumat.Matrix
-function Block:forward(x, batch, wanted_rows)
-  local size, qkv = x:ncol(), self.attn.c_attn(self.ln_1(x))
-  local q, k, v = qkv:cols(1, size), qkv:cols(size + 1, 2 * size), qkv:cols(2 * size + 1)
-  local opts = { heads = self.heads, scale = self.scale }
-  x = x + self.dropout(self.attn.c_proj(LanguageModel.attend(self, batch, q, k, v, opts)))
-  x = wanted_rows and x:take_rows(wanted_rows) or x
-  return x + self.dropout(self.mlp.c_proj(self.activation(self.mlp.c_fc(self.ln_2(x)))))
-end
-
-local GPT2 = nn.class("GPT2", LanguageModel)
-GPT2.base_name = "transformer"
-GPT2.unused = { "^lm_head%.weight$", "%.attn%.bias$", "%.attn%.masked_bias$" }
-
----@param folder lumat.ModelFolder
-function GPT2:init(folder)
-  folder:architecture("GPT2LMHeadModel", "GPT2Model")
-  local config = folder:settings("config.json", CONFIG)
-  folder:quotient(config, "n_embd", "n_head")
-
-  LanguageModel.init(self, folder, config.n_positions)
-  self.transformer = {
-    wte = nn.Embedding(config.vocab_size, config.n_embd),
-    wpe = nn.Embedding(config.n_positions, config.n_embd),
-    drop = nn.Dropout(config.embd_pdrop),
-    h = {},
-    ln_f = nn.LayerNorm(config.n_embd, { eps = config.layer_norm_epsilon }),
-  }
-  for k = 1, config.n_layer do
-    self.transformer.h[k] = Block(config, k)
-  end
-  -- A few columns of the last states are huge, and would magnify the head's rounding errors.
-  self:token_embeddings().instead_of_q8 = "half"
-  if not config.tie_word_embeddings then
-    self:add_head()
-  end
-end
-
+---@param number integer of the layer
 ---@return nn.Class
-function GPT2:token_embeddings()
-  return self.transformer.wte
+local function attention(config, number)
+  local size = config.n_embd
+  return blocks.Attention {
+    query_key_value = { "c_attn", projection(size, 3 * size) },
+    output = { "c_proj", projection(size, size) },
+    dropout = { "resid_dropout", nn.Dropout(config.resid_pdrop) },
+    heads = config.n_head,
+    causal = true,
+    scale = (config.scale_attn_weights and math.sqrt(config.n_head / size) or 1)
+      / (config.scale_attn_by_inverse_layer_idx and number or 1),
+  }
 end
 
----@param set lumat.SetSetting
-function GPT2:update_settings(set)
-  Model.update_settings(self, set)
-  LanguageModel.update_settings(self, set)
-  set("config.json", "n_layer", #self.transformer.h)
+---@param config table
+---@return nn.Class
+local function feed_forward(config)
+  local size, inner = config.n_embd, config.n_inner or (4 * config.n_embd)
+  return blocks.FeedForward {
+    up = { "c_fc", projection(size, inner) },
+    activation = blocks.activations.of[config.activation_function],
+    down = { "c_proj", projection(inner, size) },
+    dropout = { "dropout", nn.Dropout(config.resid_pdrop) },
+  }
 end
 
----@param batch lumat.Batch
----@return lumat.Matrix
-function GPT2:states(batch)
-  local body = self.transformer
-  local x = body.drop(body.wte(batch.ids) + body.wpe(batch:positions()))
-  return body.ln_f(LanguageModel.run_blocks(body.h, x, batch))
+---@param config table
+---@param number integer
+---@return nn.Class
+local function layer(config, number)
+  return blocks.TransformerLayer {
+    norm_first = true,
+    attention_norm = { "ln_1", norm(config) },
+    attention = { "attn", attention(config, number) },
+    feed_forward_norm = { "ln_2", norm(config) },
+    feed_forward = { "mlp", feed_forward(config) },
+  }
 end
 
-return GPT2
+---@param config table
+---@param folder lumat.ModelFolder
+---@return nn.Class
+function gpt2.build(config, folder)
+  folder:quotient(config, "n_embd", "n_head")
+  local tokens = nn.Embedding(config.vocab_size, config.n_embd) --[[@as nn.Class]]
+  -- A few columns of the last states are huge, and would magnify the head's rounding errors.
+  tokens.instead_of_q8 = "half"
+  return blocks.LanguageModel(folder, {
+    context = config.n_positions,
+    token_embeddings = { "transformer.wte", tokens },
+    position_embeddings = { "transformer.wpe", nn.Embedding(config.n_positions, config.n_embd) },
+    embedding_dropout = { "transformer.drop", nn.Dropout(config.embd_pdrop) },
+    layers = { "transformer.h", blocks.layers(config.n_layer, layer, config) },
+    final_norm = { "transformer.ln_f", norm(config) },
+    head = { "lm_head" },
+    is_tied = config.tie_word_embeddings,
+  })
+end
+
+---@param model nn.Class
+---@return table
+function gpt2.config_of(model)
+  return { n_layer = #model.transformer.h }
+end
+
+return gpt2

@@ -1,142 +1,106 @@
 --- Llama, and the models that share its layout, such as SmolLM2.
-local LanguageModel = require "lumat.models.language_model"
-local activations = require "lumat.models.blocks.activations"
-local check = require "lumat.check"
-local lumat = require "lumat"
+local blocks = require "lumat.models.blocks"
 local nn = require "lumat.nn"
-local rope_options = require "lumat.models.blocks.rope"
-local settings = require "lumat.models.loading.settings"
 
-local CONFIG = {
-  vocab_size = { check.SIZE, 32000 },
-  hidden_size = { check.SIZE, 4096 },
-  intermediate_size = { check.SIZE, 11008 },
+local settings = blocks.settings
+
+local llama = {
+  name = "Llama",
+  architectures = { "LlamaForCausalLM", "LlamaModel" },
+  prefix = "model",
+  unused = { "%.rotary_emb%.inv_freq$" },
+  context_key = "max_position_embeddings",
+}
+
+llama.config = {
+  vocab_size = { settings.SIZE, 32000 },
+  hidden_size = { settings.SIZE, 4096 },
+  intermediate_size = { settings.SIZE, 11008 },
   num_hidden_layers = { settings.LAYER_COUNT, 32 },
-  num_attention_heads = { check.SIZE, 32 },
-  num_key_value_heads = { check.SIZE, optional = true },
-  head_dim = { check.SIZE, optional = true },
-  max_position_embeddings = { check.SIZE, 2048 },
-  hidden_act = { activations.NAME, "silu" },
-  rms_norm_eps = { check.NOT_NEGATIVE, 1e-6 },
-  attention_bias = { check.BOOLEAN, false },
-  mlp_bias = { check.BOOLEAN, false },
-  tie_word_embeddings = { check.BOOLEAN, false },
+  num_attention_heads = { settings.SIZE, 32 },
+  num_key_value_heads = { settings.SIZE, optional = true },
+  head_dim = { settings.SIZE, optional = true },
+  max_position_embeddings = { settings.SIZE, 2048 },
+  hidden_act = { blocks.activations.NAME, "silu" },
+  rms_norm_eps = { settings.NOT_NEGATIVE, 1e-6 },
+  attention_bias = { settings.BOOLEAN, false },
+  mlp_bias = { settings.BOOLEAN, false },
+  tie_word_embeddings = { settings.BOOLEAN, false },
   settings.harmless "attention_dropout", -- training drops no attention weights
   settings.harmless "pretraining_tp", -- it only cuts products into parts
 }
 
-local Attention = nn.class("LlamaAttention")
-
 ---@param config table
-function Attention:init(config)
-  local size, opts = config.hidden_size, { bias = config.attention_bias }
-  self.heads, self.kv_heads = config.num_attention_heads, config.num_key_value_heads
-  self.rope = config.rope
-  self.q_proj = nn.Linear(size, self.heads * config.head_dim, opts)
-  self.k_proj = nn.Linear(size, self.kv_heads * config.head_dim, opts)
-  self.v_proj = nn.Linear(size, self.kv_heads * config.head_dim, opts)
-  self.o_proj = nn.Linear(self.heads * config.head_dim, size, opts)
+---@return nn.Layer
+local function norm(config)
+  return nn.RMSNorm(config.hidden_size, { eps = config.rms_norm_eps })
 end
 
----@param x lumat.Matrix
----@param batch lumat.Batch
----@return lumat.Matrix
-function Attention:forward(x, batch)
-  local rope = {
-    heads = self.heads,
-    base = self.rope.base,
-    frequencies = self.rope.frequencies,
-    first = batch.first,
-    lengths = not batch.cache and batch.lengths or nil,
+---@param config table
+---@return nn.Class
+local function attention(config)
+  local heads, kv_heads = config.num_attention_heads, config.num_key_value_heads
+  local size, head_size, opts =
+    config.hidden_size, config.head_dim, { bias = config.attention_bias }
+  return blocks.Attention {
+    query = { "q_proj", nn.Linear(size, heads * head_size, opts) },
+    key = { "k_proj", nn.Linear(size, kv_heads * head_size, opts) },
+    value = { "v_proj", nn.Linear(size, kv_heads * head_size, opts) },
+    output = { "o_proj", nn.Linear(heads * head_size, size, opts) },
+    heads = heads,
+    kv_heads = kv_heads,
+    causal = true,
+    rope = config.rope,
   }
-  local q = self.q_proj(x):rope(rope)
-  rope.heads = self.kv_heads
-  local k = self.k_proj(x):rope(rope)
-  local opts = { heads = self.heads, kv_heads = self.kv_heads }
-  return self.o_proj(LanguageModel.attend(self, batch, q, k, self.v_proj(x), opts))
 end
 
-local MLP = nn.class("LlamaMLP")
-
 ---@param config table
-function MLP:init(config)
+---@return nn.Class
+local function feed_forward(config)
   local size, inner, opts = config.hidden_size, config.intermediate_size, { bias = config.mlp_bias }
-  self.gate_proj, self.up_proj = nn.Linear(size, inner, opts), nn.Linear(size, inner, opts)
-  self.down_proj = nn.Linear(inner, size, opts)
-  self.activation = activations.of[config.hidden_act]
+  return blocks.FeedForward {
+    gate = { "gate_proj", nn.Linear(size, inner, opts) },
+    up = { "up_proj", nn.Linear(size, inner, opts) },
+    activation = blocks.activations.of[config.hidden_act],
+    down = { "down_proj", nn.Linear(inner, size, opts) },
+  }
 end
-
----@param x lumat.Matrix
----@return lumat.Matrix
-function MLP:forward(x)
-  return self.down_proj(lumat.mul_elem(self.activation(self.gate_proj(x)), self.up_proj(x)))
-end
-
-local Block = nn.class("LlamaDecoderLayer")
 
 ---@param config table
-function Block:init(config)
-  self.input_layernorm = nn.RMSNorm(config.hidden_size, { eps = config.rms_norm_eps })
-  self.self_attn = Attention(config)
-  self.post_attention_layernorm = nn.RMSNorm(config.hidden_size, { eps = config.rms_norm_eps })
-  self.mlp = MLP(config)
+---@return nn.Class
+local function layer(config)
+  return blocks.TransformerLayer {
+    norm_first = true,
+    attention_norm = { "input_layernorm", norm(config) },
+    attention = { "self_attn", attention(config) },
+    feed_forward_norm = { "post_attention_layernorm", norm(config) },
+    feed_forward = { "mlp", feed_forward(config) },
+  }
 end
 
----@param x lumat.Matrix
----@param batch lumat.Batch
----@param wanted_rows? integer[]
----@return lumat.Matrix
-function Block:forward(x, batch, wanted_rows)
-  x = x + self.self_attn(self.input_layernorm(x), batch)
-  x = wanted_rows and x:take_rows(wanted_rows) or x
-  return x + self.mlp(self.post_attention_layernorm(x))
-end
-
-local Llama = nn.class("Llama", LanguageModel)
-Llama.base_name = "model"
-Llama.unused = { "^lm_head%.weight$", "%.rotary_emb%.inv_freq$" }
-
+---@param config table
 ---@param folder lumat.ModelFolder
-function Llama:init(folder)
-  folder:architecture("LlamaForCausalLM", "LlamaModel")
-  local config = folder:settings("config.json", CONFIG)
-  local size = config.hidden_size
+---@return nn.Class
+function llama.build(config, folder)
   config.num_key_value_heads = config.num_key_value_heads or config.num_attention_heads
   config.head_dim = config.head_dim or folder:quotient(config, "hidden_size", "num_attention_heads")
   folder:quotient(config, "num_attention_heads", "num_key_value_heads")
-  config.rope = rope_options(folder, config.head_dim)
-
-  LanguageModel.init(self, folder, config.max_position_embeddings)
-  self.model = {
-    embed_tokens = nn.Embedding(config.vocab_size, size),
-    layers = {},
-    norm = nn.RMSNorm(size, { eps = config.rms_norm_eps }),
-  }
-  for k = 1, config.num_hidden_layers do
-    self.model.layers[k] = Block(config)
-  end
-  if not config.tie_word_embeddings then
-    self:add_head()
-  end
+  config.rope = blocks.rope(folder, config.head_dim)
+  local tokens = nn.Embedding(config.vocab_size, config.hidden_size)
+  return blocks.LanguageModel(folder, {
+    context = config.max_position_embeddings,
+    token_embeddings = { "model.embed_tokens", tokens },
+    layers = { "model.layers", blocks.layers(config.num_hidden_layers, layer, config) },
+    final_norm = { "model.norm", norm(config) },
+    head = { "lm_head" },
+    is_tied = config.tie_word_embeddings,
+  })
 end
 
----@return nn.Class
-function Llama:token_embeddings()
-  return self.model.embed_tokens
+---@param model nn.Class
+---@return table
+function llama.config_of(model)
+  return { num_hidden_layers = #model.model.layers }
 end
 
----@param set lumat.SetSetting
-function Llama:update_settings(set)
-  LanguageModel.update_settings(self, set)
-  set("config.json", "num_hidden_layers", #self.model.layers)
-  set("config.json", "max_position_embeddings", self.context)
-end
-
----@param batch lumat.Batch
----@return lumat.Matrix
-function Llama:states(batch)
-  local x = self.model.embed_tokens(batch.ids)
-  return self.model.norm(LanguageModel.run_blocks(self.model.layers, x, batch))
-end
-
-return Llama
+return llama

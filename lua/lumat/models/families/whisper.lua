@@ -1,187 +1,138 @@
 --- Whisper: an encoder of 30 seconds of sound, and a decoder that writes down what was said.
-local Batch = require "lumat.models.batch"
-local KVCache = require "lumat.nn.kv_cache"
-local Model = require "lumat.models.model"
-local activations = require "lumat.models.blocks.activations"
-local audio = require "lumat.audio"
-local check = require "lumat.check"
-local lumat = require "lumat"
+local SpeechModel = require "lumat.models.speech.model"
+local blocks = require "lumat.models.blocks"
 local nn = require "lumat.nn"
-local placement = require "lumat.placement"
-local sound = require "lumat.audio.sound"
-local transcription = require "lumat.models.speech.transcription"
-local whisper_settings = require "lumat.models.speech.settings"
 
-local INPUTS = { memory = { check.TABLE }, cache = { KVCache.KIND } }
+local settings = blocks.settings
 
-local SAMPLES_PER_POSITION = 320
+local whisper = {
+  name = "Whisper",
+  architectures = { "WhisperForConditionalGeneration", "WhisperModel" },
+  prefix = "model",
+}
 
-local Attention = nn.class("WhisperAttention")
+whisper.config = {
+  vocab_size = { settings.SIZE, 51865 },
+  num_mel_bins = { settings.SIZE, 80 },
+  d_model = { settings.SIZE, 384, alias = "hidden_size" },
+  activation_function = { blocks.activations.NAME, "gelu" },
+  tie_word_embeddings = { settings.BOOLEAN, true },
+  encoder_layers = { settings.LAYER_COUNT, 4, alias = "num_hidden_layers" },
+  encoder_attention_heads = { settings.SIZE, 6, alias = "num_attention_heads" },
+  encoder_ffn_dim = { settings.SIZE, 1536 },
+  max_source_positions = { settings.SIZE, 1500 },
+  decoder_layers = { settings.LAYER_COUNT, 4 },
+  decoder_attention_heads = { settings.SIZE, 6 },
+  decoder_ffn_dim = { settings.SIZE, 1536 },
+  max_target_positions = { settings.SIZE, 448 },
+  settings.each({ settings.FRACTION, 0 }, "dropout activation_dropout"),
+  settings.each(settings.only(true), "is_encoder_decoder is_causal"),
+  scale_embedding = settings.only(false),
+  settings.not_implemented "num_key_value_heads", -- a third name for the encoder's heads
+  -- Training drops no attention weights or layers, and masks no features.
+  settings.harmless [[
+    attention_dropout encoder_layerdrop decoder_layerdrop apply_spec_augment init_std
+    mask_time_prob mask_time_length mask_time_min_masks
+    mask_feature_prob mask_feature_length mask_feature_min_masks
+  ]],
+  -- For the classifier of sounds, and for the times of single tokens.
+  settings.harmless "use_weighted_layer_sum classifier_proj_size median_filter_width",
+  -- Those of generation_config.json count.
+  settings.harmless [[
+    bos_token_id eos_token_id decoder_start_token_id suppress_tokens begin_suppress_tokens
+    max_length
+  ]],
+}
 
----@param size integer
+--- The description of either kind of attention.
+---@param config table
 ---@param heads integer
-function Attention:init(size, heads)
-  self.heads = heads
-  self.q_proj, self.k_proj = nn.Linear(size, size), nn.Linear(size, size, { bias = false })
-  self.v_proj, self.out_proj = nn.Linear(size, size), nn.Linear(size, size)
+---@param causal? boolean
+---@return table
+local function attention(config, heads, causal)
+  local size = config.d_model
+  return {
+    query = { "q_proj", nn.Linear(size, size) },
+    key = { "k_proj", nn.Linear(size, size, { bias = false }) },
+    value = { "v_proj", nn.Linear(size, size) },
+    output = { "out_proj", nn.Linear(size, size) },
+    dropout = { "dropout", nn.Dropout(config.dropout) },
+    heads = heads,
+    causal = causal,
+  }
 end
-
----@param x lumat.Matrix
----@param keys lumat.Matrix
----@param values lumat.Matrix
----@param causal boolean
----@return lumat.Matrix
-function Attention:forward(x, keys, values, causal)
-  local opts = { heads = self.heads, causal = causal }
-  return self.out_proj(lumat.attention(self.q_proj(x), keys, values, opts))
-end
-
-local Block = nn.class("WhisperLayer")
 
 ---@param config table
 ---@param side "encoder"|"decoder"
-function Block:init(config, side)
+---@return nn.Class[]
+local function layers(config, side)
   local size, inner = config.d_model, config[side .. "_ffn_dim"]
-  local heads = config[side .. "_attention_heads"]
-  self.self_attn_layer_norm, self.self_attn = nn.LayerNorm(size), Attention(size, heads)
-  if side == "decoder" then
-    self.encoder_attn_layer_norm, self.encoder_attn = nn.LayerNorm(size), Attention(size, heads)
-  end
-  self.final_layer_norm = nn.LayerNorm(size)
-  self.fc1, self.fc2 = nn.Linear(size, inner), nn.Linear(inner, size)
-  self.activation = activations.of[config.activation_function]
-  self.dropout = nn.Dropout(config.dropout)
-  self.activation_dropout = nn.Dropout(config.activation_dropout)
+  local heads, decodes = config[side .. "_attention_heads"], side == "decoder" or nil
+  return blocks.layers(config[side .. "_layers"], function()
+    return blocks.TransformerLayer {
+      norm_first = true,
+      attention_norm = { "self_attn_layer_norm", nn.LayerNorm(size) },
+      attention = { "self_attn", blocks.Attention(attention(config, heads, decodes)) },
+      cross_attention_norm = decodes and { "encoder_attn_layer_norm", nn.LayerNorm(size) },
+      cross_attention = decodes
+        and { "encoder_attn", blocks.CrossAttention(attention(config, heads)) },
+      feed_forward_norm = { "final_layer_norm", nn.LayerNorm(size) },
+      up = { "fc1", nn.Linear(size, inner) },
+      activation = blocks.activations.of[config.activation_function],
+      activation_dropout = { "activation_dropout", nn.Dropout(config.activation_dropout) },
+      down = { "fc2", nn.Linear(inner, size) },
+      dropout = { "dropout", nn.Dropout(config.dropout) },
+    }
+  end, config)
 end
 
----@param x lumat.Matrix
----@param memory? { keys: lumat.Matrix, values: lumat.Matrix } in the decoder, those of the sound
----@param cache? nn.KVCache
----@return lumat.Matrix
-function Block:forward(x, memory, cache)
-  local normed = self.self_attn_layer_norm(x)
-  local keys, values = self.self_attn.k_proj(normed), self.self_attn.v_proj(normed)
-  if cache then
-    keys, values = cache:append(self, keys, values)
-  end
-  x = x + self.dropout(self.self_attn(normed, keys, values, memory ~= nil))
-  if memory then
-    normed = self.encoder_attn_layer_norm(x)
-    x = x + self.dropout(self.encoder_attn(normed, memory.keys, memory.values, false))
-  end
-  local inner = self.activation(self.fc1(self.final_layer_norm(x)))
-  return x + self.dropout(self.fc2(self.activation_dropout(inner)))
-end
-
-local Whisper = nn.class("Whisper", Model)
-Whisper.base_name = "model"
-Whisper.head_name = "proj_out"
-Whisper.unused = { "^proj_out%.weight$" }
-Whisper.cache = KVCache.new
-
----@param folder lumat.ModelFolder
-function Whisper:init(folder)
-  folder:architecture("WhisperForConditionalGeneration", "WhisperModel")
-  local config = whisper_settings.network(folder)
-  local size = config.d_model
-  local function stack(side, positions)
-    folder:quotient(config, "d_model", side .. "_attention_heads")
-    local layers = {}
-    for k = 1, config[side .. "_layers"] do
-      layers[k] = Block(config, side)
-    end
-    local embed_positions = nn.Embedding(positions, size) --[[@as nn.Class]]
-    embed_positions.can_be_compact = false -- it is small, and is added rather than multiplied
-    return { embed_positions = embed_positions, layers = layers, layer_norm = nn.LayerNorm(size) }
-  end
-  local encoder = stack("encoder", config.max_source_positions)
-  nn.buffer(encoder.embed_positions.weight) -- sines and cosines, which are not trained
-  encoder.conv1 = nn.Conv1d(config.num_mel_bins, size, 3, { padding = 1 })
-  encoder.conv2 = nn.Conv1d(size, size, 3, { padding = 1, stride = 2 })
-  local decoder = stack("decoder", config.max_target_positions)
-  decoder.embed_tokens = nn.Embedding(config.vocab_size, size)
-  self.dropout = nn.Dropout(config.dropout)
-  self.model = { encoder = encoder, decoder = decoder }
-  self.bins, self.context = config.num_mel_bins, config.max_target_positions
-  self.window = config.max_source_positions * SAMPLES_PER_POSITION
-  self.tokens = whisper_settings.tokens(folder, config.vocab_size)
-  self.decoding = whisper_settings.decoding(folder, self.tokens)
-  if not config.tie_word_embeddings then
-    self:add_head()
-  end
-end
-
+---@param count integer
+---@param size integer
 ---@return nn.Class
-function Whisper:token_embeddings()
-  return self.model.decoder.embed_tokens
+local function positions(count, size)
+  local layer = nn.Embedding(count, size) --[[@as nn.Class]]
+  layer.can_be_compact = false -- it is small, and is added rather than multiplied
+  return layer
 end
 
---- Gives the model a head of its own, in place of the embeddings.
-function Whisper:add_head()
-  local embeddings = self:token_embeddings()
-  self.proj_out = nn.Linear(embeddings.size, embeddings.count, { bias = false })
+---@param config table
+---@param folder lumat.ModelFolder
+---@return nn.Class
+function whisper.build(config, folder)
+  folder:quotient(config, "d_model", "encoder_attention_heads")
+  folder:quotient(config, "d_model", "decoder_attention_heads")
+  local size, bins, context = config.d_model, config.num_mel_bins, config.max_target_positions
+  local encoder = blocks.Stack {
+    layers = { "layers", layers(config, "encoder") },
+    final_norm = { "layer_norm", nn.LayerNorm(size) },
+  }
+  local sinusoids = positions(config.max_source_positions, size)
+  nn.buffer(sinusoids.weight) -- they are not trained
+  return SpeechModel(folder, {
+    bins = bins,
+    convolution = { "model.encoder.conv1", nn.Conv1d(bins, size, 3, { padding = 1 }) },
+    downsampling = { "model.encoder.conv2", nn.Conv1d(size, size, 3, { padding = 1, stride = 2 }) },
+    encoder_positions = { "model.encoder.embed_positions", sinusoids },
+    encoder = { "model.encoder", encoder },
+    context = context,
+    token_embeddings = { "model.decoder.embed_tokens", nn.Embedding(config.vocab_size, size) },
+    position_embeddings = { "model.decoder.embed_positions", positions(context, size) },
+    embedding_dropout = { "dropout", nn.Dropout(config.dropout) },
+    layers = { "model.decoder.layers", layers(config, "decoder") },
+    final_norm = { "model.decoder.layer_norm", nn.LayerNorm(size) },
+    head = { "proj_out" },
+    is_tied = config.tie_word_embeddings,
+  })
 end
 
----@param set lumat.SetSetting
-function Whisper:update_settings(set)
-  Model.update_settings(self, set)
-  set("config.json", "vocab_size", self:token_embeddings().weight:nrow())
-  set("config.json", "tie_word_embeddings", not self.proj_out)
-  set("config.json", "encoder_layers", #self.model.encoder.layers)
-  set("config.json", "num_hidden_layers", #self.model.encoder.layers) -- its other name
-  set("config.json", "decoder_layers", #self.model.decoder.layers)
+---@param model nn.Class
+---@return table
+function whisper.config_of(model)
+  return {
+    encoder_layers = #model.model.encoder.layers,
+    num_hidden_layers = #model.model.encoder.layers, -- its other name
+    decoder_layers = #model.model.decoder.layers,
+  }
 end
 
---- What the decoder attends to: each of its layers' keys and values for a window of sound.
----@param samples lumat.Matrix one row at 16 kHz, which is padded to `model.window` samples
----@return table memory
-function Whisper:encode(samples, ...)
-  check.no_more("Whisper:encode", sound.check_16_khz("Whisper:encode", samples, ...))
-  sound.check_scale("Whisper:encode", samples)
-  if samples:ncol() > self.window then
-    local format = "there are %d samples, but the model takes %d at a time"
-    check.fail("Whisper:encode", format, samples:ncol(), self.window)
-  end
-  local encoder = self.model.encoder
-  local positions = encoder.embed_positions.weight
-  local x = lumat.scope(function()
-    local padding = lumat.zeros(1, self.window - samples:ncol(), placement(positions))
-    local padded = lumat.concat_cols { samples:to(placement(positions)), padding }
-    local features = audio.log_mel(padded, { bins = self.bins })
-    return self.dropout(encoder.conv2(encoder.conv1(features):gelu()):gelu() + positions)
-  end)
-  for _, layer in ipairs(encoder.layers) do
-    x = lumat.scope(layer, x)
-  end
-  local states, memory = encoder.layer_norm(x), {}
-  for k, layer in ipairs(self.model.decoder.layers) do
-    local attention = layer.encoder_attn
-    memory[k] = { keys = attention.k_proj(states), values = attention.v_proj(states) }
-  end
-  return memory
-end
-
---- The logits for the token after each id.
----@param ids lumat.Indices
----@param ... { memory: table, cache: nn.KVCache? } the options
----@return lumat.Matrix
-function Whisper:forward(ids, ...)
-  local batch, decoder = Batch.new("Whisper", self.context, INPUTS, ids, ...), self.model.decoder
-  if not (batch.memory and #batch.memory == #decoder.layers) then
-    check.fail("Whisper", "the option memory must be what model:encode(samples) returns")
-  end
-  return lumat.scope(function()
-    local x = self.dropout(decoder.embed_tokens(ids) + decoder.embed_positions(batch:positions()))
-    for k, layer in ipairs(decoder.layers) do
-      x = layer(x, batch.memory[k], batch.cache)
-    end
-    x = decoder.layer_norm(x)
-    return self.proj_out and self.proj_out(x) or lumat.linear(x, decoder.embed_tokens.weight)
-  end)
-end
-
-Whisper:define_for_text("detect_language", transcription.detect_language)
-Whisper:define_for_text("stream", transcription.stream)
-Whisper:define_for_text("transcribe", transcription.transcribe)
-
-return Whisper
+return whisper

@@ -124,6 +124,26 @@ function Folder:architecture(...)
   return settings.read(self:path("config.json"), first, known).architectures
 end
 
+local LABELS =
+  { id2label = { check.TABLE, optional = true }, num_labels = { settings.LABEL_COUNT, 2 } }
+
+--- The label of a classifier's column that has no name.
+---@param column integer
+---@return string
+function Folder.numbered_label(column)
+  return ("LABEL_%d"):format(column - 1)
+end
+
+--- A classifier's names for its columns.
+---@return string[]
+function Folder:labels()
+  local config, labels = self:settings("config.json", LABELS), {}
+  for k = 1, config.id2label and #check.sorted_keys(config.id2label) or config.num_labels do
+    labels[k] = tostring((config.id2label or {})[tostring(k - 1)] or Folder.numbered_label(k))
+  end
+  return labels
+end
+
 --- The quotient of two settings of config.json, which must be whole.
 ---@param config table
 ---@param dividend string

@@ -1,12 +1,12 @@
 --- model:save_pretrained: writes a folder that both models.load and transformers read.
 local Folder = require "lumat.models.loading.folder"
 local check = require "lumat.check"
+local empty_model = require "lumat.models.loading.empty_model"
 local file_names = require "lumat.models.loading.file_names"
 local folder_update = require "lumat.models.loading.folder_update"
 local internal = require("lumat.native").internal
 local json = require "lumat.json"
 local members = require "lumat.nn.members"
-local outline = require "lumat.models.loading.outline"
 
 local WEIGHTS, RESCUED_WEIGHTS = "model.safetensors", "rescued.safetensors"
 
@@ -52,7 +52,7 @@ end
 ---@param model nn.Class
 ---@param folder lumat.ModelFolder
 local function verify(model, folder)
-  local again, entries = outline(getmetatable(model), folder)
+  local again, entries = empty_model(folder)
   if again.context ~= model.context then
     error(("its context is %s, but can be %s at most"):format(model.context, again.context), 0)
   end

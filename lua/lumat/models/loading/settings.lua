@@ -2,7 +2,7 @@
 --- sentence-transformers would act on has a rule, by which it is implemented, refused or harmless:
 ---
 ---     local config = folder:settings("config.json", {
----       n_head = { check.SIZE, 12 },                 -- implemented: its kind and its default
+---       n_head = { settings.SIZE, 12 },              -- implemented: its kind and its default
 ---       is_decoder = settings.only(false),           -- any other value is refused by name
 ---       settings.not_implemented "pruned_heads",     -- refused by name, unless null or empty
 ---       settings.harmless "use_cache summary_type",  -- say why in a comment
@@ -13,6 +13,10 @@
 local check = require "lumat.check"
 
 local settings = {}
+
+for name in ("BOOLEAN COUNT FRACTION NOT_NEGATIVE POSITIVE SIZE STRING TABLE"):gmatch("%S+") do
+  settings[name] = check[name]
+end
 
 --- A setting's kind and default. Without a default it is required, unless it is `optional`. An
 --- `alias` is another name for it, which wins if the file has both.

@@ -3,7 +3,6 @@ local check = require "lumat.check"
 local is_featureless = require "lumat.audio.is_featureless"
 local keep_reachable = require("lumat.scope").keep_reachable
 local lumat = require "lumat"
-local placement = require "lumat.placement"
 
 -- On noise and tones, the model's probability of "no speech" is as low as 0.3, and on a single
 -- word as high as 0.5. So from this value on, it is compared with that of the text's first tokens.
@@ -27,9 +26,9 @@ Decoder.__index = Decoder
 
 --- The rows end before the timestamps.
 ---@param tokens lumat.WhisperTokens
----@param like lumat.Matrix
+---@param placement lumat.Placement
 ---@return lumat.Matrix
-local function masks_of(tokens, like)
+local function masks_of(tokens, placement)
   local masks = lumat.zeros(2, tokens.no_timestamps, { device = "cpu" })
   for last_row, ids in ipairs { tokens.never_first, tokens.never } do
     for _, id in pairs(ids) do
@@ -38,7 +37,7 @@ local function masks_of(tokens, like)
       end
     end
   end
-  return masks:to(placement(like))
+  return masks:to(placement)
 end
 
 ---@param model nn.Class
@@ -50,8 +49,7 @@ function Decoder.new(model, call)
     self.is_stop[id] = true
   end
   -- It is kept, as the memory is, since the caller may take each piece in a scope of its own.
-  self.masks =
-    lumat.scope(masks_of, model.tokens, model.model.encoder.embed_positions.weight):keep()
+  self.masks = lumat.scope(masks_of, model.tokens, model:placement()):keep()
   return setmetatable(self, Decoder)
 end
 

@@ -1,6 +1,5 @@
---- What a Whisper's folder says of its network, its features and its decoding.
+--- What a Whisper's folder says of its features and its decoding.
 local LANGUAGE_CODES = require "lumat.models.speech.languages"
-local activations = require "lumat.models.blocks.activations"
 local check = require "lumat.check"
 local generation_config = require "lumat.generate.config"
 local settings = require "lumat.models.loading.settings"
@@ -9,39 +8,6 @@ local whisper_settings = {}
 
 local GENERATION_FILE = "generation_config.json"
 local UNSET_MAX_LENGTH = 20 -- which old versions of transformers wrote into every file
-
-local NETWORK = {
-  vocab_size = { check.SIZE, 51865 },
-  num_mel_bins = { check.SIZE, 80 },
-  d_model = { check.SIZE, 384, alias = "hidden_size" },
-  activation_function = { activations.NAME, "gelu" },
-  tie_word_embeddings = { check.BOOLEAN, true },
-  encoder_layers = { settings.LAYER_COUNT, 4, alias = "num_hidden_layers" },
-  encoder_attention_heads = { check.SIZE, 6, alias = "num_attention_heads" },
-  encoder_ffn_dim = { check.SIZE, 1536 },
-  max_source_positions = { check.SIZE, 1500 },
-  decoder_layers = { settings.LAYER_COUNT, 4 },
-  decoder_attention_heads = { check.SIZE, 6 },
-  decoder_ffn_dim = { check.SIZE, 1536 },
-  max_target_positions = { check.SIZE, 448 },
-  settings.each({ check.FRACTION, 0 }, "dropout activation_dropout"),
-  settings.each(settings.only(true), "is_encoder_decoder is_causal"),
-  scale_embedding = settings.only(false),
-  settings.not_implemented "num_key_value_heads", -- a third name for the encoder's heads
-  -- Training drops no attention weights or layers, and masks no features.
-  settings.harmless [[
-    attention_dropout encoder_layerdrop decoder_layerdrop apply_spec_augment init_std
-    mask_time_prob mask_time_length mask_time_min_masks
-    mask_feature_prob mask_feature_length mask_feature_min_masks
-  ]],
-  -- For the classifier of sounds, and for the times of single tokens.
-  settings.harmless "use_weighted_layer_sum classifier_proj_size median_filter_width",
-  -- Those of generation_config.json count.
-  settings.harmless [[
-    bos_token_id eos_token_id decoder_start_token_id suppress_tokens begin_suppress_tokens
-    max_length
-  ]],
-}
 
 local FEATURES = {
   feature_extractor_type = settings.only("WhisperFeatureExtractor"),
@@ -90,10 +56,9 @@ local DECODING = {
   ]],
 }
 
---- The network's settings. It fails if the folder asks for features other than audio.log_mel's.
+--- Fails if the folder asks for features other than audio.log_mel's.
 ---@param folder lumat.ModelFolder
----@return table
-function whisper_settings.network(folder)
+function whisper_settings.check_features(folder)
   local name = "processor_config.json"
   local processor = folder:settings(name, {
     feature_extractor = { check.TABLE, optional = true, alias = "audio_processor" },
@@ -103,7 +68,6 @@ function whisper_settings.network(folder)
   else
     folder:settings("preprocessor_config.json", FEATURES, { optional = true })
   end
-  return folder:settings("config.json", NETWORK)
 end
 
 --- The ids that steer the decoder. A model that knows only English has no languages and no tasks.

@@ -1,16 +1,32 @@
 --- Builds a model with placeholders for its weights, and checks that all of its folder fits it.
 local check = require "lumat.check"
+local families = require "lumat.models.families"
 local fit = require "lumat.nn.fit"
+local language_head = require "lumat.models.blocks.language_head"
 local load_weights = require "lumat.models.loading.load_weights"
 local members = require "lumat.nn.members"
+local settings = require "lumat.models.loading.settings"
 local tokenizer = require "lumat.tokenizer"
 local weights = require "lumat.nn.weights"
 
 -- People add a token for padding and the like, and leave the model as it is.
 local MOST_SURPLUS_TOKENS = 100
 
---- The context of a model that was saved with a shorter one than transformers has a key for.
-local CONFIG = { lumat_context = { check.SIZE, math.huge } }
+--- What transformers reads in the config.json of every family.
+local CONFIG = {
+  settings.not_implemented "quantization_config per_layer_config",
+  settings.not_implemented "configuration_files transformers_weights", -- they name other files
+  -- How PyTorch computes, and what it returns. The folder's own code runs only on request.
+  settings.harmless [[
+    dtype torch_dtype use_cache attn_implementation chunk_size_feed_forward gradient_checkpointing
+    fusion_config output_attentions output_hidden_states return_dict auto_map transformers_version
+  ]],
+  -- First weights, losses and padding, none of which a loaded model has here.
+  settings.harmless "initializer_range problem_type pad_token_id",
+  settings.harmless "id2label label2id num_labels", -- but for classifiers, which read them
+  -- Of a model that was saved with a shorter context than transformers has a key for.
+  lumat_context = { check.SIZE, math.huge },
+}
 
 --- What the spellings of one tensor's name have in common: a file may lack the prefix of the
 --- model's body, and old ones call LayerNorm's parameters gamma and beta.
@@ -18,20 +34,27 @@ local CONFIG = { lumat_context = { check.SIZE, math.huge } }
 ---@param name string
 ---@return string
 local function plain_name(model, name)
-  local bare = name:gsub("^" .. model.base_name .. "%.", "")
+  local prefix = model:family().prefix
+  local bare = prefix and name:gsub("^" .. prefix .. "%.", "") or name
   return (bare:gsub("%.(%a+)$", { gamma = ".weight", beta = ".bias" }))
+end
+
+---@param model nn.Class
+---@return string?
+local function head_weight_name(model)
+  return model.paths.head and model.paths.head .. ".weight"
 end
 
 ---@param model nn.Class
 ---@param name string
 ---@return boolean
 local function is_unused(model, name)
-  for _, pattern in ipairs(model.unused) do
+  for _, pattern in ipairs(model:family().unused or {}) do
     if plain_name(model, name):find(pattern) then
       return true
     end
   end
-  return false
+  return plain_name(model, name) == head_weight_name(model)
 end
 
 --- A file may hold a head that config.json ties to the embeddings. As in transformers, it stands in
@@ -40,26 +63,15 @@ end
 ---@param folder lumat.ModelFolder
 ---@param stored_names table<string, string> by their plain names
 local function settle_tied_head(model, folder, stored_names)
-  local head = model.head_name and stored_names[model.head_name .. ".weight"]
-  if not head or model[model.head_name] then
+  local head = stored_names[head_weight_name(model)]
+  if not head or model:find("head") then
     return
   end
-  for _, entry in ipairs(members.entries(model)) do
-    if entry.matrix == model:token_embeddings().weight then
-      local embeddings = stored_names[plain_name(model, entry.name)]
-      if not embeddings then
-        stored_names[plain_name(model, entry.name)] = head
-      elseif not load_weights.are_equal(folder, head, embeddings) then
-        if not model.add_head then
-          folder:refuse(
-            "config.json",
-            "%q differs from the embeddings, which is not implemented",
-            head
-          )
-        end
-        weights.as_placeholders(model.add_head, model)
-      end
-    end
+  local name = plain_name(model, model.paths.token_embeddings .. ".weight")
+  if not stored_names[name] then
+    stored_names[name] = head
+  elseif not load_weights.are_equal(folder, head, stored_names[name]) then
+    weights.as_placeholders(language_head.untie, model)
   end
 end
 
@@ -104,21 +116,31 @@ local function check_vocabulary(folder, rows)
   end
 end
 
----@param Family any a class
+local MODEL = check.kind("a model, such as from blocks.LanguageModel", function(model)
+  return type(model) == "table" and model.kind ~= nil and model.paths ~= nil
+end)
+
 ---@param folder lumat.ModelFolder
 ---@return nn.Class model
 ---@return nn.Entry[] entries its placeholders, under the file's names
-return function(Family, folder)
+return function(folder)
+  local model_type = families.type_of(folder)
+  local family, longest =
+    families.get(model_type), folder:settings("config.json", CONFIG).lumat_context
   if folder:has("adapter_config.json") then
     folder:refuse("adapter_config.json", "adapters are not implemented")
   end
+  local architecture = folder:architecture(unpack(family.architectures))
+  local config = folder:settings("config.json", family.config)
+  config.architecture = architecture
   folder.tokenizer = folder:has("tokenizer.json") and tokenizer.of_folder(folder) or nil
-  local model = weights.as_placeholders(Family, folder)
+  local model = weights.as_placeholders(family.build, config, folder)
+  check.argument(folder.call, ("what the family %s builds"):format(family.name), model, MODEL)
+  model.model_type, model.class_name = model_type, family.name
+  model.context = math.min(model.context, longest)
   local entries = match_entries(model, folder)
-  if folder.tokenizer and model:token_embeddings() then
-    check_vocabulary(folder, model:token_embeddings().count)
+  if folder.tokenizer then
+    check_vocabulary(folder, model:vocabulary().count)
   end
-  model.context = model.context
-    and math.min(model.context, folder:settings("config.json", CONFIG).lumat_context)
   return model, entries
 end

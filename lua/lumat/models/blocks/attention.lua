@@ -1,0 +1,94 @@
+--- Self-attention within each sequence of a batch, and over the earlier positions in its cache.
+local Block = require "lumat.models.blocks.block"
+local check = require "lumat.check"
+local lumat = require "lumat"
+local nn = require "lumat.nn"
+local project = require "lumat.models.blocks.project"
+
+local Attention = nn.class("Attention", Block)
+
+Attention.DESCRIPTION = {
+  query = Block.PART,
+  key = Block.PART,
+  value = Block.PART,
+  query_key_value = Block.PART, -- one projection in place of those three
+  query_norm = Block.PART, -- of each head
+  key_norm = Block.PART,
+  output = Block.REQUIRED_PART,
+  dropout = Block.PART, -- of the output
+  heads = { check.SIZE, required = true },
+  kv_heads = { check.SIZE },
+  scale = { check.POSITIVE },
+  causal = { check.BOOLEAN, false },
+  rope = { check.TABLE }, -- from blocks.rope
+}
+
+function Attention:init(...)
+  Block.init(self, ...)
+  self.kv_heads = self.kv_heads or self.heads
+  if
+    not (self.paths.query_key_value or self.paths.query and self.paths.key and self.paths.value)
+  then
+    check.fail(self.class_name, "give query, key and value, or query_key_value")
+  end
+end
+
+---@param self nn.Class
+---@param x lumat.Matrix
+---@return lumat.Matrix q, lumat.Matrix k, lumat.Matrix v
+local function projected(self, x)
+  local joint = self:part("query_key_value")
+  if joint then
+    return project.split(x, joint, self.heads, self.kv_heads, self.kv_heads)
+  end
+  return project.each(x, self:part("query"), self:part("key"), self:part("value"))
+end
+
+--- Normalizes each head of the queries or the keys, and turns it by its position.
+---@param x lumat.Matrix
+---@param heads integer
+---@param norm? nn.Class
+---@param rope? lumat.RopeOptions
+---@param batch lumat.Batch
+---@return lumat.Matrix
+local function prepared(x, heads, norm, rope, batch)
+  if norm then
+    local nrow, ncol = x:shape()
+    local gapless = x:stride() == ncol and x or x:clone()
+    x = norm(gapless:reshape(nrow * heads, ncol / heads)):reshape(nrow, ncol)
+  end
+  if not rope then
+    return x
+  end
+  return x:rope {
+    heads = heads,
+    base = rope.base,
+    frequencies = rope.frequencies,
+    first = batch.first,
+    lengths = batch.lengths,
+  }
+end
+
+---@param x lumat.Matrix
+---@param batch lumat.Batch
+---@param residual? lumat.Matrix to add to the result
+---@return lumat.Matrix
+function Attention:forward(x, batch, residual)
+  local q, k, v = projected(self, x)
+  q = prepared(q, self.heads, self:part("query_norm"), self.rope, batch)
+  k = prepared(k, self.kv_heads, self:part("key_norm"), self.rope, batch)
+  if batch.cache then
+    k, v = batch.cache:append(self, k, v)
+  end
+  local attended = lumat.attention(q, k, v, {
+    heads = self.heads,
+    kv_heads = self.kv_heads,
+    scale = self.scale,
+    causal = self.causal,
+    lengths = batch.lengths,
+    key_lengths = batch.cache and { k:nrow() },
+  })
+  return project.output(attended, self:part("output"), self:part("dropout"), residual)
+end
+
+return Attention

@@ -1,0 +1,54 @@
+--- Transformer layers in a row, and a last norm. A model is its own main stack.
+local Batch = require "lumat.models.batch"
+local Block = require "lumat.models.blocks.block"
+local lumat = require "lumat"
+local members = require "lumat.nn.members"
+local nn = require "lumat.nn"
+
+local Stack = nn.class("Stack", Block)
+
+Stack.DESCRIPTION = { layers = Block.REQUIRED_PART, final_norm = Block.PART }
+
+--- The list for `layers`.
+---@generic T
+---@param count integer
+---@param new_layer fun(config: T, number: integer): nn.Class numbers count from 1
+---@param config T
+---@return nn.Class[]
+function Stack.layers_of(count, new_layer, config)
+  local layers = {}
+  for k = 1, count do
+    layers[k] = new_layer(config, k)
+  end
+  return layers
+end
+
+--- What a decoder's layers attend to, for the option `memory`.
+---@param states lumat.Matrix the encoder's
+---@return lumat.LayerMemory[]
+function Stack:memory_of(states)
+  local memory = {}
+  for k, layer in ipairs(self:part("layers")) do
+    local attention = members.unwrapped(layer):part("cross_attention")
+    memory[k] = members.unwrapped(attention):memory_of(states)
+  end
+  return memory
+end
+
+--- The states of all rows, or with the batch's option `last` those of each sequence's last.
+---@param x lumat.Matrix
+---@param batch lumat.Batch
+---@return lumat.Matrix
+function Stack:forward(x, batch)
+  local layers, lasts = self:part("layers"), batch.last and select(2, Batch.bounds(batch.lengths))
+  for k, layer in ipairs(layers) do
+    x =
+      lumat.scope(layer, x, batch, batch.memory and batch.memory[k], k == #layers and lasts or nil)
+  end
+  if lasts and x:nrow() ~= #lasts then -- a user's own last layer has kept them all
+    x = x:take_rows(lasts)
+  end
+  return self:apply("final_norm", x)
+end
+
+return Stack

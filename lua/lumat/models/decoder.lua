@@ -1,0 +1,58 @@
+--- The base of the models that predict the next token: their call, their head and their cache.
+local Batch = require "lumat.models.batch"
+local Block = require "lumat.models.blocks.block"
+local KVCache = require "lumat.nn.kv_cache"
+local Model = require "lumat.models.model"
+local check = require "lumat.check"
+local language_head = require "lumat.models.blocks.language_head"
+local lumat = require "lumat"
+local nn = require "lumat.nn"
+local prefix_cache = require "lumat.generate.prefix_cache"
+
+local Decoder = nn.class("Decoder", Model)
+Decoder.DESCRIPTION = Block.joined(Model.DESCRIPTION, language_head.DESCRIPTION)
+Decoder.INPUTS =
+  { lengths = { check.TABLE }, cache = { KVCache.KIND }, last = { check.BOOLEAN, false } }
+Decoder.cache = KVCache.new
+Decoder.logits = language_head.forward
+
+function Decoder:init(...)
+  Model.init(self, ...)
+  if not (self.is_tied or self:find("head")) then
+    language_head.untie(self)
+  end
+  self.is_tied = nil -- from now on, the head's field tells
+end
+
+---@param set lumat.SetSetting
+function Decoder:update_settings(set)
+  Model.update_settings(self, set)
+  set("config.json", "tie_word_embeddings", not self:find("head"))
+  local key = self:family().context_key
+  if key or self.context ~= self.loaded.context then
+    set("config.json", key or "lumat_context", self.context)
+  end
+end
+
+--- The logits for the token after each id, or with `last` after each sequence.
+---@param ids lumat.Indices
+---@param ... lumat.ModelInputs? the options
+---@return lumat.Matrix, integer[]?
+function Decoder:forward(ids, ...)
+  local batch = Batch.new(self.class_name, self.context, self.INPUTS, ids, ...)
+  for k, length in ipairs(batch.last and batch.lengths or {}) do
+    if length == 0 then
+      check.fail(self.class_name, "sequence %d is empty, so it has no last id", k)
+    end
+  end
+  if self.INPUTS.memory and not (batch.memory and #batch.memory == #self:part("layers")) then
+    check.fail(self.class_name, "the option memory must be what model:encode(samples) returns")
+  end
+  prefix_cache.forget(batch.cache)
+  local logits = lumat.scope(function()
+    return self:logits(self:states(batch))
+  end)
+  return logits, not batch.last and batch.geometry or nil
+end
+
+return Decoder

@@ -1,0 +1,72 @@
+--- The family for each `model_type` of config.json: lumat's own, and those that a script registers.
+local check = require "lumat.check"
+local settings = require "lumat.models.loading.settings"
+
+local families = {}
+
+---@class lumat.Family
+---@field name string for errors
+---@field architectures string[] the classes of transformers that it loads; the first is the default
+---@field config lumat.Rules for the keys of config.json
+---@field build fun(config: table, folder: lumat.ModelFolder): nn.Class the model, without weights
+---@field prefix? string of the tensors of the model's body, which a file may have or lack
+---@field unused? string[] patterns for the tensors that a file may have beyond the model's
+---@field config_of? fun(model: nn.Class): table the keys that save_pretrained brings up to date
+---@field context_key? string under which config.json can hold a changed context
+
+local NAMES = check.kind("a list of names", function(names)
+  return type(names) == "table" and #names > 0 and settings.one_or_more(check.STRING).accepts(names)
+end)
+local FIELDS = {
+  name = { check.STRING, required = true },
+  architectures = { NAMES, required = true },
+  config = { check.TABLE, required = true },
+  build = { check.FUNCTION, required = true },
+  prefix = { check.STRING },
+  unused = { check.TABLE },
+  config_of = { check.FUNCTION },
+  context_key = { check.STRING },
+}
+
+--- A family, or true for one that is the file of that name in this folder.
+---@type table<string, lumat.Family|true>
+local known = { bert = true, gpt2 = true, llama = true, whisper = true }
+
+---@param model_type string
+---@param family lumat.Family
+function families.register(model_type, family, ...)
+  check.argument("models.register", "model_type", model_type, check.STRING)
+  check.argument("models.register", "the family", family, check.TABLE)
+  check.options("models.register", FIELDS, family, ...)
+  known[model_type] = family
+end
+
+---@param model_type string one that is known
+---@return lumat.Family
+function families.get(model_type)
+  local family = known[model_type]
+  return family == true and require("lumat.models.families." .. model_type) or family --[[@as any]]
+end
+
+--- The folder's `model_type`. Fails unless a family has that name.
+---@param folder lumat.ModelFolder
+---@return string
+function families.type_of(folder)
+  local function refuse(problem)
+    local format = "%s. The families are %s; models.register adds one"
+    folder:refuse("config.json", format, problem, table.concat(check.sorted_keys(known), ", "))
+  end
+  if not folder:has("config.json") then
+    refuse("No such file, so the folder names no model_type")
+  end
+  local rules = { model_type = { check.STRING, optional = true } }
+  local model_type = folder:settings("config.json", rules).model_type
+  if not model_type then
+    refuse("model_type is missing")
+  elseif not known[model_type] then
+    refuse(("model_type = %s is not implemented"):format(check.describe(model_type)))
+  end
+  return model_type
+end
+
+return families
