@@ -120,6 +120,7 @@ suite.on_cpu("Jinja", function()
       ["{{ 1 + }}"] = 'line 1: expected a value at "}}"',
       ["\r\n{{ (1 }}"] = 'line 2: expected ")"',
       ["{{ 'open }}"] = "at the end",
+      ["caf\xE9"] = "must be saved as UTF-8",
       ["{# open"] = 'expected "#}"',
       ["{% for x in y %}\n{% endif %}"] = "line 2: endif does not belong to the for",
       ["\n{% if x %}\n"] = "line 2: this if has no endif",

@@ -15,8 +15,10 @@ function jinja.parse(source)
   local parse = require "lumat.jinja.parser" -- only now, since it needs LPeg
   if #source > MOST_KILOBYTES * 1024 then
     limits.fail("a template may have %d KB, but this has %d bytes", MOST_KILOBYTES, #source)
+  elseif native.repair_utf8(source) ~= source then
+    limits.fail("a template must be saved as UTF-8")
   end
-  return limits.run(parse, native.repair_utf8(source))
+  return limits.run(parse, source)
 end
 
 ---@param template lumat.JinjaNode[]
