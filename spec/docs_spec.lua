@@ -3,15 +3,15 @@ local Folder = require "spec.support.folder"
 local job = require "spec.support.hosts.job"
 local lfs = require "lfs"
 local lumat = require "lumat"
+local manual = require "spec.support.manual"
 local pretrained = require "spec.support.pretrained"
 local suite = require "spec.support.suite"
 
 -- A block that contains one of these texts is not run. Nor is one without a language: it is output.
 local REASONS_NOT_TO_RUN = {
   ["sudo apt-get"] = "it installs packages",
-  ["scripts/test"] = "it would run this spec",
-  ["command -v busted"] = "it runs other specs",
-  ["use_build release"] = "it needs the build folder of scripts/test",
+  ["scripts/demo"] = "it compiles for minutes; .ci/run runs it",
+  ["scripts/quick"] = "it runs other specs",
   ["cmake --build"] = "it compiles for minutes",
   ["scripts/fetch-model"] = "it downloads a model",
   ["scripts/gpu-check"] = "it needs a GPU",
@@ -21,21 +21,13 @@ local REASONS_NOT_TO_RUN = {
 
 local SEEDED_LUAJIT = [[env LUMAT_DEVICE=%s luajit -e 'require("lumat").seed(0)']]
 
-local function pages()
-  local paths = { "README.md" }
-  for name in lfs.dir("docs") do
-    paths[#paths + 1] = name:find("%.md$") and "docs/" .. name or nil
-  end
-  table.sort(paths)
-  return paths
-end
-
 local blocks = {}
-for _, page in ipairs(pages()) do
-  local text = suite.read_file(page)
-  for position, language, code in text:gmatch("()```(%w*)\n(.-)```") do
-    local line = select(2, text:sub(1, position):gsub("\n", "")) + 1
-    local block = { place = page .. ":" .. line, language = language, code = code }
+for _, page in ipairs(manual) do
+  for position, language, code in page.text:gmatch("()```(%w*)\n(.-)```") do
+    local above = page.text:sub(1, position)
+    local line = select(2, above:gsub("\n", "")) + 1
+    local block = { place = page.path .. ":" .. line, language = language, code = code }
+    block.opens = not above:find("\n## ") and page.path
     for marker, reason in pairs(REASONS_NOT_TO_RUN) do
       block.reason = block.reason or code:find(marker, 1, true) and reason
     end
@@ -52,12 +44,6 @@ local function provide_files(folder)
   lumat.save(folder:path("model.safetensors"), utterances)
   folder:write("utt2spk", "one ann\ntwo ann\n")
   folder:write("prices.csv", "day,open,close\nMonday,1.5,2\n")
-  for _, block in ipairs(blocks) do
-    local name = block.code:match("^%-%- ([%w_]+%.lua)\n") -- a file that other blocks require
-    if name then
-      folder:write(name, block.code)
-    end
-  end
   assert(lfs.link(lfs.currentdir() .. "/examples", folder:path("examples"), true))
   for _, name in ipairs(pretrained.NAMES) do
     assert(not pretrained.path(name) or lfs.link(pretrained.path(name), folder:path(name), true))
@@ -81,24 +67,23 @@ local function output_of(command)
   return output
 end
 
+-- The build under test takes the place of the demo's.
 local function run_in(folder, interpreter, code)
   provide_files(folder)
+  code = code:gsub("scripts/with%-lumat ", ""):gsub("build/demo/%S+/embed ", '"$LUMAT_EMBED" ')
   local script = folder:write("block", code)
   return output_of(("cd %s && timeout 120 %s %s"):format(folder.root, interpreter, script))
 end
 
--- Every path into the project exists, and every later --flag and every variable is known there.
-local function check_names(code)
+-- Every --flag is known in the folder of its command, and so is every variable.
+local function check_options(code)
   for line in code:gsub("\\\n", ""):gsub(" #[^\n]*", ""):gmatch("[^\n]+") do
     local home
     for word in line:gmatch("[%w_./-]+") do
       local top = word:match("^(%a+)/")
-      if top and top ~= "build" and lfs.attributes(top) then
-        assert(lfs.attributes(word), word .. " does not exist")
+      if top == "bench" or top == "examples" or top == "scripts" then
         home = top
-      elseif word:find("^%-%-") and home == "spec" then
-        suite.assert_contains(output_of('luajit "$(command -v busted)" --help || true'), word)
-      elseif word:find("^%-%-") and (home == "bench" or home == "scripts") then
+      elseif word:find("^%-%-") and home then
         output_of(("grep -rqw -e %s %s"):format(word, home))
       elseif word:find("^%-?D?LUMAT_") then
         local variable = word:match("LUMAT_.*")
@@ -131,7 +116,7 @@ suite.on_cpu("the documents' other blocks:", function()
     if block.language == "sh" and block.reason then
       it(("%s parses, and names what exists (%s)"):format(block.place, block.reason), function()
         run_in(folder, "bash -n", block.code)
-        check_names(block.code)
+        check_options(block.code)
       end)
     elseif block.language == "console" and not block.reason then
       it(block.place .. " prints what it shows", function()
@@ -146,6 +131,41 @@ suite.on_cpu("the documents' other blocks:", function()
       end)
     end
   end
+
+  it("every page begins with an example that runs", function()
+    local begins_so = {}
+    for _, block in ipairs(blocks) do
+      if block.opens and block.language == "lua" and not block.reason then
+        begins_so[block.opens] = true
+      end
+    end
+    for _, page in ipairs(manual) do
+      assert(begins_so[page.path], page.path)
+    end
+  end)
+
+  it("no command needs more than scripts/demo to find lumat", function()
+    for _, block in ipairs(blocks) do
+      for line in (block.language == "lua" and "" or block.code):gmatch("[^\n]*luajit [^\n]*") do
+        local finds_lumat = line:find("scripts/with%-lumat luajit") or block.code:find("luarocks")
+        assert(finds_lumat, block.place .. ": " .. line)
+      end
+    end
+  end)
+
+  it("scripts/with-lumat puts the demo's build first, and stays in its folder", function()
+    local commands = {
+      "mkdir -p scripts build/demo/prefix/share/lua/5.1 elsewhere",
+      ("cp %s/scripts/{common.sh,with-lumat} scripts"):format(lfs.currentdir()),
+      "echo 'return 7' >build/demo/prefix/share/lua/5.1/lumat.lua",
+      [[(cd elsewhere && ../scripts/with-lumat luajit -e 'print(require "lumat")' &&]],
+      "../scripts/with-lumat pwd)",
+      "rm -r scripts build elsewhere",
+    }
+    local script = folder:write("block", table.concat(commands, "\n"))
+    local output = output_of(("cd %s && bash -e %s"):format(folder.root, script))
+    assert.equal(("7\n%s/elsewhere\n"):format(folder.root), output)
+  end)
 
   it("every reason not to run a block applies to one", function()
     for marker in pairs(REASONS_NOT_TO_RUN) do

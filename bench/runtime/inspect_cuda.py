@@ -1,7 +1,12 @@
 """Prints what the compiler made of the hot float kernels, and how they would fill an H100.
 
 It reads the lumat that luajit finds, which must have machine code for sm_90, and needs cuobjdump,
-nvdisasm and c++filt, but no GPU. docs/gpu.md explains the columns.
+nvdisasm and c++filt, but no GPU.
+
+The loads are those on the path that takes no conditional branch. "In flight" is the most bytes that
+a thread asks for before it uses one, and then that of all threads on a multiprocessor. To draw
+3 TB/s at a latency of 700 ns, an H100 needs 16 KB on average. The table gives a peak, so it can
+show that a kernel is slow, but never that it is fast.
 """
 
 import os

@@ -1,4 +1,4 @@
--- What a call asks of the driver once it has been made before. docs/gpu.md has these counts.
+-- What a call asks of the driver once it has been made before.
 local lumat = require "lumat"
 local nn = require "lumat.nn"
 local probe = require "spec.cuda_on_host.probe"

@@ -12,9 +12,9 @@ job.describe("with several ranks,", function()
     end)
   end
 
-  it("the script in docs/processes.md learns", function()
-    local output, status =
-      job.run_source(2, suite.read_file("docs/processes.md"):match("```lua\n(.-)```"))
+  it("the script in docs/gpu.md learns", function()
+    local section = suite.read_file("docs/gpu.md"):match("\n## Several processes\n.*")
+    local output, status = job.run_source(2, section:match("```lua\n(.-)```"))
     assert(status == 0, output)
     assert.is_true(tonumber(output:match("^accuracy: ([%d.]+)$")) > 0.9)
   end)

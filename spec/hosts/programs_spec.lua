@@ -1,4 +1,4 @@
--- Real hosts, which scripts/test-hosts provides. They run the ~~~ blocks of docs/embedding.md.
+-- Real hosts, which scripts/test-hosts provides. They run the ~~~ blocks of docs/hosts.md.
 local Folder = require "spec.support.folder"
 local ffi = require "ffi"
 local hosted = require "spec.support.hosts.hosted"
@@ -11,7 +11,7 @@ local PTHREADS_BLAS = os.getenv("LUMAT_PTHREADS_BLAS")
 local describe = PTHREADS_BLAS and describe or pending
 
 local function block_under(heading)
-  local page = suite.read_file("docs/embedding.md")
+  local page = suite.read_file("docs/hosts.md")
   return assert(page:match("\n## " .. heading .. "\n.-~~~%a+\n(.-)~~~"))
 end
 

@@ -1,5 +1,6 @@
--- Public files that other programs wrote, in the folder that LUMAT_SAMPLES names. docs/files.md
--- lists their sources.
+-- Public files that other programs wrote, in the folder that LUMAT_SAMPLES names. They come from
+-- GitHub: npy/ from kaldi-asr/kaldi, sbinet/npyio and huggingface/candle, safetensors/ from candle,
+-- csv/ from statsmodels, and kaldi/ from KarelVesely84/kaldi-io-for-python.
 local lumat = require "lumat"
 local suite = require "spec.support.suite"
 

@@ -1,5 +1,5 @@
 // Tells from the first lines of a table how it is written: its delimiter, its decimal mark, and
-// where its header and its data start. docs/csv.md gives the rules.
+// where its header and its data start. docs/files.md gives the rules.
 #pragma once
 
 #include "matrix/io/csv/cells.h"
