@@ -1,5 +1,5 @@
 --- A GPT: embeddings of tokens and positions, causal transformer blocks, and a linear head.
-local lumat = require "lumat"
+local generate = require "lumat.generate"
 local nn = require "lumat.nn"
 
 local GPT = nn.class("GPT")
@@ -56,21 +56,26 @@ end
 ---@param temperature number
 ---@return fun(): integer
 function GPT:sampler(prompt, temperature)
-  local ids = { unpack(prompt, math.max(1, #prompt - self.window + 1)) }
-  local cache, unread = nn.KVCache(self), #ids
-  local function next_token()
-    -- The positions end with the window, so a full one starts again from its later half.
-    if cache:length() + unread > self.window then
-      cache:truncate(0)
-      unread = math.ceil(self.window / 2)
-    end
-    local logits = self({ unpack(ids, #ids - unread + 1) }, { unread }, { cache = cache })
-    ids[#ids + 1] = lumat.softmax(logits:row(unread) / temperature):rowsample():item()
-    unread = 1
-    return ids[#ids]
+  local cache = nn.KVCache(self)
+  local function last_logits(ids)
+    return self(ids, { #ids }, { cache = cache }):row(#ids)
   end
+  local function continuing(ids, count)
+    return generate.Sequence {
+      model = last_logits,
+      ids = { unpack(ids, math.max(1, #ids - count + 1)) },
+      cache = cache:truncate(0),
+      sampler = generate.sampling.random { generate.sampling.temperature(temperature) },
+      max_length = self.window + 1,
+    }
+  end
+  local sequence = continuing(prompt, self.window)
   return function()
-    return lumat.scope(next_token)
+    -- The positions end with the window, so a full one starts again from its later half.
+    if sequence.reason then
+      sequence = continuing(sequence.ids, math.ceil(self.window / 2))
+    end
+    return assert(sequence:next_id())
   end
 end
 

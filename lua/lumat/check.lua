@@ -110,6 +110,23 @@ local function lua_type(name, words)
   end)
 end
 
+--- A list without holes or other keys, whose entries are all accepted.
+---@param words string
+---@param accepts fun(entry: any): boolean
+---@return lumat.Kind
+function check.list(words, accepts)
+  return check.kind(words, function(list)
+    local count = 0
+    for _ in pairs(type(list) == "table" and list or {}) do
+      count = count + 1
+      if list[count] == nil or not accepts(list[count]) then
+        return false
+      end
+    end
+    return type(list) == "table"
+  end)
+end
+
 check.SIZE = finite_number("a whole number from 1", function(x)
   return x >= 1 and x % 1 == 0
 end)
@@ -129,6 +146,7 @@ check.BOOLEAN = lua_type("boolean", "true or false")
 check.STRING = lua_type("string", "a string")
 check.TABLE = lua_type("table", "a table")
 check.FUNCTION = lua_type("function", "a function")
+check.FUNCTIONS = check.list("a list of functions", check.FUNCTION.accepts)
 check.CALLABLE = check.kind("a function", function(value)
   local metatable = getmetatable(value)
   return type(value) == "function" or type(metatable) == "table" and metatable.__call ~= nil

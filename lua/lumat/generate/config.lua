@@ -7,7 +7,7 @@ local generation_config = {}
 ---@class lumat.GenerationConfig
 ---@field start_id? integer
 ---@field end_ids integer[]
----@field drawing lumat.Drawing for a call that does not say how to draw
+---@field sampling lumat.SamplingOptions for a call that does not say how to draw
 ---@field repetition_penalty number
 ---@field stop? string|string[]
 ---@field max_tokens? integer
@@ -50,7 +50,7 @@ generation_config.GREEDY = {
 local TOKEN_ID = check.kind("a token's number", function(id)
   return type(id) == "number" and id % 1 == 0
 end)
-local MARKS = {
+local SPECIAL_TOKENS = {
   bos_token_id = { TOKEN_ID, optional = true },
   eos_token_id = { settings.one_or_more(TOKEN_ID), optional = true },
   settings.harmless "decoder_start_token_id", -- for models with an encoder
@@ -100,7 +100,8 @@ end
 ---@return lumat.GenerationConfig
 function generation_config.read(folder, context)
   local name = folder:has("generation_config.json") and "generation_config.json" or "config.json"
-  local own, fallback = folder:settings(name, MARKS), folder:settings("config.json", MARKS)
+  local own, fallback =
+    folder:settings(name, SPECIAL_TOKENS), folder:settings("config.json", SPECIAL_TOKENS)
   local start, end_ids = own.bos_token_id or fallback.bos_token_id or -1, {}
   for k, id in ipairs(settings.as_list(own.eos_token_id or fallback.eos_token_id)) do
     end_ids[k] = id + 1
@@ -110,12 +111,12 @@ function generation_config.read(folder, context)
     or folder:read(name).do_sample and folder:objection(name, SAMPLING)
     or nil
   local file = refusal and {} or folder:settings(name, DECODING)
-  local drawing = file.do_sample and folder:settings(name, SAMPLING) or { temperature = 0 }
-  drawing.top_k = drawing.top_k ~= 0 and drawing.top_k or nil
+  local sampling = file.do_sample and folder:settings(name, SAMPLING) or { temperature = 0 }
+  sampling.top_k = sampling.top_k ~= 0 and sampling.top_k or nil
   return {
     start_id = start >= 0 and start + 1 or nil,
     end_ids = end_ids,
-    drawing = drawing,
+    sampling = sampling,
     repetition_penalty = file.repetition_penalty,
     stop = file.stop_strings,
     max_tokens = file.max_new_tokens,

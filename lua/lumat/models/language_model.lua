@@ -2,10 +2,10 @@
 local Decoder = require "lumat.models.decoder"
 local chat_inputs = require "lumat.chat.inputs"
 local check = require "lumat.check"
-local generation = require "lumat.generate.generation"
 local generation_config = require "lumat.generate.config"
 local nn = require "lumat.nn"
 local read_chat_template = require "lumat.chat.from_folder"
+local sequence_for = require "lumat.generate.options"
 local settings = require "lumat.models.loading.settings"
 
 local CONFIG = { is_causal = settings.only(true), is_encoder_decoder = settings.only(false) }
@@ -22,13 +22,22 @@ function LanguageModel:init(folder, description)
   self.chat_template = read_chat_template(folder)
 end
 
+--- An iterator over the text that follows the prompt. After the last piece it gives nil and why.
+---@param sequence lumat.Sequence
+---@return lumat.Pieces
+local function pieces_of(sequence)
+  return function()
+    return sequence:next_piece()
+  end
+end
+
 LanguageModel:define_for_text("generate", function(self, call, text, ...)
   check.argument(call, "the text", text, check.STRING)
   local ids = self.tokenizer:encode(text, { max_length = self:counted_length() })
   ids[1] = ids[1]
     or self.generation_config.start_id
     or check.fail(call, "the text is empty, and the model has no bos_token_id")
-  return generation.pieces(self, call, ids, self.generation_config.end_ids, ...)
+  return pieces_of(sequence_for(self, call, ids, self.generation_config.end_ids, ...))
 end)
 
 LanguageModel:define_for_text("chat_ids", function(self, call, messages, ...)
@@ -42,7 +51,7 @@ LanguageModel:define_for_text("chat", function(self, call, messages, opts, ...)
     self.chat_template:encode(call, self.tokenizer, messages, for_template, self:counted_length())
   local end_ids = { unpack(self.generation_config.end_ids) }
   end_ids[#end_ids + 1] = end_of_turn
-  return generation.pieces(self, call, ids, end_ids, others, ...)
+  return pieces_of(sequence_for(self, call, ids, end_ids, others, ...))
 end)
 
 return LanguageModel

@@ -22,16 +22,7 @@ local DIMS = check.kind("0, 1 or 2", function(dims)
   return dims == 0 or dims == 1 or dims == 2
 end)
 
-local SHAPE = check.kind("a list of whole numbers from 0", function(shape)
-  local count = 0
-  for _ in pairs(type(shape) == "table" and shape or {}) do
-    count = count + 1
-    if shape[count] ~= 0 and not check.SIZE.accepts(shape[count]) then
-      return false
-    end
-  end
-  return type(shape) == "table"
-end)
+local SHAPE = check.list("a list of whole numbers from 0", check.COUNT.accepts)
 
 local OPTIONS = {
   dims = { DIMS },

@@ -73,11 +73,11 @@ end
 --- The ids that steer the decoder. A model that knows only English has no languages and no tasks.
 ---@class lumat.WhisperTokens
 ---@field start integer
----@field stops integer[]
+---@field end_ids integer[]
 ---@field no_timestamps integer the timestamps follow it
 ---@field no_speech? integer
----@field never integer[]
----@field never_first integer[]
+---@field suppressed integer[]
+---@field suppressed_first integer[]
 ---@field languages table<string, integer>
 ---@field tasks table<string, integer>
 
@@ -98,11 +98,11 @@ function whisper_settings.tokens(folder, count)
   end
   return {
     start = ids_of("decoder_start_token_id")[1],
-    stops = ids_of("eos_token_id"),
+    end_ids = ids_of("eos_token_id"),
     no_timestamps = ids_of("no_timestamps_token_id")[1],
     no_speech = tokenizer and (tokenizer:id("<|nospeech|>") or tokenizer:id("<|nocaptions|>")),
-    never = ids_of("suppress_tokens"),
-    never_first = ids_of("begin_suppress_tokens"),
+    suppressed = ids_of("suppress_tokens"),
+    suppressed_first = ids_of("begin_suppress_tokens"),
     languages = ids_of("lang_to_id"),
     tasks = ids_of("task_to_id"),
   }

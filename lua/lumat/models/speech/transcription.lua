@@ -1,5 +1,5 @@
 --- From a recording to its text with Whisper, a window at a time.
-local Decoder = require "lumat.models.speech.decoder"
+local Window = require "lumat.models.speech.window"
 local audio = require "lumat.audio"
 local check = require "lumat.check"
 local lumat = require "lumat"
@@ -46,12 +46,12 @@ local function stretches_of(model, call, source, given_rate)
   end
 end
 
---- Gives a function that starts a decoder on the next window with speech, if there is one.
+--- Gives a function that opens the next window with speech, if there is one.
 ---@param model nn.Class
 ---@param call string
 ---@param recording lumat.Recording
 ---@param rate? number
----@return fun(opts: lumat.TranscribeOptions): lumat.WhisperDecoder?
+---@return fun(opts: lumat.TranscribeOptions): lumat.SpeechWindow?
 local function speech_in(model, call, recording, rate)
   local source = recording
   if type(recording) == "string" then
@@ -64,11 +64,11 @@ local function speech_in(model, call, recording, rate)
     end
   end
   local next_stretch = stretches_of(model, call, source --[[@as function]], rate)
-  local decoder = Decoder.new(model, call)
+  local window = Window.new(model, call)
 
   local function start(stretch, own_rate, opts)
     sound.check_scale(call, stretch)
-    return decoder:start(sound.resampled(call, stretch, own_rate, RATE), opts)
+    return window:open(sound.resampled(call, stretch, own_rate, RATE), opts)
   end
   return function(opts)
     while true do
@@ -80,12 +80,12 @@ local function speech_in(model, call, recording, rate)
         stretch, own_rate = next_stretch()
       end
       if not stretch then
-        return decoder:forget()
+        return window:close()
       end
       local has_speech = lumat.scope(start, stretch, own_rate, opts)
       stretch:free()
       if has_speech then
-        return decoder
+        return window
       end
     end
   end
@@ -101,24 +101,18 @@ function transcription.stream(model, call, recording, ...)
   end
   local opts = check.options(call, model.decoding.options, select(2, sound.take_rate(...)))
   local next_speech = speech_in(model, call, recording, (sound.take_rate(...)))
-  local decoder, text_of
+  local window
   return function()
-    while true do
-      if not text_of then
-        decoder = next_speech(opts)
-        if not decoder then
-          return nil
-        end
-        opts.language = decoder.confidence >= SURE_LANGUAGE and decoder.language or nil
-        text_of = model.tokenizer:stream()
+    local piece = window and window.text:next_piece()
+    while not piece do
+      window = next_speech(opts)
+      if not window then
+        return nil
       end
-      local id = decoder:next_id()
-      local piece = id and text_of(id) or text_of()
-      text_of = id and text_of
-      if piece ~= "" then
-        return piece, decoder.language
-      end
+      opts.language = window.confidence >= SURE_LANGUAGE and window.language or nil
+      piece = window.text:next_piece()
     end
+    return piece, window.language
   end
 end
 
@@ -143,12 +137,12 @@ function transcription.detect_language(model, call, recording, ...)
   check.no_more(call, select(2, sound.take_rate(...)))
   local next_speech = speech_in(model, call, recording, (sound.take_rate(...)))
   local language, confidence
-  for decoder in next_speech, { task = "transcribe" } do
-    if decoder.confidence > (confidence or 0) then
-      language, confidence = decoder.language, decoder.confidence
+  for window in next_speech, { task = "transcribe" } do
+    if window.confidence > (confidence or 0) then
+      language, confidence = window.language, window.confidence
     end
     if confidence >= SURE_LANGUAGE then
-      decoder:forget()
+      window:close()
       break
     end
   end

@@ -1,0 +1,7 @@
+--- lumat.generate: the loop that writes one token after another, for any model with a cache.
+return {
+  Sequence = require("lumat.generate.sequence").new,
+  processors = require "lumat.generate.processors",
+  sampling = require "lumat.generate.sampling",
+  step = require "lumat.generate.step",
+}
