@@ -3,6 +3,13 @@ local lfs = require "lfs"
 local manual = require "spec.support.manual"
 local suite = require "spec.support.suite"
 
+-- Errors that Lua raises, or that lumat puts together from parts.
+local ASSEMBLED = {
+  ["module 'lumat' not found"] = true,
+  ["attempt to call method"] = true,
+  ["column must be a number"] = true,
+}
+
 local function without_blocks(text)
   return (text:gsub("```.-```", ""):gsub("~~~.-~~~", ""))
 end
@@ -63,9 +70,8 @@ suite.on_cpu("the manual", function()
     local rows = suite.read_file("docs/start.md"):match("\n| The error says [^\n]*\n[^\n]*(.-)\n\n")
     for cell in rows:gmatch("\n| (.-) |") do
       for quote in cell:gmatch("`(.-)`") do
-        local is_luas = quote == "module 'lumat' not found"
         local search = ("grep -rqF '%s' kernels lua matrix"):format(quote)
-        assert(is_luas or succeeds(search), ("no error says %q"):format(quote))
+        assert(ASSEMBLED[quote] or succeeds(search), ("no error says %q"):format(quote))
       end
     end
   end)
