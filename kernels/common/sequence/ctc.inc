@@ -37,28 +37,28 @@ struct Position {
 };
 
 template <class V>
-struct Advanced {
+struct ForwardStep {
   Position<V> log_sums;  // before the frame's own log-probabilities are added
   Position<V> entered;
 };
 
 // A label can be entered from wherever its blank can, unless it repeats the label before.
 template <class V, class Mask>
-LUMAT_ON_DEVICE Advanced<V> advance(Position<V> old, V label_before, Mask repeats) {
+LUMAT_ON_DEVICE ForwardStep<V> step_forward(Position<V> old, V label_before, Mask repeats) {
   const Merged<V> blank = merge(old.blank, label_before);
   const Merged<V> label = merge(old.label, select(repeats, old.blank, blank.log_sum));
   return {{blank.log_sum, label.log_sum}, {blank.entered, label.entered}};
 }
 
 template <class V>
-struct Retreated {
+struct BackwardStep {
   Position<V> stayed;
   V to_label_before;
 };
 
 // Divides the gradient of a position among the states of the frame before.
 template <class V, class Mask>
-LUMAT_ON_DEVICE Retreated<V> retreat(Position<V> grad, Position<V> entered, Mask repeats) {
+LUMAT_ON_DEVICE BackwardStep<V> step_backward(Position<V> grad, Position<V> entered, Mask repeats) {
   const V left_label = grad.label * entered.label;
   const V to_label_before = (grad.blank + select(repeats, V(0), left_label)) * entered.blank;
   return {{grad.blank + left_label - to_label_before, grad.label - left_label}, to_label_before};

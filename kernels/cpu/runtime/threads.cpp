@@ -10,7 +10,7 @@
 #include <memory>
 #include <vector>
 
-#include "kernels/cpu/runtime/epoch.h"
+#include "kernels/cpu/runtime/event_count.h"
 
 namespace lumat::cpu {
 namespace {
@@ -132,11 +132,11 @@ class Team {
   std::atomic<bool> is_dismissed_ = false;
 
   // A worker may read the job only while it holds a claim.
-  alignas(kCacheLine) Epoch posted_;
+  alignas(kCacheLine) EventCount posted_;
   Job job_{};
   int runs_ = 0;
 
-  alignas(kCacheLine) Epoch finished_;
+  alignas(kCacheLine) EventCount finished_;
   std::atomic<int> unfinished_runs_ = 0;
 };
 

@@ -10,6 +10,7 @@
 namespace lumat::cpu {
 
 // Each worker starts on its own run of the tasks, as in for_tasks, and then helps with the others'.
+// That takes an atomic step for each task, which is why the thread pool itself claims whole runs.
 template <class T>
 class Workers {
  public:

@@ -46,9 +46,9 @@ class Lattice {
       for (Index u = 0; u < sequence_.label_count; ++u)
         label_log_probs[u] = frame[sequence_.labels[u]] - largest;
       taken_off += largest;
-      largest = advance(t, frame[blank_] - largest, label_log_probs);
+      largest = step_forward(t, frame[blank_] - largest, label_log_probs);
     }
-    advance(sequence_.frames(), 0, label_log_probs);
+    step_forward(sequence_.frames(), 0, label_log_probs);
     return static_cast<T>(0 - taken_off - row(kBlanks)[sequence_.label_count]);
   }
 
@@ -60,7 +60,7 @@ class Lattice {
     const T* to_label_before = row(kSpare);
     for (Index t = sequence_.frames() - 1; t >= 0; --t) {
       T* frame = sequence_.grad.row(t);
-      frame[blank_] = retreat(t + 1);
+      frame[blank_] = step_backward(t + 1);
       for (Index u = 0; u < sequence_.label_count; ++u)
         frame[sequence_.labels[u]] += labels[u] + to_label_before[u + 1];
     }
@@ -79,14 +79,14 @@ class Lattice {
   void fill_states(T value) const { std::fill(first_row_ - kMargin, row(kRepeats), value); }
 
   // Returns the largest state. Going down, each vector reads its neighbour before that changes.
-  HWY_NOINLINE T advance(Index t, T blank_log_prob, const T* label_log_probs) const {
+  HWY_NOINLINE T step_forward(Index t, T blank_log_prob, const T* label_log_probs) const {
     const auto [blanks, labels, repeats] = std::array{row(kBlanks), row(kLabels), row(kRepeats)};
     const auto [blanks_entered, labels_entered] = std::array{fractions(t), fractions(t) + stride_};
     Vec<T> largest(-kLargest<T>);
     for (Index u = width_ - kN; u >= 0; u -= kN) {
       const auto [log_sums, entered] =
-          lattice::advance<Vec<T>>({load(blanks + u), load(labels + u)}, load(labels + u - 1),
-                                   load(repeats + u) > Vec<T>(0));
+          lattice::step_forward<Vec<T>>({load(blanks + u), load(labels + u)}, load(labels + u - 1),
+                                        load(repeats + u) > Vec<T>(0));
       const Vec<T> blank = log_sums.blank + Vec<T>(blank_log_prob);
       const Vec<T> label = log_sums.label + load(label_log_probs + u);
       store(blank, blanks + u);
@@ -101,13 +101,13 @@ class Lattice {
 
   // From the gradients of the states of frame t to those of the frame before. Returns the sum of
   // the blanks'.
-  HWY_INLINE T retreat(Index t) const {
+  HWY_INLINE T step_backward(Index t) const {
     const auto [blanks, labels, repeats] = std::array{row(kBlanks), row(kLabels), row(kRepeats)};
     const auto [blanks_entered, labels_entered] = std::array{fractions(t), fractions(t) + stride_};
     T* to_label_before = row(kSpare);
     Vec<T> of_blanks(0);
     for (Index u = 0; u < width_; u += kN) {
-      const auto [stayed, left] = lattice::retreat<Vec<T>>(
+      const auto [stayed, left] = lattice::step_backward<Vec<T>>(
           {load(blanks + u), load(labels + u) + load(to_label_before + u + 1)},
           {load(blanks_entered + u), load(labels_entered + u)}, load(repeats + u) > Vec<T>(0));
       store(stayed.blank, blanks + u);

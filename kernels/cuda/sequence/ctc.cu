@@ -12,8 +12,8 @@ namespace {
 #define LUMAT_ON_DEVICE __device__ inline
 #include "kernels/common/sequence/ctc.inc"
 
+using lattice::BackwardStep;
 using lattice::Position;
-using lattice::Retreated;
 
 // Chains the positions of a class, so that one thread can add up its gradient in a fixed order.
 struct Link {
@@ -26,9 +26,9 @@ template <class T>
 struct Scratch {
   Out<Position<T>> log_sums;  // two rows for each sequence
   // The rest is for the gradient.
-  Out<Position<T>> entered;  // a row for each frame, and one more for each sequence
-  Out<Retreated<T>> grads;   // two rows for each sequence
-  Out<Link> links;           // a row for each sequence
+  Out<Position<T>> entered;    // a row for each frame, and one more for each sequence
+  Out<BackwardStep<T>> grads;  // two rows for each sequence
+  Out<Link> links;             // a row for each sequence
 
   __device__ Scratch of(Index sequence, Index first_frame) const {
     if (entered.data == nullptr) return {log_sums.some_rows(2 * sequence, 2)};
@@ -51,8 +51,8 @@ __device__ T loss_of(const CtcSequence<T>& sequence, Index blank, const Scratch<
     const T* frame = t < sequence.frames() ? sequence.log_probs.row(t) : nullptr;
     T next_largest = -kLargest<T>;
     for (Index u = lane_in_group(); u <= last; u += group_size()) {
-      auto [now, entered] =
-          lattice::advance(old[u], u > 0 ? old[u - 1].label : -kInfinity<T>, sequence.repeats(u));
+      auto [now, entered] = lattice::step_forward(old[u], u > 0 ? old[u - 1].label : -kInfinity<T>,
+                                                  sequence.repeats(u));
       if (frame != nullptr) {
         now.blank += frame[blank] - largest;
         now.label += u < last ? frame[sequence.labels[u]] - largest : -kInfinity<T>;
@@ -83,19 +83,19 @@ template <class T>
 __device__ void follow_back(const CtcSequence<T>& sequence, Index blank,
                             const Scratch<T>& scratch) {
   const Index last = sequence.label_count;
-  const auto of_label = [last](const Retreated<T>* grads, Index u) {
+  const auto of_label = [last](const BackwardStep<T>* grads, Index u) {
     return u < last ? grads[u].stayed.label + grads[u + 1].to_label_before : 0;
   };
   for (Index u = lane_in_group(); u <= last; u += group_size())
     scratch.grads.at(sequence.frames() % 2, u) = {{u == last ? T{-1} : T{0}, 0}, 0};
   __syncthreads();
   for (Index t = sequence.frames() - 1; t >= 0; --t) {
-    const Retreated<T>* later = scratch.grads.row(1 - t % 2);
-    Retreated<T>* now = scratch.grads.row(t % 2);
+    const BackwardStep<T>* later = scratch.grads.row(1 - t % 2);
+    BackwardStep<T>* now = scratch.grads.row(t % 2);
     T of_blanks = 0;
     for (Index u = lane_in_group(); u <= last; u += group_size()) {
-      now[u] = lattice::retreat<T>({later[u].stayed.blank, of_label(later, u)},
-                                   scratch.entered.at(t + 1, u), sequence.repeats(u));
+      now[u] = lattice::step_backward<T>({later[u].stayed.blank, of_label(later, u)},
+                                         scratch.entered.at(t + 1, u), sequence.repeats(u));
       of_blanks += now[u].stayed.blank;
     }
     of_blanks = merge_group<Plus<T>>(of_blanks);
@@ -144,7 +144,7 @@ void ctc_loss(Out<T> losses, const Ctc& ctc) {
   const Index frames = ctc.grad.data != nullptr ? ctc.log_probs.rows + count : 0;
   const Buffer<Position<T>> log_sums(scratch_pool(), 2 * count * width);
   const Buffer<Position<T>> entered(scratch_pool(), frames * width);
-  const Buffer<Retreated<T>> grads(scratch_pool(), 2 * with_grad * width);
+  const Buffer<BackwardStep<T>> grads(scratch_pool(), 2 * with_grad * width);
   const Buffer<Link> links(scratch_pool(), with_grad * width);
   // With more than one warp, a reduction is a barrier.
   launch(ctc_kernel<T>, groups_of(power_of_two_for(width, 2 * kWarp, kBlockThreads), count), losses,

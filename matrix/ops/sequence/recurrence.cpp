@@ -91,8 +91,8 @@ class Schedule {
 
 }  // namespace
 
-Recurred recur(const RecurrentLayer& layer, const Matrix* bias, const Matrix& projected,
-               const Matrix* first_state, bool saves) {
+RecurrentOutputs recur(const RecurrentLayer& layer, const Matrix* bias, const Matrix& projected,
+                       const Matrix* first_state, bool saves) {
   const Matrix& weight = layer.weight;
   const Schedule schedule(layer, projected.rows());
   check_companion("the projected input", projected, weight, schedule.gates_shape());
@@ -100,27 +100,28 @@ Recurred recur(const RecurrentLayer& layer, const Matrix* bias, const Matrix& pr
   if (first_state != nullptr)
     check_companion("the state", *first_state, weight, schedule.state_shape());
 
-  Recurred recurred{Matrix(schedule.result_shape(), weight.placement())};
-  if (saves) recurred.saved.emplace(schedule.saved_shape(), weight.placement());
+  RecurrentOutputs outputs{Matrix(schedule.result_shape(), weight.placement())};
+  if (saves) outputs.saved.emplace(schedule.saved_shape(), weight.placement());
   const Matrix state = schedule.sorted(first_state);
-  Recurrence recurrence = schedule.recurrence(saves ? recurred.saved->view() : View{});
+  Recurrence recurrence = schedule.recurrence(saves ? outputs.saved->view() : View{});
   recurrence.projected = projected.view();
   recurrence.bias = bias != nullptr ? bias->data() : nullptr;
   recurrence.state = state.view();
-  recurrence.out = schedule.outputs_in(recurred.result).view();
+  recurrence.out = schedule.outputs_in(outputs.result).view();
   if (!projected.empty()) weight.kernels().recur(recurrence);
-  schedule.unsort(schedule.state_in(recurred.result), state);
-  return recurred;
+  schedule.unsort(schedule.state_in(outputs.result), state);
+  return outputs;
 }
 
-RecurredGrad recur_grad(const RecurrentLayer& layer, const Matrix& grad, const Matrix& saved) {
+RecurrentGradients recur_grad(const RecurrentLayer& layer, const Matrix& grad,
+                              const Matrix& saved) {
   const Matrix& weight = layer.weight;
   const Schedule schedule(layer, saved.rows());
   check_companion("saved", saved, weight, schedule.saved_shape());
   check_companion("grad", grad, weight, schedule.result_shape());
 
-  RecurredGrad grads{Matrix(schedule.state_shape(), weight.placement()),
-                     Matrix(schedule.gates_shape(), weight.placement())};
+  RecurrentGradients grads{Matrix(schedule.state_shape(), weight.placement()),
+                           Matrix(schedule.gates_shape(), weight.placement())};
   if (layer.cell == Cell::gru) grads.recurrent.emplace(schedule.gates_shape(), weight.placement());
   const Matrix of_result = without_gaps(grad);
   const Matrix of_last_state = schedule.state_in(of_result);

@@ -16,7 +16,7 @@ struct RecurrentLayer {
   Factors& factors;
 };
 
-struct Recurred {
+struct RecurrentOutputs {
   // A row for each of `projected`, and then the last states, reshaped to that width. They are one
   // matrix because a step of lumat.grad has one output.
   Matrix result;
@@ -24,16 +24,16 @@ struct Recurred {
 };
 
 // `bias` and `first_state` may be null, for zeros.
-Recurred recur(const RecurrentLayer& layer, const Matrix* bias, const Matrix& projected,
-               const Matrix* first_state, bool saves);
+RecurrentOutputs recur(const RecurrentLayer& layer, const Matrix* bias, const Matrix& projected,
+                       const Matrix* first_state, bool saves);
 
-struct RecurredGrad {
+struct RecurrentGradients {
   Matrix first_state;
   Matrix projected;
   std::optional<Matrix> recurrent;  // none if it is that of `projected`
 };
 
 // `grad` is that of the result.
-RecurredGrad recur_grad(const RecurrentLayer& layer, const Matrix& grad, const Matrix& saved);
+RecurrentGradients recur_grad(const RecurrentLayer& layer, const Matrix& grad, const Matrix& saved);
 
 }  // namespace lumat::ops

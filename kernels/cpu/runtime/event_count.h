@@ -14,7 +14,7 @@
 
 namespace lumat::cpu {
 
-class Epoch {
+class EventCount {
  public:
   std::uint32_t current() const { return word_ & ~kHasSleepers; }
 
