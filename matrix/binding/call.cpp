@@ -13,12 +13,12 @@ std::string error_message(const Function& function, const char* problem) {
 
 // The number of results, or nothing if memory ran out, after which the call can be repeated.
 std::optional<int> attempt(Call& call) {
-  const RandomKey random = call.session().random;
+  const RandomKey random = call.session().random.key();
   const int top = lua_gettop(call.lua());
   try {
     return call.function().body(call);
   } catch (const OutOfMemory&) {
-    call.session().random = random;
+    call.session().random.restart_at(random);
     lua_settop(call.lua(), top);
     return std::nullopt;
   }

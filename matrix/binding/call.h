@@ -113,6 +113,8 @@ void enter_autocast(lua_State* lua);
 void enter_training(lua_State* lua);
 void enter_attention(lua_State* lua);
 void enter_convolution(lua_State* lua);
+void enter_pooling(lua_State* lua);
+void enter_batch_norm(lua_State* lua);
 void enter_sequences(lua_State* lua);
 void enter_normalize(lua_State* lua);
 void enter_sound(lua_State* lua);

@@ -18,8 +18,10 @@ Operation returning(std::string name, std::string_view inputs, std::string_view 
 
 // Each is in the file of its name. operations.cpp has the rest.
 Operations attention_operations();
+Operations batch_norm_operations();
 Operations convolution_operations();
 Operations normalize_operations();
+Operations pooling_operations();
 Operations training_operations();
 
 }  // namespace lumat::binding

@@ -122,7 +122,7 @@ Matrix sum_rows_by(const Operands& x) {
 }
 
 Matrix rowsample(const Operands& x) {
-  return ops::rowsample(x.out(), x.matrix(), x.call().session().random);
+  return ops::rowsample(x.out(), x.matrix(), x.call().session().random.key());
 }
 
 Matrix mul(const Operands& x) {
@@ -181,7 +181,8 @@ Operations all_operations() {
   };
   for (const Operations& family :
        {reductions(), elementwise(), normalize_operations(), training_operations(),
-        attention_operations(), convolution_operations()}) {
+        attention_operations(), convolution_operations(), pooling_operations(),
+        batch_norm_operations()}) {
     all.insert(all.end(), family.begin(), family.end());
   }
   return all;

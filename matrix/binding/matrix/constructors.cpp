@@ -65,7 +65,8 @@ int full(Call& call) {
 template <Distribution kDistribution>
 int random(Call& call) {
   const Shape shape = shape_of(call);
-  return call.push(ops::random(shape, placement_at(call, 3), kDistribution, call.session().random));
+  return call.push(
+      ops::random(shape, placement_at(call, 3), kDistribution, call.session().random.key()));
 }
 
 int eye(Call& call) {
@@ -83,7 +84,7 @@ int randperm(Call& call) {
   const Index count = call.argument(1, "n").size();
   const Options options = placement_options(call, 2);
   const Placement placement = options.placement_or({DType::int64, options.placement().device});
-  return call.push(ops::randperm(count, placement, call.session().random));
+  return call.push(ops::randperm(count, placement, call.session().random.key()));
 }
 
 // Labels on a GPU keep their one-hot rows there.

@@ -56,16 +56,15 @@ void RandomSequence::watch_forks() {
   });
 }
 
-RandomSequence& RandomSequence::operator=(RandomKey key) {
+void RandomSequence::restart_at(RandomKey key) {
   watch_forks();
   key_ = key;
   generation_ = process_generation;
   earlier_forks_ = fork_count;
-  return *this;
 }
 
 void RandomSequence::catch_up() {
-  if (generation_ == kUnseeded) *this = key_from_system();
+  if (generation_ == kUnseeded) restart_at(key_from_system());
   for (; generation_ < process_generation; ++generation_) {
     key_ = key_of_child(key_, ancestry()[generation_] - earlier_forks_);
     earlier_forks_ = 0;

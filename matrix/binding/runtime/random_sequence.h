@@ -7,18 +7,19 @@
 
 namespace lumat::binding {
 
-// Stands for the key of the next draw. Until one is assigned, the system chooses the seed. In a
-// forked child the seed changes, to one that the parent's key and the order of its forks decide.
+// Until it is restarted, the system chooses the seed. In a forked child the seed changes, to one
+// that the parent's key and the order of its forks decide.
 class RandomSequence {
  public:
   // Lua's numbers hold every seed exactly.
   static constexpr Index kLargestSeed = Index{1} << 53;
 
-  operator RandomKey&() {
+  // Of the next draw. An operation that draws advances it.
+  RandomKey& key() {
     if (generation_ != process_generation) catch_up();
     return key_;
   }
-  RandomSequence& operator=(RandomKey key);
+  void restart_at(RandomKey key);
 
  private:
   static constexpr Index kUnseeded = -1;

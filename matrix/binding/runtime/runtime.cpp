@@ -32,12 +32,12 @@ int set_default(Call& call) {
 
 int seed(Call& call) {
   const Index seed = call.argument(1, "the seed").whole(-kLargestSeed, kLargestSeed);
-  call.session().random = RandomKey{static_cast<std::uint64_t>(seed), 0};
+  call.session().random.restart_at({static_cast<std::uint64_t>(seed), 0});
   return 0;
 }
 
 int random_state(Call& call) {
-  const RandomKey random = call.session().random;
+  const RandomKey random = call.session().random.key();
   lua_newtable(call.lua());
   call.push(static_cast<Index>(random.seed));
   lua_setfield(call.lua(), -2, "seed");
@@ -48,9 +48,9 @@ int random_state(Call& call) {
 
 int set_random_state(Call& call) {
   const Options state(call.argument(1, "the state"), {"seed", "draws"});
-  call.session().random =
-      RandomKey{static_cast<std::uint64_t>(state["seed"].whole(-kLargestSeed, kLargestSeed)),
-                static_cast<std::uint64_t>(state["draws"].whole(0, kLargestSeed))};
+  call.session().random.restart_at(
+      {static_cast<std::uint64_t>(state["seed"].whole(-kLargestSeed, kLargestSeed)),
+       static_cast<std::uint64_t>(state["draws"].whole(0, kLargestSeed))});
   return 0;
 }
 
