@@ -99,7 +99,9 @@ end
 ---@param format? "q8"|"q4"
 ---@return lumat.Quantized
 function quantized.new(weight, format, ...)
-  format = format == nil and "q8" or format
+  if format == nil then
+    format = "q8"
+  end
   return new(check.relay(pcall(internal.quantize, weight, format, ...)), weight:ncol(), format)
 end
 

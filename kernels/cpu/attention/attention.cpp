@@ -9,6 +9,24 @@
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
 
+// A block of keys or of values. In 16 bits they are widened into `room`.
+template <class T>
+In<T> widened_keys(const Attention& attention, const View& matrix, const QueryBlock& block,
+                   Index key, T* room) {
+  In<T> rows{};
+  with_stored_type<T>(attention, [&]<class Stored>(Stored) {
+    const In<Stored> stored = block.keys_of<const Stored>(matrix, key);
+    if constexpr (kIs16Bits<Stored>) {
+      for (Index i = 0; i < stored.rows; ++i)
+        widen_row(room + i * stored.cols, stored.row(i), stored.cols);
+      rows = {room, stored.rows, stored.cols, stored.cols};
+    } else {
+      rows = stored;
+    }
+  });
+  return rows;
+}
+
 // The results of a block of queries. `next` is the block that will probably follow.
 template <class T>
 void attend(const View& result, const Attention& attention, const QueryBlock& block,
@@ -17,16 +35,19 @@ void attend(const View& result, const Attention& attention, const QueryBlock& bl
   if (out.rows == 0) return;
   T* scores = scratch;
   T* packed_values = scores + kScoresSize<T>;
+  T* packed_queries = packed_values + packed_size<T>(out.cols);
+  T* widened = packed_queries + packed_size<T>(attention.key_size());
   const Panels<T> queries =
-      pack_transposed(packed_values + packed_size<T>(out.cols),
-                      block.queries_of<const T>(attention.q), attention.scale);
+      pack_transposed(packed_queries, block.queries_of<const T>(attention.q), attention.scale);
   RunningSoftmax<T> softmax;
   // Without any key, the first round still writes zeros.
-  for (Index key = 0; key == 0 || key < block.mask.keys; key += kKeyBlock) {
+  const Index first = block.first_key();
+  for (Index key = first; key == first || key < block.mask.keys; key += kKeyBlock) {
     Prefetcher<T> upcoming;
     const bool is_last = key + kKeyBlock >= block.mask.keys;
     for (const View* matrix : {&attention.k, &attention.v}) {
-      upcoming.add(is_last ? next.keys_of<const T>(*matrix, 0)
+      if (is_compact(matrix->dtype)) continue;
+      upcoming.add(is_last ? next.keys_of<const T>(*matrix, next.first_key())
                            : block.keys_of<const T>(*matrix, key + kKeyBlock));
     }
     for (const View* matrix : {&attention.q, &result}) {
@@ -34,13 +55,16 @@ void attend(const View& result, const Attention& attention, const QueryBlock& bl
     }
 
     const KeyMask mask = block.mask_at(key);
-    score_block(scores, block.keys_of<const T>(attention.k, key), queries, mask, upcoming);
+    score_block(scores, widened_keys(attention, attention.k, block, key, widened), queries, mask,
+                upcoming);
+    if (attention.has_bias()) add_bias(scores, block, key);
     softmax.update(scores, mask);
-    for (Index i = 0; key > 0 && i < out.rows; ++i) {
+    if (attention.has_dropout()) drop_weights(scores, attention.dropout, block, key);
+    for (Index i = 0; key > first && i < out.rows; ++i) {
       if (softmax.corrections[i] != 1) scale_row(out.row(i), out.cols, softmax.corrections[i]);
     }
-    mix_keys(out, scores, block.keys_of<const T>(attention.v, key), packed_values, mask,
-             key > 0 ? Storing::add : Storing::replace, upcoming);
+    mix_keys(out, scores, widened_keys(attention, attention.v, block, key, widened), packed_values,
+             mask, key > first ? Storing::add : Storing::replace, upcoming);
   }
 
   for (Index i = 0; i < out.rows; ++i) {
@@ -71,7 +95,8 @@ void attention(View out, const Attention& attention) {
                       (count - 1 - number % count) * kQueryBlock);
   };
   const Index scratch_size = kScoresSize<T> + packed_size<T>(attention.value_size()) +
-                             packed_size<T>(attention.key_size());
+                             packed_size<T>(attention.key_size()) +
+                             kKeyBlock * std::max(attention.key_size(), attention.value_size());
   Workers<T>(tasks, cost_of(attention), scratch_size).run([&](Index task, T* scratch) {
     attend(out, attention, block_of(task), block_of((task + 1) % tasks), scratch);
   });

@@ -35,6 +35,8 @@ struct QueryBlock {
         mask(head.mask().block(first, 0, kQueryBlock, head.mask().keys)) {}
 
   KeyMask mask_at(Index key) const { return mask.block(0, key, kQueryBlock, kKeyBlock); }
+  // The start of the first block of keys that a query sees.
+  Index first_key() const { return mask.first_key(0) / kKeyBlock * kKeyBlock; }
 
   // The block's part of a matrix with a row for each query, or of one with a row for each key.
   template <class T>
@@ -50,7 +52,7 @@ struct QueryBlock {
 // Roughly the work of the forward pass, in elements.
 inline double cost_of(const Attention& attention) {
   return static_cast<double>(attention.q.rows * attention.q.cols) *
-         static_cast<double>(attention.keys.longest);
+         static_cast<double>(std::min(attention.keys.longest, attention.window));
 }
 
 // Room for a block of rows as panels, whether they are transposed or not.
@@ -135,8 +137,8 @@ HWY_NOINLINE void score_block(T* scores, In<T> keys, Panels<T> queries, KeyMask 
   constexpr Index kWidth = kPanelWidth<T>;
   for_row_tiles(mask.keys, kTileHeight, [&](Index key, Index height) {
     upcoming.advance();
-    const Index panel = mask.first_query_seeing(key) / kWidth;
-    const Index width = round_up(mask.queries, kWidth) - panel * kWidth;
+    const Index panel = mask.first_query(key) / kWidth;
+    const Index width = round_up(mask.end_of_queries(key + height - 1), kWidth) - panel * kWidth;
     multiply_tile_row<T>(
         {scores + key * kScoreStride<T> + panel * kWidth, height, width, kScoreStride<T>},
         Factor<T>::of(keys.some_rows(key, height)),
@@ -163,14 +165,19 @@ template <class T>
 HWY_NOINLINE void mix_keys(Out<T> out, const T* weights, In<T> rows, T* room, KeyMask mask,
                            Storing storing, Prefetcher<T>& upcoming) {
   const Panels<T> panels = pack_panels(room, Factor<T>::of(rows));
-  // A tile gives a weight of 0 to the keys that only its later queries see, and 0·NaN is NaN.
-  const Index common = mask.keys_seen_by(0);
-  const Index most = are_finite(rows.some_rows(common, mask.keys - common)) ? kTileHeight : 1;
+  // A tile gives a weight of 0 to the keys that only some of its queries see, and 0·NaN is NaN.
+  const Index common = mask.end_of_keys(0);
+  const bool is_safe = are_finite(rows.some_rows(common, mask.keys - common)) &&
+                       are_finite(rows.some_rows(0, mask.first_key(mask.queries - 1)));
+  const Index most = is_safe ? kTileHeight : 1;
   for_row_tiles(mask.queries, most, [&](Index query, Index height) {
     upcoming.advance();
-    const Index depth = mask.keys_seen_by(query + height - 1);
-    multiply_tile_row<T>(out.some_rows(query, height),
-                         {weights + query, height, depth, 1, kScoreStride<T>}, panels, storing);
+    const Index key = mask.first_key(query);
+    const Index depth = mask.end_of_keys(query + height - 1) - key;
+    multiply_tile_row<T>(
+        out.some_rows(query, height),
+        {weights + key * kScoreStride<T> + query, height, depth, 1, kScoreStride<T>},
+        {panels.data + key * panels.row_step, panels.row_step, panels.panel_step}, storing);
   });
 }
 
@@ -180,10 +187,11 @@ HWY_NOINLINE void mix_queries(Out<T> out, const T* weights, Panels<T> rows, KeyM
                               Storing storing, Prefetcher<T>& upcoming) {
   for_row_tiles(mask.keys, kTileHeight, [&](Index key, Index height) {
     upcoming.advance();
-    const Index query = mask.first_query_seeing(key);
+    const Index query = mask.first_query(key);
+    const Index depth = mask.end_of_queries(key + height - 1) - query;
     multiply_tile_row<T>(
         out.some_rows(key, height),
-        {weights + key * kScoreStride<T> + query, height, mask.queries - query, kScoreStride<T>, 1},
+        {weights + key * kScoreStride<T> + query, height, depth, kScoreStride<T>, 1},
         {rows.data + query * rows.row_step, rows.row_step, rows.panel_step}, storing);
   });
 }

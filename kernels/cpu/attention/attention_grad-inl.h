@@ -7,6 +7,7 @@
 #endif
 
 #include "kernels/cpu/attention/attention_softmax-inl.h"
+#include "kernels/cpu/attention/bias_and_dropout-inl.h"
 #include "kernels/cpu/attention/single_query-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -23,7 +24,9 @@ template <class T>
 void attend_back(const AttentionGrad& grad, const Attention& attention, const QueryBlock& block,
                  const QueryBlock& next, Part keys, Storing storing, T* scratch) {
   const Index step = keys.count * kKeyBlock;
-  if (keys.number * kKeyBlock >= block.mask.keys) return;
+  Index first_key = keys.number * kKeyBlock;
+  first_key += round_up(std::max<Index>(block.first_key() - first_key, 0), step);
+  if (first_key >= block.mask.keys) return;
   const In<T> q = block.queries_of<const T>(attention.q);
   const In<T> of_output = block.queries_of<const T>(grad.of_output);
   const auto take = [&](Index size) { return std::exchange(scratch, scratch + size); };
@@ -44,10 +47,11 @@ void attend_back(const AttentionGrad& grad, const Attention& attention, const Qu
   for (Index i = 0; i < q.rows; ++i) {
     softmax.shifts[i] = shifts.at(i, 0);
     softmax.factors[i] = factors.at(i, 0);
-    softmax.expected[i] = dot_products(output.row(i), Rows<T, 1>{of_output.row(i)}, output.cols)[0];
+    softmax.expected[i] =
+        dot_products<1>(output.row(i), Rows<T, 1>{of_output.row(i)}, output.cols)[0][0];
   }
 
-  for (Index key = keys.number * kKeyBlock; key < block.mask.keys; key += step) {
+  for (Index key = first_key; key < block.mask.keys; key += step) {
     Prefetcher<T> upcoming;
     const bool is_last = key + step >= block.mask.keys;
     for (const View* matrix : {&attention.k, &attention.v, &grad.of_k, &grad.of_v}) {
@@ -63,7 +67,12 @@ void attend_back(const AttentionGrad& grad, const Attention& attention, const Qu
     score_block(weights, k, transposed_queries, mask, upcoming);
     score_block(of_scores, block.keys_of<const T>(attention.v, key), transposed_grads, mask,
                 upcoming);
-    softmax.differentiate(weights, of_scores, mask, static_cast<T>(attention.scale));
+    if (attention.has_bias()) add_bias(weights, block, key);
+    if (attention.has_dropout()) drop_weights(of_scores, attention.dropout, block, key);
+    const auto scale = static_cast<T>(attention.scale);
+    softmax.differentiate(weights, of_scores, mask, attention.has_bias() ? 1 : scale);
+    if (attention.has_bias()) take_bias_grad(grad.of_bias, of_scores, block, key, scale);
+    if (attention.has_dropout()) drop_weights(weights, attention.dropout, block, key);
     mix_queries(block.keys_of<T>(grad.of_v, key), weights, grads, mask, storing, upcoming);
     mix_queries(block.keys_of<T>(grad.of_k, key), of_scores, queries, mask, storing, upcoming);
     mix_keys(block.queries_of<T>(grad.of_q), of_scores, k, packed_keys, mask,
@@ -119,8 +128,8 @@ void attention_grad(const AttentionGrad& grad, const Attention& attention) {
       const Index first = task / parts * group;
       // Where one block makes all of the gradients, they need no clearing.
       const KeyMask mask = head_of(first).mask();
-      const bool is_one_block =
-          parts * group * ceil_div(mask.queries, kQueryBlock) == 1 && mask.keys > 0;
+      const bool is_one_block = parts * group * ceil_div(mask.queries, kQueryBlock) == 1 &&
+                                mask.keys > 0 && mask.first_key(0) == 0;
       for (Index number = first; number < first + group; ++number) {
         const Head head = head_of(number);
         if (turn == 0 && !is_one_block) {

@@ -43,20 +43,23 @@ void turn_row(T* out, const T* in, Index cols, const T* turns, Index pairs) {
 template <class T>
 void rope(Out<T> out, In<T> in, const Rope& rope) {
   constexpr Index kSineCost = 16;
-  const Sequences& sequences = rope.sequences;
+  const Positions& positions = rope.positions;
   const Index pairs = std::ssize(rope.frequencies);
-  const Buffer<T> table(scratch_pool(), sequences.longest * 2 * pairs);
+  // Sequences that start at the same position share the table's rows.
+  const bool is_shared = positions.firsts == nullptr;
+  const Index rows = is_shared ? positions.sequences.longest : in.rows;
+  const Buffer<T> table(scratch_pool(), rows * 2 * pairs);
   const auto turns_of = [&](Index row) { return table.data() + row * 2 * pairs; };
-  for_runs(sequences.longest, kSineCost * 2 * pairs, [&](Index first, Index end) {
-    for (Index i = first; i < end; ++i) {
-      tabulate_turns(turns_of(i), rope.offset + i, rope.frequencies);
-    }
+  for_runs(rows, kSineCost * 2 * pairs, [&](Index first, Index end) {
+    for (Index i = first; i < end; ++i)
+      tabulate_turns(turns_of(i), is_shared ? positions.first + i : positions.of_row(i),
+                     rope.frequencies);
   });
   const auto turn = rope.interleaved ? turn_row<true, T> : turn_row<false, T>;
   for_runs(in.rows, in.cols, [&](Index first, Index end) {
     for (Index i = first; i < end; ++i) {
-      const Index start = sequences.start(sequences.of_row(i));
-      turn(out.row(i), in.row(i), in.cols, turns_of(i - start), pairs);
+      const T* turns = turns_of(is_shared ? positions.of_row(i) - positions.first : i);
+      turn(out.row(i), in.row(i), in.cols, turns, pairs);
     }
   });
 }

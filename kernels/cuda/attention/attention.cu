@@ -36,6 +36,60 @@ struct Tiling {
   }
 };
 
+// A tile of scores, and where it lies. It has a row for each query, or for each key.
+template <class T, bool kRowsAreKeys = false>
+struct ScoreTile {
+  using Layout = Tile<T>;
+  const Attention& attention;
+  const Head& head;
+  Index first_query;
+  Index first_key;
+  TileMask mask =
+      TileMask::of(head.mask().block(first_query, first_key, Layout::kSide, Layout::kSide));
+
+  __device__ static int query(int i, int j) {
+    return kRowsAreKeys ? Layout::score_col(j) : Layout::row(i);
+  }
+  __device__ static int key(int i, int j) {
+    return kRowsAreKeys ? Layout::row(i) : Layout::score_col(j);
+  }
+  __device__ bool sees(int i, int j) const { return mask.sees(query(i, j), key(i, j)); }
+
+  // Turns q·k into scores. The options are worked out in shared memory, in loops that are not
+  // unrolled, so that they take no registers from the usual case.
+  __device__ void finish(Tile<T>& dots, T scale) const {
+    Layout::for_each([&](int i, int j) { dots.values[i][j] = scaled(dots.values[i][j], scale); });
+    if (!attention.has_bias()) return;
+    change(dots, [&](T& score, int i, int j) {
+      score += head.bias<T>(first_key - first_query + key(i, j) - query(i, j));
+    });
+  }
+
+  __device__ void drop(Tile<T>& weights) const {
+    if (!attention.has_dropout()) return;
+    change(weights, [&](T& weight, int i, int j) {
+      weight *=
+          attention.dropout.factor(head.draws(first_query + query(i, j)), first_key + key(i, j),
+                                   static_cast<T>(attention.dropout.gain));
+    });
+  }
+
+ private:
+  template <class Change>
+  __device__ static void change(Tile<T>& tile, Change change_one) {
+    const auto at = [](int i, int j) -> T& {
+      return Layout::left()[Layout::row(i) * Layout::kStride + Layout::score_col(j)];
+    };
+    __syncthreads();
+    Layout::for_each([&](int i, int j) { at(i, j) = tile.values[i][j]; });
+    LUMAT_NO_UNROLL
+    for (int n = 0; n < Layout::kRows * Layout::kWidth; ++n)
+      change_one(at(n / Layout::kWidth, n % Layout::kWidth), n / Layout::kWidth,
+                 n % Layout::kWidth);
+    Layout::for_each([&](int i, int j) { tile.values[i][j] = at(i, j); });
+  }
+};
+
 // A query's largest score so far, and this lane's part of the sum of exp(score - shift).
 template <class T>
 struct RunningSoftmax {
@@ -43,14 +97,11 @@ struct RunningSoftmax {
   T shift = -kLargest<T>;
   T sum = 0;
 
-  // Turns a row of q·k into weights, of which `seen` count, and corrects what earlier ones mixed.
-  __device__ void update(T (&row)[Layout::kWidth], T (&mixed)[Layout::kWidth], int seen, T scale) {
+  // Turns a row of scores into weights, and corrects what earlier ones mixed.
+  __device__ void update(T (&row)[Layout::kWidth], T (&mixed)[Layout::kWidth]) {
     T peak = shift;
     LUMAT_UNROLL
-    for (int j = 0; j < Layout::kWidth; ++j) {
-      row[j] = Layout::score_col(j) < seen ? scaled(row[j], scale) : -kInfinity<T>;
-      peak = std::fmax(peak, row[j]);
-    }
+    for (const T score : row) peak = std::fmax(peak, score);
     peak = merge_lanes<Maximum<T>>(peak, kTileLanes);
     const T correction = std::exp(shift - peak);
     shift = peak;
@@ -73,20 +124,20 @@ __global__ void __launch_bounds__(kTileThreads, kLeastBlocks)
   const KeyMask all = head.mask().block(place.row, 0, Layout::kSide, head.mask().keys);
   if (all.queries == 0) return;
   const In<T> q = head.in_queries<const T>(attention.q);
-  const In<T> k = head.in_keys<const T>(attention.k);
-  const In<T> v = head.in_keys<const T>(attention.v);
 
   Tile<T> mixture;
   RunningSoftmax<T> softmax[Layout::kRows];
-  for (Index key = 0; key < all.keys; key += Layout::kSide) {
-    const KeyMask mask = all.block(0, key, Layout::kSide, Layout::kSide);
-    Tile<T> weights = score_tile(q, place.row, k, key);
+  for (Index key = all.first_key(0); key < all.keys; key += Layout::kSide) {
+    Tile<T> weights = score_tile(q, place.row, CachedRows<T>{attention, head, attention.k}, key);
+    const ScoreTile<T> tile{attention, head, place.row, key};
+    tile.finish(weights, scale);
+    Layout::for_each([&](int i, int j) {
+      if (!tile.sees(i, j)) weights.values[i][j] = -kInfinity<T>;
+    });
     LUMAT_UNROLL
-    for (int i = 0; i < Layout::kRows; ++i) {
-      const int seen = static_cast<int>(mask.keys_seen_by(Layout::row(i)));
-      softmax[i].update(weights.values[i], mixture.values[i], seen, scale);
-    }
-    mix(mixture, weights, Layout::of(v, key, place.col), mask);
+    for (int i = 0; i < Layout::kRows; ++i) softmax[i].update(weights.values[i], mixture.values[i]);
+    tile.drop(weights);
+    mix(mixture, weights, CachedRows<T>{attention, head, attention.v}, key, place.col, tile.mask);
   }
 
   const bool keeps = attention.shifts.data != nullptr && place.col == 0 && lane_in_group() == 0;
@@ -113,27 +164,54 @@ void attention(View out, const Attention& attention) {
          static_cast<T>(attention.scale));
 }
 
-// A head's numbers for each query. `expected` is Σ weight·its gradient, which is output·grad.
+// Turns a tile of q·k into the weights, and the gradients of those into the scores'. `expected` has
+// Σ weight·its gradient for each query, which is output·grad.
+template <class T, bool kRowsAreKeys>
+__device__ void differentiate(const ScoreTile<T, kRowsAreKeys>& tile, Tile<T>& scores,
+                              Tile<T>& grads, const View& expected, T scale) {
+  tile.finish(scores, scale);
+  tile.drop(grads);
+  const auto of_queries = [&](const View& numbers) {
+    return tile.head.template in_queries<const T>(numbers).some_rows(tile.first_query, 0);
+  };
+  const In<T> shifts = of_queries(tile.attention.shifts);
+  const In<T> factors = of_queries(tile.attention.factors);
+  const In<T> means = of_queries(expected);
+  Tile<T>::for_each([&](int i, int j) {
+    const int row = tile.query(i, j) < tile.mask.queries ? tile.query(i, j) : 0;
+    const T weight = std::exp(scores.values[i][j] - shifts.at(row, 0)) * factors.at(row, 0);
+    const T grad = (grads.values[i][j] - means.at(row, 0)) * weight;
+    scores.values[i][j] = tile.sees(i, j) ? weight : 0;
+    grads.values[i][j] = tile.sees(i, j) ? grad : 0;
+  });
+}
+
+// Adds the gradients of a tile of scores, which `mix` has left in shared memory, to the bias's. A
+// thread sums a diagonal, and then the diagonals of one column of the bias.
 template <class T>
-struct SoftmaxOfQueries {
-  In<T> shifts;
-  In<T> factors;
-  In<T> expected;
-  T scale;
-
-  __device__ SoftmaxOfQueries(const Attention& attention, const Head& head, View expected, T scale)
-      : shifts(head.in_queries<const T>(attention.shifts)),
-        factors(head.in_queries<const T>(attention.factors)),
-        expected(head.in_queries<const T>(expected)),
-        scale(scale) {}
-
-  // Turns q·k into its weight, and the gradient of that weight into the gradient of q·k.
-  __device__ void differentiate(T& score, T& grad, Index query) const {
-    const Index row = query < shifts.rows ? query : 0;
-    score = std::exp(scaled(score, scale) - shifts.at(row, 0)) * factors.at(row, 0);
-    grad = (grad - expected.at(row, 0)) * scale * score;
+__device__ void add_bias_grad(const View& of_bias, const ScoreTile<T>& tile) {
+  using Layout = Tile<T>;
+  constexpr int kDiagonals = 2 * Layout::kSide - 1;
+  static_assert(kDiagonals <= kTileThreads);
+  const int own = static_cast<int>(threadIdx.y) * kTileLanes + lane_in_group();
+  const auto col_of = [&](int diagonal) {
+    return tile.head.bias_col(tile.first_key - tile.first_query + diagonal - (Layout::kSide - 1));
+  };
+  T sum = 0;
+  LUMAT_NO_UNROLL
+  for (int query = 0; query < Layout::kSide; ++query) {
+    const int key = query + own - (Layout::kSide - 1);
+    if (key >= 0 && key < Layout::kSide) sum += Layout::left()[query * Layout::kStride + key];
   }
-};
+  __syncthreads();
+  Layout::right()[own] = sum;
+  __syncthreads();
+  if (own >= kDiagonals || (own > 0 && col_of(own - 1) == col_of(own))) return;
+  LUMAT_NO_UNROLL
+  for (int next = own + 1; next < kDiagonals && col_of(next) == col_of(own); ++next)
+    sum += Layout::right()[next];
+  tile.head.template bias_grad<T>(of_bias, tile.first_query)[col_of(own)] += sum;
+}
 
 // A group takes a query and a head.
 template <class T, class Stored>
@@ -161,23 +239,20 @@ __global__ void __launch_bounds__(kTileThreads, kLeastBlocks)
   const KeyMask all = head.mask().block(place.row, 0, Layout::kSide, head.mask().keys);
   if (all.queries == 0) return;
   const In<T> q = head.in_queries<const T>(attention.q);
-  const In<T> k = head.in_keys<const T>(attention.k);
-  const In<T> v = head.in_keys<const T>(attention.v);
+  const PlainRows<T> k{head.in_keys<const T>(attention.k)};
+  const PlainRows<T> v{head.in_keys<const T>(attention.v)};
   const In<T> of_output = head.in_queries<const T>(grad.of_output);
-  const SoftmaxOfQueries<T> softmax(attention, head, expected, scale);
 
   Tile<T> of_q;
-  for (Index key = 0; key < all.keys; key += Layout::kSide) {
+  for (Index key = all.first_key(0); key < all.keys; key += Layout::kSide) {
     Tile<T> scores = score_tile(q, place.row, k, key);
     Tile<T> of_scores = score_tile(of_output, place.row, v, key);
-    Layout::for_each([&](int i, int j) {
-      softmax.differentiate(scores.values[i][j], of_scores.values[i][j],
-                            place.row + Layout::row(i));
-    });
-    mix(of_q, of_scores, Layout::of(k, key, place.col),
-        all.block(0, key, Layout::kSide, Layout::kSide));
+    const ScoreTile<T> tile{attention, head, place.row, key};
+    differentiate(tile, scores, of_scores, expected, scale);
+    mix(of_q, of_scores, k, key, place.col, tile.mask);
+    if (attention.has_bias() && place.col == 0) add_bias_grad(grad.of_bias, tile);
   }
-  store_mixture(Layout::of(head.in_queries<T>(grad.of_q), place.row, place.col), of_q);
+  store_mixture(Layout::of(head.in_queries<T>(grad.of_q), place.row, place.col), of_q, scale);
 }
 
 // Here the scores have a row for each key. A block goes through all query heads that share its
@@ -199,27 +274,21 @@ __global__ void __launch_bounds__(kTileThreads, kLeastBlocks)
   Tile<T> of_v;
   for (Index number = first_head; number < first_head + attention.group(); ++number) {
     const Head head(attention, place.sequence, number);
-    const In<T> q = head.in_queries<const T>(attention.q);
-    const In<T> of_output = head.in_queries<const T>(grad.of_output);
-    const SoftmaxOfQueries<T> softmax(attention, head, expected, scale);
-    for (Index query = all.first_query_seeing(place.row); query < all.queries;
-         query += Layout::kSide) {
-      const KeyMask mask = all.block(query, place.row, Layout::kSide, Layout::kSide);
+    const PlainRows<T> q{head.in_queries<const T>(attention.q)};
+    const PlainRows<T> of_output{head.in_queries<const T>(grad.of_output)};
+    const Index end = all.end_of_queries(place.row + Layout::kSide - 1);
+    for (Index query = all.first_query(place.row); query < end; query += Layout::kSide) {
       Tile<T> weights = score_tile(k, place.row, q, query);
       Tile<T> of_scores = score_tile(v, place.row, of_output, query);
-      Layout::for_each([&](int i, int j) {
-        const int col = Layout::score_col(j);
-        softmax.differentiate(weights.values[i][j], of_scores.values[i][j], query + col);
-        if (Layout::row(i) >= static_cast<int>(mask.keys_seen_by(col))) {
-          weights.values[i][j] = of_scores.values[i][j] = 0;
-        }
-      });
-      const KeyMask whole{mask.keys, mask.queries, mask.queries};
-      mix(of_v, weights, Layout::of(of_output, query, place.col), whole);
-      mix(of_k, of_scores, Layout::of(q, query, place.col), whole);
+      const ScoreTile<T, true> tile{attention, head, query, place.row};
+      differentiate(tile, weights, of_scores, expected, scale);
+      tile.drop(weights);
+      const TileMask whole{tile.mask.keys, tile.mask.queries};
+      mix(of_v, weights, of_output, query, place.col, whole);
+      mix(of_k, of_scores, q, query, place.col, whole);
     }
   }
-  store_mixture(Layout::of(shared.in_keys<T>(grad.of_k), place.row, place.col), of_k);
+  store_mixture(Layout::of(shared.in_keys<T>(grad.of_k), place.row, place.col), of_k, scale);
   store_mixture(Layout::of(shared.in_keys<T>(grad.of_v), place.row, place.col), of_v);
 }
 

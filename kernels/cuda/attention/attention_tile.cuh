@@ -5,6 +5,7 @@
 #include "kernels/cuda/attention/attention_scores.cuh"
 #include "kernels/cuda/simd/group.cuh"
 #include "kernels/cuda/simd/pack.cuh"
+#include "kernels/elements.h"
 
 namespace lumat::cuda {
 
@@ -58,22 +59,28 @@ struct Tile {
 };
 
 // Copies a tile to shared memory, and pads it with zeros.
-template <class T>
-__device__ void stage(T* shared, In<T> tile) {
+template <class T, class Stored>
+__device__ void stage(T* shared, In<Stored> tile) {
   using Layout = Tile<T>;
-  using Wide = typename Layout::Wide;
+  using Loaded = Pack<Stored, Layout::kWidth>;
   const int rows = static_cast<int>(tile.rows);
   const int cols = static_cast<int>(tile.cols);
   const int col = Layout::mixture_col(0);
   if (misalignment<Layout::kWidth>(tile.data) == 0 && (tile.stride | cols) % Layout::kWidth == 0) {
-    Wide packs[Layout::kRows] = {};
+    Loaded packs[Layout::kRows] = {};
     LUMAT_UNROLL
     for (int i = 0; i < Layout::kRows; ++i) {
-      if (Layout::row(i) < rows && col < cols) packs[i] = Wide::load(&tile.at(Layout::row(i), col));
+      if (Layout::row(i) < rows && col < cols)
+        packs[i] = Loaded::load(&tile.at(Layout::row(i), col));
     }
     LUMAT_UNROLL
     for (int i = 0; i < Layout::kRows; ++i) {
-      *reinterpret_cast<Wide*>(shared + Layout::row(i) * Layout::kStride + col) = packs[i];
+      typename Layout::Wide wide;
+      LUMAT_UNROLL
+      for (int j = 0; j < Layout::kWidth; ++j)
+        wide.values[j] = convert_element<T>(packs[i].values[j]);
+      *reinterpret_cast<typename Layout::Wide*>(shared + Layout::row(i) * Layout::kStride + col) =
+          wide;
     }
     return;
   }
@@ -81,13 +88,40 @@ __device__ void stage(T* shared, In<T> tile) {
   for (int n = 0; n < Layout::kRows * Layout::kWidth; ++n) {
     const int i = Layout::row(n / Layout::kWidth);
     const int j = Layout::score_col(n % Layout::kWidth);
-    shared[i * Layout::kStride + j] = i < rows && j < cols ? tile.at(i, j) : 0;
+    shared[i * Layout::kStride + j] = i < rows && j < cols ? convert_element<T>(tile.at(i, j)) : 0;
   }
 }
 
-// The tile of a·bᵀ for the rows of each from there on.
+// The right factor of a product. stage(row, col) copies the tile that starts there.
 template <class T>
-__device__ Tile<T> score_tile(In<T> a, Index a_row, In<T> b, Index b_row) {
+struct PlainRows {
+  In<T> rows;
+
+  __device__ Index cols() const { return rows.cols; }
+  __device__ void stage(Index row, Index col) const {
+    cuda::stage(Tile<T>::right(), Tile<T>::of(rows, row, col));
+  }
+};
+
+// A head's keys or values, which may be in 16 bits.
+template <class T>
+struct CachedRows {
+  const Attention& attention;
+  const Head& head;
+  const View& matrix;
+
+  __device__ Index cols() const { return matrix.cols / attention.kv_heads; }
+  __device__ void stage(Index row, Index col) const {
+    with_stored_type<T>(attention, [&](auto stored) {
+      const auto rows = head.in_keys<const decltype(stored)>(matrix);
+      cuda::stage(Tile<T>::right(), Tile<T>::of(rows, row, col));
+    });
+  }
+};
+
+// The tile of a·bᵀ for the rows of each from there on.
+template <class T, class Rows>
+__device__ Tile<T> score_tile(In<T> a, Index a_row, const Rows& b, Index b_row) {
   using Layout = Tile<T>;
   using Wide = typename Layout::Wide;
   Tile<T> scores;
@@ -95,7 +129,7 @@ __device__ Tile<T> score_tile(In<T> a, Index a_row, In<T> b, Index b_row) {
     const In<T> left = Layout::of(a, a_row, col);
     __syncthreads();
     stage(Layout::left(), left);
-    stage(Layout::right(), Layout::of(b, b_row, col));
+    b.stage(b_row, col);
     __syncthreads();
     const int depth = Layout::row(0) < left.rows ? static_cast<int>(left.cols) : 0;
     LUMAT_NO_UNROLL
@@ -119,10 +153,11 @@ __device__ Tile<T> score_tile(In<T> a, Index a_row, In<T> b, Index b_row) {
   return scores;
 }
 
-// mixture += weights·rows. A row of the result leaves out what the mask hides, since a weight of 0
-// would not stop a NaN.
-template <class T>
-__device__ void mix(Tile<T>& mixture, const Tile<T>& weights, In<T> rows, KeyMask mask) {
+// mixture += weights·the tile of `rows` that starts there. A row of the result leaves out what the
+// mask hides, since a weight of 0 would not stop a NaN. The weights stay in the left tile.
+template <class T, class Rows>
+__device__ void mix(Tile<T>& mixture, const Tile<T>& weights, const Rows& rows, Index row,
+                    Index col, TileMask mask) {
   using Layout = Tile<T>;
   using Wide = typename Layout::Wide;
   const auto weights_of = [](int i) { return Layout::left() + Layout::row(i) * Layout::kStride; };
@@ -132,14 +167,24 @@ __device__ void mix(Tile<T>& mixture, const Tile<T>& weights, In<T> rows, KeyMas
   __syncthreads();
   Layout::for_each(
       [&](int i, int j) { weights_of(i)[Layout::score_col(j)] = weights.values[i][j]; });
-  stage(Layout::right(), rows);
+  rows.stage(row, col);
   __syncthreads();
-  if (Layout::row(0) >= mask.queries || Layout::mixture_col(0) >= rows.cols) return;
+  const int top = Layout::row(0);
+  const int bottom = Layout::row(Layout::kRows - 1);
+  if (top >= mask.queries || col + Layout::mixture_col(0) >= rows.cols()) return;
 
-  const int common = static_cast<int>(mask.keys_seen_by(Layout::row(0)));
-  int k = 0;
   LUMAT_NO_UNROLL
-  for (; k + Layout::kWidth <= common; k += Layout::kWidth) {
+  for (int k = mask.first_key(top); k < mask.end_of_keys(bottom);) {
+    if (k % Layout::kWidth != 0 || k < mask.first_key(bottom) ||
+        k + Layout::kWidth > mask.end_of_keys(top)) {
+      const Wide right = own_pack(k);
+      Layout::for_each([&](int i, int j) {
+        if (mask.sees(Layout::row(i), k))
+          mixture.values[i][j] += weights_of(i)[k] * right.values[j];
+      });
+      ++k;
+      continue;
+    }
     Wide right[Layout::kWidth];
     LUMAT_UNROLL
     for (int n = 0; n < Layout::kWidth; ++n) right[n] = own_pack(k + n);
@@ -152,23 +197,16 @@ __device__ void mix(Tile<T>& mixture, const Tile<T>& weights, In<T> rows, KeyMas
         mixture.values[i][j] += x.values[n / Layout::kWidth] * right[n / Layout::kWidth].values[j];
       }
     }
-  }
-  LUMAT_NO_UNROLL
-  for (; k < mask.keys_seen_by(Layout::row(Layout::kRows - 1)); ++k) {
-    const Wide right = own_pack(k);
-    const int first = static_cast<int>(mask.first_query_seeing(k));
-    Layout::for_each([&](int i, int j) {
-      if (Layout::row(i) >= first) mixture.values[i][j] += weights_of(i)[k] * right.values[j];
-    });
+    k += Layout::kWidth;
   }
 }
 
 template <class T>
-__device__ void store_mixture(Out<T> tile, const Tile<T>& mixture) {
+__device__ void store_mixture(Out<T> tile, const Tile<T>& mixture, T factor = 1) {
   using Layout = Tile<T>;
   Layout::for_each([&](int i, int j) {
     if (Layout::row(i) < tile.rows && Layout::mixture_col(j) < tile.cols) {
-      tile.at(Layout::row(i), Layout::mixture_col(j)) = mixture.values[i][j];
+      tile.at(Layout::row(i), Layout::mixture_col(j)) = mixture.values[i][j] * factor;
     }
   });
 }

@@ -40,8 +40,7 @@ template <class T>
 struct TurnPair {
   Out<T> out;
   In<T> in;
-  Sequences sequences;
-  Index offset;
+  Positions positions;
   const Angle* frequencies;
   Index pairs;  // of a head
   bool interleaved;
@@ -57,7 +56,7 @@ struct TurnPair {
   }
 
   __device__ void store(Index row, Index pair, Pair<T> loaded) const {
-    const Index position = offset + row - sequences.start(sequences.of_row(row));
+    const Index position = positions.of_row(row);
     const Pair<T> result = turned(loaded, frequencies[pair % pairs] * static_cast<Angle>(position));
     T* first = &out.at(row, first_col(pair));
     first[0] = result.x;
@@ -72,8 +71,7 @@ void rope(Out<T> out, In<T> in, const Rope& rope) {
   std::transform(rope.frequencies.begin(), rope.frequencies.end(), angles.begin(), angle_of);
   const Buffer<Angle> frequencies(scratch_pool(), pairs);
   current_gpu().upload(frequencies.data(), angles.data(), pairs * Index{sizeof(Angle)});
-  const TurnPair<T> step{
-      out, in, rope.sequences, rope.offset, frequencies.data(), pairs, rope.interleaved};
+  const TurnPair<T> step{out, in, rope.positions, frequencies.data(), pairs, rope.interleaved};
   each_element<2>(in.rows, in.cols / 2, step);
 }
 

@@ -26,7 +26,7 @@ struct PartialMixture {
 
 // `partials` is queries.longest × the columns of the result × the tiles of keys.
 template <class T>
-__global__ void __launch_bounds__(kTileThreads)
+__global__ void __launch_bounds__(kTileThreads, 4)
     attend_to_tile_kernel(Attention attention, PartialMixture<T>* partials, Index tiles, T scale) {
   using Layout = Tile<T>;
   const Index number = blockIdx.x % attention.heads;
@@ -34,45 +34,46 @@ __global__ void __launch_bounds__(kTileThreads)
   const Index tile = blockIdx.x / attention.heads / attention.queries.longest;
   const Sequences::Block block = attention.keys.block(tile, Layout::kSide);
   const Head head(attention, block.sequence, number);
-  const KeyMask mask = head.mask().block(query, block.first, 1, Layout::kSide);
-  if (mask.queries == 0 || mask.keys == 0) return;
-  const int keys = static_cast<int>(mask.keys);
+  const TileMask mask = TileMask::of(head.mask().block(query, block.first, 1, Layout::kSide));
+  if (mask.hides_all()) return;
+  const Index first = block.first + mask.first_key(0);
+  const int keys = mask.keys - mask.first_key(0);
   const T* q = head.in_queries<const T>(attention.q).row(query);
-  const In<T> k = head.in_keys<const T>(attention.k).some_rows(block.first, keys);
-  const In<T> v = head.in_keys<const T>(attention.v).some_rows(block.first, keys);
+  const CachedRows<T> k{attention, head, attention.k};
+  const CachedRows<T> v{attention, head, attention.v};
   // First a key, and then a column of the values.
   const int own = static_cast<int>(threadIdx.y) * kTileLanes + lane_in_group();
   T* scores = Layout::left();
   T* weights = scores + Layout::kSide;
 
   T score = 0;
-  for (Index col = 0; col < k.cols; col += Layout::kSide) {
-    const In<T> part = Layout::of(k, 0, col);
+  for (Index col = 0; col < k.cols(); col += Layout::kSide) {
     __syncthreads();
-    stage(Layout::right(), part);
+    k.stage(first, col);
     __syncthreads();
-    for (int j = 0; own < keys && j < part.cols; ++j) {
+    for (int j = 0; own < keys && j < Layout::kSide && col + j < k.cols(); ++j) {
       score += q[col + j] * Layout::right()[own * Layout::kStride + j];
     }
   }
-  if (own < keys) scores[own] = score * scale;
+  score *= scale;
+  if (attention.has_bias()) score += head.bias<T>(first + own - query);
+  if (own < keys) scores[own] = score;
   __syncthreads();
   T shift = -kLargest<T>;
   for (int key = 0; key < keys; ++key) shift = std::fmax(shift, scores[key]);
   if (own < keys) weights[own] = std::exp(scores[own] - shift);
 
-  for (Index col = 0; col < v.cols; col += Layout::kSide) {
-    const In<T> part = Layout::of(v, 0, col);
+  for (Index col = 0; col < v.cols(); col += Layout::kSide) {
     __syncthreads();
-    stage(Layout::right(), part);
+    v.stage(first, col);
     __syncthreads();
-    if (own >= part.cols) continue;
+    if (own >= Layout::kSide || col + own >= v.cols()) continue;
     PartialMixture<T> partial{shift, 0, 0};
     for (int key = 0; key < keys; ++key) {
       partial.weights += weights[key];
       partial.mixed += weights[key] * Layout::right()[key * Layout::kStride + own];
     }
-    partials[((query * attention.heads + number) * v.cols + col + own) * tiles + tile] = partial;
+    partials[((query * attention.heads + number) * v.cols() + col + own) * tiles + tile] = partial;
   }
 }
 
@@ -86,11 +87,12 @@ __global__ void __launch_bounds__(kBlockThreads)
   const Index col = group_number() % out.cols;
   const Index sequence = attention.queries.of_row(row);
   const Index query = row - attention.queries.start(sequence);
-  const Index keys = Head(attention, sequence, 0).mask().keys_seen_by(query);
+  const KeyMask mask = Head(attention, sequence, 0).mask();
+  const Index skipped = mask.first_key(query) / Tile<T>::kSide;
   const PartialMixture<T> whole =
-      merge_states<PartialMixture<T>>(partials + (query * out.cols + col) * tiles +
+      merge_states<PartialMixture<T>>(partials + (query * out.cols + col) * tiles + skipped +
                                           attention.keys.first_block(sequence, Tile<T>::kSide),
-                                      ceil_div(keys, Tile<T>::kSide));
+                                      ceil_div(mask.end_of_keys(query), Tile<T>::kSide) - skipped);
   if (exists && lane_in_group() == 0) {
     out.at(row, col) = whole.mixed * normalizing_factor(whole.weights);
   }

@@ -41,9 +41,10 @@ struct RunningSoftmax {
 
   __device__ static int col(int pack) { return (2 * pack + lane() % 2) * kPack; }
 
-  // Turns a row of q·k, of which `seen` count, into weights. Returns the factor for what earlier
-  // ones mixed.
-  __device__ float update(const float* scores, BFloat16* weights, int seen, float scale) {
+  // Turns a row of q·k into weights. Returns the factor for what earlier ones mixed.
+  __device__ float update(const float* scores, BFloat16* weights, TileMask mask, float scale) {
+    const int first = mask.first_key(lane() / 2);
+    const int end = mask.end_of_keys(lane() / 2);
     Pack<float, kPack> own[kPacks];
     float peak = shift;
     LUMAT_UNROLL
@@ -52,7 +53,7 @@ struct RunningSoftmax {
       LUMAT_UNROLL
       for (int j = 0; j < kPack; ++j) {
         float& value = own[k].values[j];
-        value = col(k) + j < seen ? scaled(value, scale) : -kInfinity<float>;
+        value = col(k) + j >= first && col(k) + j < end ? scaled(value, scale) : -kInfinity<float>;
         peak = std::fmax(peak, value);
       }
     }
@@ -72,6 +73,21 @@ struct RunningSoftmax {
     }
     return correction;
   }
+
+  __device__ static void drop(BFloat16* weights, const Dropout& dropout, Dropout::Draws draws,
+                              Index key) {
+    LUMAT_NO_UNROLL
+    for (int k = 0; k < kPacks; ++k) {
+      auto pack = Pack<BFloat16, kPack>::load(weights + col(k));
+      LUMAT_UNROLL
+      for (int j = 0; j < kPack; ++j) {
+        const float factor =
+            dropout.factor(draws, key + col(k) + j, static_cast<float>(dropout.gain));
+        pack.values[j] = rounded(to_float(pack.values[j]) * factor);
+      }
+      pack.store(weights + col(k));
+    }
+  }
 };
 
 template <int kWidth>
@@ -90,13 +106,13 @@ __global__ void __launch_bounds__(kThreads)
   const int own_row = first_own_row() + lane() / 2;
   Mixture<kWidth> mixture(places, v.cols);
   RunningSoftmax softmax;
-  for (Index key = 0; key < all.keys; key += kSide) {
+  for (Index key = all.first_key(0); key < all.keys; key += kSide) {
     __syncthreads();
     stage(shared.k, k, key);
     stage(shared.v, v, key);
     __syncthreads();
-    const KeyMask mask = all.block(first_own_row(), key, kFragment, kSide);
-    if (mask.queries == 0 || mask.keys == 0) continue;
+    const TileMask mask = TileMask::of(all.block(first_own_row(), key, kFragment, kSide));
+    if (mask.hides_all()) continue;
     Sums scores[kSide / kFragment];
     score(scores, shared.q, shared.k, 0, static_cast<int>(k.cols));
     LUMAT_UNROLL
@@ -105,8 +121,12 @@ __global__ void __launch_bounds__(kThreads)
                               shared.scores.kStride, wmma::mem_row_major);
     }
     __syncwarp();
-    mixture.scale_rows(softmax.update(shared.scores.values[own_row], shared.weights.values[own_row],
-                                      static_cast<int>(mask.keys_seen_by(lane() / 2)), scale));
+    mixture.scale_rows(
+        softmax.update(shared.scores.values[own_row], shared.weights.values[own_row], mask, scale));
+    if (attention.has_dropout()) {
+      softmax.drop(shared.weights.values[own_row], attention.dropout,
+                   head.draws(place.block.first + own_row), key);
+    }
     __syncwarp();
     mixture.add(shared.weights, shared.v, mask);
   }
@@ -132,6 +152,7 @@ struct BackwardShared {
   Rows<kWidth> q, of_output, k, v;
   Weights weights, of_scores;
   Softmax softmax[kSide];
+  Dropout::Draws draws[kSide];
   Places::Numbers numbers;
 
   __device__ void stage_queries(const AttentionGrad& grad, const Attention& attention,
@@ -145,6 +166,7 @@ struct BackwardShared {
     };
     softmax[thread_in_block()] = {of_query(attention.shifts), of_query(attention.factors),
                                   of_query(expected)};
+    if (kWidth <= 64 && attention.has_dropout()) draws[thread_in_block()] = head.draws(query);
   }
 
   __device__ void stage_keys(const Attention& attention, const Head& head, Index first) {
@@ -154,12 +176,10 @@ struct BackwardShared {
 
   // Fills the warp's rows of `of_scores`, and if they are keys, of `weights` too.
   template <bool kRowsAreKeys>
-  __device__ void differentiate(const Attention& attention, const Places& places, KeyMask mask,
-                                float scale) {
+  __device__ void differentiate(const Attention& attention, const Places& places, TileMask mask,
+                                Index first_key, float scale) {
     constexpr int kCount = kRowsAreKeys && kWidth > 64 ? 1 : 2;  // as the registers allow
-    const int queries = static_cast<int>(mask.queries);
-    const int keys = static_cast<int>(mask.keys);
-    const int lead = static_cast<int>(mask.lead < kSide ? mask.lead : kSide);
+    const auto gain = static_cast<float>(attention.dropout.gain);
     LUMAT_NO_UNROLL
     for (int first = 0; first < kSide; first += kCount * kFragment) {
       Sums scores[kCount];
@@ -175,12 +195,15 @@ struct BackwardShared {
           const int col = first + j * kFragment + offset;
           const int query = kRowsAreKeys ? col : row;
           const int key = kRowsAreKeys ? row : col;
-          const bool is_seen = query < queries && key < keys && key <= query + lead;
+          const bool is_seen = mask.sees(query, key);
           const Softmax of = softmax[query];
           const float weight = __expf(scaled(scores[j].x[e], scale) - of.shift) * of.factor;
-          const float of_score = (of_weights[j].x[e] - of.expected) * scale * weight;
+          const float kept = kWidth <= 64 && attention.has_dropout()
+                                 ? attention.dropout.factor(draws[query], first_key + key, gain)
+                                 : 1;
+          const float of_score = (of_weights[j].x[e] * kept - of.expected) * scale * weight;
           of_scores.values[row][col] = rounded(is_seen ? of_score : 0);
-          if (kRowsAreKeys) weights.values[row][col] = rounded(is_seen ? weight : 0);
+          if (kRowsAreKeys) weights.values[row][col] = rounded(is_seen ? weight * kept : 0);
         });
       }
     }
@@ -200,13 +223,14 @@ __global__ void __launch_bounds__(kThreads)
 
   const Places places(shared.numbers);
   Mixture<kWidth> of_q(places, attention.key_size());
-  for (Index key = 0; key < all.keys; key += kSide) {
+  for (Index key = all.first_key(0); key < all.keys; key += kSide) {
     __syncthreads();
     shared.stage_keys(attention, head, key);
     __syncthreads();
-    const KeyMask mask = all.block(first_own_row(), key, kFragment, kSide);
-    if (mask.queries == 0 || mask.keys == 0) continue;
-    shared.template differentiate<false>(attention, places, all.block(0, key, kSide, kSide), scale);
+    const TileMask mask = TileMask::of(all.block(first_own_row(), key, kFragment, kSide));
+    if (mask.hides_all()) continue;
+    shared.template differentiate<false>(attention, places,
+                                         TileMask::of(all.block(0, key, kSide, kSide)), key, scale);
     of_q.add(shared.of_scores, shared.k, mask);
   }
   of_q.store(head.in_queries<float>(grad.of_q), place.block.first);
@@ -230,13 +254,14 @@ __global__ void __launch_bounds__(kThreads)
   Mixture<kWidth> of_v(places, attention.value_size());
   for (Index number = first_head; number < first_head + attention.group(); ++number) {
     const Head head(attention, place.block.sequence, number);
-    for (Index query = all.first_query_seeing(first_key); query < all.queries; query += kSide) {
+    const Index end = all.end_of_queries(first_key + kSide - 1);
+    for (Index query = all.first_query(first_key); query < end; query += kSide) {
       __syncthreads();
       shared.stage_queries(grad, attention, expected, head, query);
       __syncthreads();
-      const KeyMask mask = all.block(query, first_key, kSide, kSide);
+      const TileMask mask = TileMask::of(all.block(query, first_key, kSide, kSide));
       if (first_own_row() >= mask.keys) continue;
-      shared.template differentiate<true>(attention, places, mask, scale);
+      shared.template differentiate<true>(attention, places, mask, first_key, scale);
       of_v.add(shared.weights, shared.of_output, mask.queries);
       of_k.add(shared.of_scores, shared.q, mask.queries);
     }

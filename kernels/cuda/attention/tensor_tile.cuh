@@ -136,20 +136,20 @@ class Mixture {
   }
 
   // Adds weights·rows, for the first `count` rows.
-  __device__ void add(const Weights& weights, const Rows<kWidth>& rows, Index count) {
+  __device__ void add(const Weights& weights, const Rows<kWidth>& rows, int count) {
     LUMAT_NO_UNROLL
-    for (int first = 0; first < static_cast<int>(count); first += kFragment)
-      add_fragment(weights, rows, first);
+    for (int first = 0; first < count; first += kFragment) add_fragment(weights, rows, first);
   }
 
   // The same where `mask`, which is for the warp's rows, has made some weights 0.
-  __device__ void add(const Weights& weights, const Rows<kWidth>& rows, KeyMask mask) {
-    const int common = static_cast<int>(mask.keys_seen_by(0));
+  __device__ void add(const Weights& weights, const Rows<kWidth>& rows, TileMask mask) {
     LUMAT_NO_UNROLL
-    for (int first = 0; first < static_cast<int>(mask.keys); first += kFragment) {
-      first + kFragment <= common || are_finite(rows, first)
-          ? add_fragment(weights, rows, first)
-          : add_what_is_seen(weights, rows, mask, first);
+    for (int first = mask.first_key(0) / kFragment * kFragment; first < mask.keys;
+         first += kFragment) {
+      const bool is_seen_by_all =
+          first >= mask.first_key(kFragment - 1) && first + kFragment <= mask.end_of_keys(0);
+      is_seen_by_all || are_finite(rows, first) ? add_fragment(weights, rows, first)
+                                                : add_what_is_seen(weights, rows, mask, first);
     }
   }
 
@@ -193,13 +193,12 @@ class Mixture {
   }
 
   // Without tensor cores, in which a weight of 0 would not stop a NaN.
-  __device__ void add_what_is_seen(const Weights& weights, const Rows<kWidth>& rows, KeyMask mask,
+  __device__ void add_what_is_seen(const Weights& weights, const Rows<kWidth>& rows, TileMask mask,
                                    int first) {
     LUMAT_NO_UNROLL
     for (int key = first; key < first + kFragment; ++key) {
-      const int first_seeing = static_cast<int>(mask.first_query_seeing(key));
       places_.for_each([&](int e, int row, int offset) {
-        if (row < first_seeing) return;
+        if (!mask.sees(row, key)) return;
         const float weight = to_float(weights.values[first_own_row() + row][key]);
         for_each_fragment([&](Sums& part, int col) {
           part.x[e] += weight * to_float(rows.values[key][col + offset]);

@@ -18,6 +18,7 @@ local where = lumat.where
 ---@field save? fun(second_result: any, ...: any): table what to keep of the forward pass
 ---@field hides_second_result? boolean while recording, the call has one that is only for `save`
 ---@field constant_argument? integer the position of one that gets no gradient, such as indices
+---@field option_input? string an option that is a matrix, which counts as a further argument
 ---@field first_input? integer 1 unless given; arguments before it hold no matrix and never change
 ---@field of_list? boolean the call takes a list of inputs, and `backward` returns a list
 ---@field view? function in place of `backward`: takes the same view of the input's gradient

@@ -137,6 +137,17 @@ function Tape:uses_dependent_stats(arguments)
   return false
 end
 
+--- Appends the matrix that the last argument, a table of options, has under that key.
+---@param arguments table
+---@param key string
+local function append_option(arguments, key)
+  local opts = arguments[arguments.n]
+  if type(opts) == "table" and rawget(opts, key) then
+    arguments.n = arguments.n + 1
+    arguments[arguments.n] = rawget(opts, key)
+  end
+end
+
 --- A reason to refuse a call that will not be recorded.
 ---@param arguments table
 ---@param name string
@@ -144,6 +155,9 @@ end
 ---@return string|false|nil
 function Tape:objection(arguments, name, changes_self)
   local rule, target = rules[name], arguments[1]
+  if rule and rule.option_input then
+    append_option(arguments, rule.option_input)
+  end
   local passes_gradient = not (rule and rule.constant)
   if passes_gradient and self:uses_dependent_stats(arguments) then
     return REUSES_STATS
@@ -208,6 +222,8 @@ function Tape:record(arguments, rule, output, nrow, ncol, second_result, factors
   elseif rule.of_list then
     arguments = copy_of(arguments[1])
     arguments.n = #arguments
+  elseif rule.option_input then
+    append_option(arguments, rule.option_input)
   end
   local needs = self:slots_of(arguments, rule.constant_argument)
   -- `to` may return its input, and a view of a parameter is known by its region.

@@ -8,11 +8,15 @@
 ---@field scale? number by default 1 / sqrt(the size of a head)
 ---@field lengths? integer[] the rows of q in each sequence
 ---@field key_lengths? integer[] those of k and v; by default `lengths`
+---@field key_starts? integer[] the row of k and v where each sequence begins
+---@field window? integer a query sees the keys that are fewer than so many positions from it
+---@field bias? lumat.Matrix a row for each head, and columns for the distances from -r to r
+---@field dropout? number of the weights
 
 ---@class lumat.RopeOptions
 ---@field heads? integer 1 by default
 ---@field base? number 10000 by default
 ---@field frequencies? number[] in place of `base`: the angle that each pair turns by in a position
----@field first? integer the position of each sequence's first row; 1 by default
+---@field first? integer|integer[] the position of every or of each sequence's first row
 ---@field lengths? integer[]
 ---@field interleaved? boolean

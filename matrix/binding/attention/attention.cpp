@@ -2,6 +2,7 @@
 #include "matrix/ops/attention/attention.h"
 
 #include "matrix/binding/catalogue.h"
+#include "matrix/ops/attention/rope.h"
 #include "matrix/ops/normalize/rms_norm.h"
 
 namespace lumat::binding {
@@ -15,7 +16,8 @@ Index count_or(const Argument& argument, Index fallback) {
 
 ops::AttentionInputs attention_inputs(const Call& call, const Matrix& q, const Matrix& k,
                                       const Matrix& v, const Argument& table) {
-  const Options options(table, {"heads", "kv_heads", "causal", "scale", "lengths", "key_lengths"});
+  const Options options(table, {"heads", "kv_heads", "causal", "scale", "lengths", "key_lengths",
+                                "key_starts", "window", "bias", "dropout"});
   const Index heads = count_or(options["heads"], 1);
   const Argument scale = options["scale"];
   return {q,
@@ -27,29 +29,57 @@ ops::AttentionInputs attention_inputs(const Call& call, const Matrix& q, const M
           scale.given() ? std::optional(scale.number()) : std::nullopt,
           options["lengths"].lengths(),
           options["key_lengths"].lengths(),
+          options["key_starts"].lengths(),
+          options["window"].given() ? std::optional(options["window"].whole(1, kMaxSize))
+                                    : std::nullopt,
+          options["bias"].matrix_or_null(),
+          options["dropout"].number_or(0),
+          {},
           call.factors()};
 }
 
 // The tape takes the second result away again.
 int attention(const Operands& x) {
-  const auto inputs =
-      attention_inputs(x.call(), x.matrix(0), x.matrix(1), x.matrix(2), x.parameter(0));
-  if (!x.call().session().is_recording || x.out() != nullptr) {
-    return x.result(ops::attention(x.out(), inputs));
+  auto inputs = attention_inputs(x.call(), x.matrix(0), x.matrix(1), x.matrix(2), x.parameter(0));
+  Session& session = x.call().session();
+  if (inputs.dropout != 0) inputs.random = session.random;
+  const auto count_draw = [&] {
+    if (inputs.dropout != 0) ++static_cast<RandomKey&>(session.random).draw;
+  };
+  if (!session.is_recording || x.out() != nullptr) {
+    Matrix result = ops::attention(x.out(), inputs);
+    count_draw();
+    return x.result(std::move(result));
   }
   ops::Attended attended = ops::attention_for_grad(inputs);
+  count_draw();
   return x.call().push(std::move(attended.output), std::move(attended.normalizers));
 }
 
+// The last two arguments are lumat.random_state() as the forward call left it, if it had dropout.
 int attention_grad(Call& call) {
   const auto matrix = [&](int position, const char* name) -> const Matrix& {
     return call.argument(position, name).matrix();
   };
-  auto [of_q, of_k, of_v] = ops::attention_grad(
-      matrix(1, "grad"), {matrix(2, "the output"), matrix(3, "the normalizers")},
-      attention_inputs(call, matrix(4, "q"), matrix(5, "k"), matrix(6, "v"),
-                       call.argument(7, "opts")));
-  return call.push(std::move(of_q), std::move(of_k), std::move(of_v));
+  auto inputs = attention_inputs(call, matrix(4, "q"), matrix(5, "k"), matrix(6, "v"),
+                                 call.argument(7, "opts"));
+  if (inputs.dropout != 0) {
+    constexpr Index kMost = RandomSequence::kLargestSeed;
+    inputs.random = {static_cast<std::uint64_t>(call.argument(8, "the seed").whole(-kMost, kMost)),
+                     static_cast<std::uint64_t>(call.argument(9, "the draws").whole(1, kMost) - 1)};
+  }
+  int count = 0;
+  for (Matrix& gradient : ops::attention_grad(
+           matrix(1, "grad"), {matrix(2, "the output"), matrix(3, "the normalizers")}, inputs))
+    count += call.push(std::move(gradient));
+  return count;
+}
+
+std::vector<Index> read_first_positions(const Argument& first) {
+  if (first.type() != LUA_TTABLE) return {count_or(first, 1)};
+  std::vector<Index> positions = *first.lengths();
+  if (std::ranges::count(positions, 0) > 0) fail("each entry of first must be 1 or more, got 0");
+  return positions;
 }
 
 std::optional<std::vector<double>> read_frequencies(const Call& call, const Argument& list) {
@@ -71,7 +101,7 @@ ops::RopeSettings rope_settings(const Call& call, const Argument& table, bool tu
   return {count_or(options["heads"], 1),
           options["base"].number_or(kRopeBase),
           read_frequencies(call, options["frequencies"]),
-          count_or(options["first"], 1),
+          read_first_positions(options["first"]),
           options["lengths"].lengths(),
           options["interleaved"].boolean_or(false),
           turns_back};
@@ -98,7 +128,7 @@ int rms_norm_grad(Call& call) {
 }
 
 constexpr Function kAttentionInternal[] = {
-    {"attention_grad", 7, attention_grad},
+    {"attention_grad", 9, attention_grad},
     {"rope_grad", 2, rope_grad},
     {"rms_norm_grad", 4, rms_norm_grad},
 };

@@ -1,4 +1,4 @@
-// Attention and rotary positions, on packed sequences whose heads lie side by side along a row.
+// Attention, on packed sequences whose heads lie side by side along a row.
 #pragma once
 
 #include "matrix/ops/checks.h"
@@ -17,6 +17,11 @@ struct AttentionInputs {
   std::optional<double> scale;
   Lengths lengths;
   Lengths key_lengths;  // by default `lengths`
+  Lengths key_starts;   // from 1; by default the sequences follow each other
+  std::optional<Index> window;
+  const Matrix* bias;
+  double dropout;
+  RandomKey random;  // for the dropout
   Factors& factors;
 };
 
@@ -29,20 +34,8 @@ struct Attended {
 };
 
 Attended attention_for_grad(const AttentionInputs& inputs);
-// The gradients of q, k and v.
-std::array<Matrix, 3> attention_grad(const Matrix& grad, const Attended& forward,
-                                     const AttentionInputs& inputs);
-
-struct RopeSettings {
-  Index heads;
-  double base;
-  std::optional<std::vector<double>> frequencies;  // in place of the powers of `base`
-  Index first;                                     // from 1
-  Lengths lengths;
-  bool interleaved;
-  bool turns_back;  // which gives the gradient
-};
-
-Matrix rope(Target out, const Matrix& a, const RopeSettings& settings);
+// The gradients of q, k and v, and of the bias if there is one.
+std::vector<Matrix> attention_grad(const Matrix& grad, const Attended& forward,
+                                   const AttentionInputs& inputs);
 
 }  // namespace lumat::ops

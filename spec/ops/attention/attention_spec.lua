@@ -19,26 +19,35 @@ local function head_of(matrix, head, heads)
 end
 
 -- One head of one sequence, from products and a softmax.
-local function plain_head(q, k, v, causal)
+local function plain_head(q, k, v, opts, bias)
   local positions = lumat.arange(1, q:nrow(), CPU_DOUBLES):trans() + (k:nrow() - q:nrow())
-  local last_keys = causal and positions or positions * 0 + k:nrow()
-  local is_seen = lumat.empty(q:nrow(), k:nrow(), CPU_DOUBLES)
-  is_seen:le(lumat.arange(1, k:nrow(), CPU_DOUBLES), last_keys)
-  local scores = lumat.where(is_seen, lumat.mul(q, k, q:ncol() ^ -0.5, 0, "N", "T"), -1e300)
-  return lumat.mul_elem(scores:softmax(), is_seen) * v
+  local distances = lumat.empty(q:nrow(), k:nrow(), CPU_DOUBLES)
+  distances:add(lumat.arange(1, k:nrow(), CPU_DOUBLES), positions, 1, -1)
+  local window = opts.window or math.huge
+  local is_seen =
+    lumat.mul_elem(lumat.gt(distances, -window), lumat.lt(distances, opts.causal and 1 or window))
+  local scores = lumat.mul(q, k, q:ncol() ^ -0.5, 0, "N", "T")
+  if bias and distances:nrow() * distances:ncol() > 0 then
+    local reach = (bias:ncol() - 1) / 2
+    local columns = (distances:clamp(-reach, reach) + reach + 1):reshape(1, q:nrow() * k:nrow())
+    scores = scores + bias:take_cols(columns):reshape(scores:shape())
+  end
+  return lumat.mul_elem(lumat.where(is_seen, scores, -1e300):softmax(), is_seen) * v
 end
 
 local function plain_attention(q, k, v, opts)
   local sequences, query, key = {}, 0, 0
   for s, length in ipairs(opts.lengths) do
     local heads, key_length = {}, opts.key_lengths[s]
+    key = opts.key_starts and opts.key_starts[s] - 1 or key
     for head = 1, opts.heads do
       local kv_head = math.ceil(head * opts.kv_heads / opts.heads)
       heads[head] = plain_head(
         head_of(q, head, opts.heads):rows(query + 1, query + length),
         head_of(k, kv_head, opts.kv_heads):rows(key + 1, key + key_length),
         head_of(v, kv_head, opts.kv_heads):rows(key + 1, key + key_length),
-        opts.causal
+        opts,
+        opts.bias and opts.bias:row(head)
       )
     end
     sequences[s], query, key = lumat.concat_cols(heads), query + length, key + key_length
@@ -46,34 +55,35 @@ local function plain_attention(q, k, v, opts)
   return lumat.concat_rows(sequences)
 end
 
--- The output, and the gradients of q, k and v for the given one of the output.
+-- The output, and the gradients of q, k, v and the bias for the given one of the output.
 local function with_gradients(attend, inputs, opts)
   local output
   local _, grads = lumat.grad(function()
     output = attend(inputs[1], inputs[2], inputs[3], opts)
     return lumat.mul_elem(output, inputs[4]):allsum()
-  end, { inputs[1], inputs[2], inputs[3] })
+  end, { inputs[1], inputs[2], inputs[3], opts and opts.bias })
   return { output, unpack(grads) }
 end
 
--- q, k, v and the gradient of the output: views with gaps, whose values are exact as floats.
+-- q, k, v, the output's gradient and a bias: views with gaps, whose values are exact as floats.
 local function random_inputs(case, placement)
   lumat.seed(1)
   local function random(nrow, ncol)
     return lumat.randn(nrow, ncol + 4, { dtype = "float", device = "cpu" }):to(placement):cols(5)
   end
-  local queries, keys = total(case.lengths), total(case.key_lengths)
+  local queries, keys = total(case.lengths), case.cache_rows or total(case.key_lengths)
   return {
     random(queries, case.heads * case.size),
     random(keys, case.kv_heads * case.size),
     random(keys, case.kv_heads * case.value_size),
     random(queries, case.heads * case.value_size),
+    case.reach and random(case.heads, 2 * case.reach + 1),
   }
 end
 
-local function options_of(case)
-  local opts = {}
-  for _, key in ipairs { "heads", "kv_heads", "causal", "lengths", "key_lengths" } do
+local function options_of(case, inputs)
+  local opts = { bias = inputs and inputs[5] }
+  for key in ("heads kv_heads causal lengths key_lengths key_starts window"):gmatch("%S+") do
     opts[key] = case[key]
   end
   return opts
@@ -100,6 +110,25 @@ local CASES = {
   { "one query", lengths = { 1 }, key_lengths = { 521 }, heads = 3, kv_heads = 1, size = 19 },
   { "one query with wide heads", lengths = { 1 }, key_lengths = { 5 }, size = 300 },
   { "few queries", lengths = { 3, 0, 2, 1 }, key_lengths = { 257, 3, 1, 0 }, causal = true },
+  { "few queries in groups", lengths = { 2 }, key_lengths = { 67 }, heads = 4, kv_heads = 2,
+    size = 40, value_size = 75 },
+  { "a causal window", lengths = { 400, 9 }, causal = true, window = 70 },
+  { "a window on both sides", lengths = { 300, 2 }, window = 5, heads = 2 },
+  { "a window of one", lengths = { 20 }, window = 1 },
+  { "a window after a cache", lengths = { 7, 30 }, key_lengths = { 300, 9 }, window = 11 },
+  { "a window for few queries", lengths = { 3, 1 }, key_lengths = { 194, 128 }, window = 64,
+    causal = true },
+  { "a bias", lengths = { 270, 0, 35 }, heads = 2, kv_heads = 1, reach = 40 },
+  { "a bias of one column, and wide heads", lengths = { 9, 9 }, size = 70, reach = 0 },
+  { "a causal bias in a window", lengths = { 70 }, key_lengths = { 140 }, causal = true,
+    window = 50, reach = 200 },
+  { "a bias for few queries", lengths = { 2, 1 }, key_lengths = { 70, 3 }, heads = 3, reach = 4 },
+  { "sequences anywhere in a cache", lengths = { 5, 0, 40 }, key_lengths = { 9, 2, 70 },
+    key_starts = { 90, 1, 7 }, cache_rows = 99, causal = true },
+  { "few queries anywhere in a cache", lengths = { 1, 1 }, key_lengths = { 66, 66 },
+    key_starts = { 80, 3 }, cache_rows = 150 },
+  { "a long head in a window", lengths = { 513 }, key_lengths = { 1025 }, window = 200,
+    reach = 3, is_for_cpu = true },
   -- The CPU cuts such a head into parts for its gradient.
   { "one long head", lengths = { 513 }, key_lengths = { 1025 }, causal = true, is_for_cpu = true },
 }
@@ -123,12 +152,20 @@ suite.on_each_placement("attention", function(placement)
   for _, case in ipairs(CASES) do
     if placement.device == "cpu" or not case.is_for_cpu then
       it("and its gradients are those of products and a softmax, for " .. case[1], function()
-        local opts, inputs = options_of(case), random_inputs(case, placement)
-        local expected = with_gradients(plain_attention, random_inputs(case, CPU_DOUBLES), opts)
+        local inputs, doubles = random_inputs(case, placement), random_inputs(case, CPU_DOUBLES)
+        local opts = options_of(case, inputs)
+        local expected = with_gradients(plain_attention, doubles, options_of(case, doubles))
         for k, result in ipairs(with_gradients(lumat.attention, inputs, opts)) do
-          assert_close(expected[k], result, tolerance)
+          -- The bias's gradient is a long sum.
+          assert_close(expected[k], result, tolerance * (k == 5 and 10 or 1))
         end
-        assert_close(expected[1], lumat.attention(inputs[1], inputs[2], inputs[3], opts), tolerance)
+        local q, k, v = unpack(inputs)
+        assert_close(expected[1], lumat.attention(q, k, v, opts), tolerance)
+        for _, dtype in ipairs(placement.dtype == "float" and { "half", "bfloat16" } or {}) do
+          local keys, values = k:to { dtype = dtype }, v:to { dtype = dtype }
+          local widened = lumat.attention(q, keys:to(placement), values:to(placement), opts)
+          assert_close(widened, lumat.attention(q, keys, values, opts), 0)
+        end
       end)
     end
   end
@@ -187,6 +224,42 @@ suite.on_each_placement("attention", function(placement)
     end
   end)
 
+  it("keeps NaN from the queries whose window has passed it", function()
+    local x = lumat.randn(30, 3, placement)
+    local spoiled = x:clone():set(4, 2, NAN)
+    local opts = { window = 6 }
+    local result = lumat.attention(x, spoiled, spoiled, opts)
+    assert_close(lumat.attention(x, x, x, opts):rows(10), result:rows(10), tolerance)
+    suite.assert_matrix(NAN, result:rows(1, 9))
+  end)
+
+  it("drops a share of the weights, the same on every device and for the gradient", function()
+    local case = { lengths = { 150 }, key_lengths = { 140 }, heads = 1, kv_heads = 1, reach = 2 }
+    case.size, case.value_size = 3, 5
+    local function dropped(inputs, q, v)
+      lumat.seed(7)
+      return lumat.attention(q, inputs[2], v, { dropout = 0.25, bias = inputs[5] })
+    end
+    local doubles, inputs = random_inputs(case, CPU_DOUBLES), random_inputs(case, placement)
+    -- With the identity for values, the result is the weights.
+    local identity = lumat.eye(140, CPU_DOUBLES)
+    local kept = lumat.gt(dropped(doubles, doubles[1], identity), 0)
+    suite.assert_near(0.75, kept:mean(), 0.01)
+    assert.is_true(kept:rowmean():min() > 0.6 and kept:colmean():min() > 0.6)
+    local next_draw = lumat.attention(doubles[1], doubles[2], identity, { dropout = 0.25 })
+    suite.assert_near(0.75 ^ 2, lumat.mul_elem(kept, lumat.gt(next_draw, 0)):mean(), 0.015)
+
+    local expected = with_gradients(function(q, k, v)
+      return lumat.mul_elem(plain_head(q, k, identity, {}, doubles[5]), kept / 0.75) * v
+    end, doubles, { bias = doubles[5] })
+    local results = with_gradients(function(q, _, v)
+      return dropped(inputs, q, v), lumat.rand(1, 1)
+    end, inputs, { bias = inputs[5] })
+    for k = 1, 5 do
+      assert_close(expected[k], results[k], 10 * tolerance)
+    end
+  end)
+
   it("shares the weight of huge equal scores, also in its gradient", function()
     local k = lumat.full(300, 1, -1e15, placement)
     k:rows(299):fill(1e15)
@@ -205,6 +278,13 @@ suite.on_each_placement("rope", function(placement)
     local angle = 2 ^ 24 + 1
     local expected = { { math.cos(angle), math.sin(angle) } }
     suite.assert_matrix(expected, x:rope { first = angle + 1 }, 2e-7)
+  end)
+
+  it("takes a first position for each sequence", function()
+    local x = lumat.randn(5, 4, placement)
+    local apart = { x:rows(1, 2):rope { first = 9 }, x:rows(3):rope { first = 400 } }
+    local together = x:rope { lengths = { 2, 0, 3 }, first = { 9, 1, 400 } }
+    suite.assert_matrix(lumat.concat_rows(apart):totable(), together)
   end)
 
   it("takes frequencies in place of a base", function()
@@ -289,11 +369,31 @@ suite.on_cpu("on the CPU", function()
       ["heads must be"] = { q, q, q, { heads = 0 } },
       ["scale must be finite, got nan"] = { q, q, q, { scale = NAN } },
       ["q and k have no columns"] = { ones(4, 0), ones(4, 0), q },
+      ["window must be"] = { q, q, q, { window = 0 } },
+      ["dropout must be from 0 and below 1, got 1"] = { q, q, q, { dropout = 1 } },
+      ["odd number of columns, got 1x2"] = { q, q, q, { bias = ones(1, 2) } },
+      ["each of the 2 heads"] = { q, q, q, { heads = 2, bias = ones(1, 3) } },
+      ["needs as many key_lengths"] = { q, k, k, { key_starts = { 1 } } },
+      ["has 3 keys from row 4 on, but k has the rows 1 to 5"] =
+        { q, k, k, { key_lengths = { 3 }, key_starts = { 4 } } },
       ["dtypes differ"] = { q, q, q:to { dtype = "float" } },
     } do
       suite.assert_fails(function() out:attention(unpack(arguments)) end, message)
     end
     suite.assert_matrix(1, out)
+  end)
+
+  it("attention refuses what would lose a gradient", function()
+    local x, bias = ones(4, 2):to { dtype = "float" }, ones(1, 3):to { dtype = "float" }
+    local shared, halves = { lengths = { 2, 2 }, key_starts = { 2, 1 } }, x:to { dtype = "half" }
+    -- stylua: ignore
+    for message, f in pairs {
+      ["share row 2 of k"] = function() lumat.attention(x, x, x, shared) end,
+      ["k and v in half have no gradient"] = function() lumat.attention(x, halves, halves) end,
+      ["would lose its gradient"] = function() x:create():attention(x, x, x, { bias = bias }) end,
+    } do
+      suite.assert_fails(function() lumat.grad(f, { bias }) end, message)
+    end
   end)
 
   it("rope and rms_norm name the values that do not fit", function()
@@ -304,6 +404,8 @@ suite.on_cpu("on the CPU", function()
       ["even size, but 6 columns with heads = 2 give 3"] = { heads = 2 },
       ["lengths add up to 5, but there are 4 rows"] = { lengths = { 5 } },
       ["first must be"] = { first = 0 },
+      ["each entry of first must be"] = { first = { 0 } },
+      ["first has 2 positions, but there are 1 sequences"] = { first = { 1, 2 } },
       ["base must be finite and above 0, got -1"] = { base = -1 },
       ["a head of 6 needs 3 frequencies, got 1"] = { frequencies = { 1 } },
       ["frequencies must be finite, got nan"] = { frequencies = { 1, NAN, 1 } },

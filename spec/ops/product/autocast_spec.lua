@@ -166,6 +166,9 @@ suite.on_each_device("autocast", function(device)
     ["heads of 80 and 32, with more queries than keys"] = { 80, 32, 75, 9, { causal = true } },
     ["shared keys and mixed lengths"] =
       { 32, 48, 71, 71, { heads = 4, kv_heads = 2, causal = true, lengths = { 5, 0, 65, 1 } } },
+    ["a window"] = { 16, 16, 150, 170, { window = 21 } },
+    ["a causal window and dropout"] =
+      { 32, 32, 90, 90, { causal = true, window = 70, dropout = 0.2 } },
     ["heads of 24, which stay in float"] = { 24, 24, 9, 9, {} },
   } do
     it("attends with " .. name, function()
@@ -175,6 +178,7 @@ suite.on_each_device("autocast", function(device)
       local q = random(queries, heads * size + 1):cols(2, heads * size + 1)
       assert_near_float(function(...)
         local inputs = { ... }
+        lumat.seed(2)
         return lumat.attention(inputs[1], inputs[2], inputs[3], opts)
       end, { q, random(keys, kv_heads * size), random(keys, kv_heads * value_size) },
         rounds_in_layers and size % 16 == 0)

@@ -21,12 +21,18 @@ end
 return {
   attention = {
     hides_second_result = true,
+    option_input = "bias",
     save = function(normalizers, _, _, _, opts)
-      return { normalizers = normalizers, opts = snapshot(opts) }
+      local random = opts and (opts.dropout or 0) ~= 0 and lumat.random_state() or {}
+      return { normalizers = normalizers, opts = snapshot(opts), random = random }
     end,
     backward = function(step, grad, q, k, v)
       local saved = step.saved --[[@as table]]
-      return internal.attention_grad(grad, step.output, saved.normalizers, q, k, v, saved.opts)
+      local output, opts, seed, draws =
+        step.output, saved.opts, saved.random.seed, saved.random.draws
+      local of_q, of_k, of_v, of_bias =
+        internal.attention_grad(grad, output, saved.normalizers, q, k, v, opts, seed, draws)
+      return of_q, of_k, of_v, nil, of_bias
     end,
   },
   rope = {
