@@ -1,8 +1,8 @@
 --- lumat.nn: layers, losses, optimizers and the helpers of a training loop.
 local Layer = require "lumat.nn.layer"
 local adam = require "lumat.nn.optimizers.adam"
-local ctc = require "lumat.nn.ctc"
-local losses = require "lumat.nn.losses"
+local ctc = require "lumat.nn.losses.ctc"
+local losses = require "lumat.nn.losses.elementwise"
 local members = require "lumat.nn.members"
 
 local nn = {
@@ -10,26 +10,26 @@ local nn = {
   parameter = members.parameter,
   buffer = members.buffer,
 
-  AvgPool2d = require "lumat.nn.layers.avg_pool2d",
+  AvgPool2d = require "lumat.nn.layers.convolution.avg_pool2d",
   BatchNorm = require "lumat.nn.layers.batch_norm",
-  BatchNorm2d = require "lumat.nn.layers.batch_norm2d",
-  Conv1d = require "lumat.nn.layers.conv1d",
-  Conv2d = require "lumat.nn.layers.conv2d",
+  BatchNorm2d = require "lumat.nn.layers.convolution.batch_norm2d",
+  Conv1d = require "lumat.nn.layers.convolution.conv1d",
+  Conv2d = require "lumat.nn.layers.convolution.conv2d",
   Dropout = require "lumat.nn.layers.dropout",
   Embedding = require "lumat.nn.layers.embedding",
-  Flatten = require "lumat.nn.layers.flatten",
+  Flatten = require "lumat.nn.layers.convolution.flatten",
   GELU = require "lumat.nn.layers.gelu",
-  GRU = require "lumat.nn.layers.gru",
-  GRUCell = require "lumat.nn.layers.gru_cell",
-  GlobalAvgPool = require "lumat.nn.layers.global_avg_pool",
+  GRU = require "lumat.nn.layers.sequence.gru",
+  GRUCell = require "lumat.nn.layers.sequence.gru_cell",
+  GlobalAvgPool = require "lumat.nn.layers.convolution.global_avg_pool",
   KVCache = require("lumat.nn.kv_cache").new,
-  LSTM = require "lumat.nn.layers.lstm",
-  LSTMCell = require "lumat.nn.layers.lstm_cell",
+  LSTM = require "lumat.nn.layers.sequence.lstm",
+  LSTMCell = require "lumat.nn.layers.sequence.lstm_cell",
   LayerNorm = require "lumat.nn.layers.layer_norm",
   Linear = require "lumat.nn.layers.linear",
   LogSoftmax = require "lumat.nn.layers.log_softmax",
-  MaxPool2d = require "lumat.nn.layers.max_pool2d",
-  MultiheadAttention = require "lumat.nn.layers.multihead_attention",
+  MaxPool2d = require "lumat.nn.layers.convolution.max_pool2d",
+  MultiheadAttention = require "lumat.nn.layers.attention.multihead_attention",
   Normalize = require "lumat.nn.layers.normalize",
   RMSNorm = require "lumat.nn.layers.rms_norm",
   ReLU = require "lumat.nn.layers.relu",
@@ -38,10 +38,10 @@ local nn = {
   Sigmoid = require "lumat.nn.layers.sigmoid",
   Softmax = require "lumat.nn.layers.softmax",
   Tanh = require "lumat.nn.layers.tanh",
-  TransformerEncoderLayer = require "lumat.nn.layers.transformer_encoder_layer",
+  TransformerEncoderLayer = require "lumat.nn.layers.attention.transformer_encoder_layer",
 
   bce_with_logits = losses.bce_with_logits,
-  cross_entropy = require "lumat.nn.cross_entropy",
+  cross_entropy = require "lumat.nn.losses.cross_entropy",
   ctc_decode = ctc.decode,
   ctc_loss = ctc.loss,
   mse = losses.mse,
@@ -51,11 +51,11 @@ local nn = {
   AdamW = adam.AdamW,
   schedule = require "lumat.nn.optimizers.schedule",
 
-  accumulate_grads = require "lumat.nn.accumulate_grads",
-  accuracy = require "lumat.nn.accuracy",
-  batches = require "lumat.nn.batches",
-  clip_grad_norm = require "lumat.nn.clip_grad_norm",
-  gradcheck = require "lumat.nn.gradcheck",
+  accumulate_grads = require "lumat.nn.training.accumulate_grads",
+  accuracy = require "lumat.nn.training.accuracy",
+  batches = require "lumat.nn.training.batches",
+  clip_grad_norm = require "lumat.nn.training.clip_grad_norm",
+  gradcheck = require "lumat.nn.training.gradcheck",
 }
 
 return nn --[[@as nn]]

@@ -1,6 +1,6 @@
 --- Puts each image in PyTorch's order, channel after channel, so that its Linear weights fit.
 local Layer = require "lumat.nn.layer"
-local windows = require "lumat.nn.windows"
+local windows = require "lumat.nn.layers.convolution.windows"
 
 local Flatten = Layer.class("Flatten")
 Flatten.takes_geometry = true

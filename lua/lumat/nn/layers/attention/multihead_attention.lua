@@ -2,7 +2,7 @@
 local KVCache = require "lumat.nn.kv_cache"
 local Layer = require "lumat.nn.layer"
 local Linear = require "lumat.nn.layers.linear"
-local attention_options = require "lumat.nn.attention_options"
+local attention_options = require "lumat.nn.layers.attention.call_options"
 local check = require "lumat.check"
 local lumat = require "lumat"
 local members = require "lumat.nn.members"

@@ -1,7 +1,7 @@
 --- The largest value in each window of an image, channel by channel.
 local Layer = require "lumat.nn.layer"
 local check = require "lumat.check"
-local windows = require "lumat.nn.windows"
+local windows = require "lumat.nn.layers.convolution.windows"
 
 local MaxPool2d = Layer.class("MaxPool2d")
 MaxPool2d.takes_geometry = true

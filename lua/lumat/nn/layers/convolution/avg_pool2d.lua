@@ -1,7 +1,7 @@
 --- The mean of each window of an image, channel by channel.
 local Layer = require "lumat.nn.layer"
 local check = require "lumat.check"
-local windows = require "lumat.nn.windows"
+local windows = require "lumat.nn.layers.convolution.windows"
 
 local AvgPool2d = Layer.class("AvgPool2d")
 AvgPool2d.takes_geometry = true

@@ -1,6 +1,6 @@
 --- The mean of each channel over a whole image, which leaves images of one pixel.
 local Layer = require "lumat.nn.layer"
-local windows = require "lumat.nn.windows"
+local windows = require "lumat.nn.layers.convolution.windows"
 
 local GlobalAvgPool = Layer.class("GlobalAvgPool")
 GlobalAvgPool.takes_geometry = true

@@ -2,7 +2,7 @@
 local Layer = require "lumat.nn.layer"
 local check = require "lumat.check"
 local weights = require "lumat.nn.weights"
-local windows = require "lumat.nn.windows"
+local windows = require "lumat.nn.layers.convolution.windows"
 
 local Convolution = Layer.class("Convolution")
 Convolution.takes_geometry = true

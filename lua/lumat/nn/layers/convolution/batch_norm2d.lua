@@ -1,7 +1,7 @@
 --- BatchNorm for images: it standardizes each channel, over all pixels of the batch.
 local BatchNorm = require "lumat.nn.layers.batch_norm"
 local Layer = require "lumat.nn.layer"
-local windows = require "lumat.nn.windows"
+local windows = require "lumat.nn.layers.convolution.windows"
 
 local BatchNorm2d = Layer.class("BatchNorm2d", BatchNorm)
 BatchNorm2d.takes_geometry = true

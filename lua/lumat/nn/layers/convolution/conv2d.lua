@@ -1,7 +1,7 @@
 --- Convolution of images, with a weight of out × (in / groups) × height × width.
-local Convolution = require "lumat.nn.layers.convolution"
+local Convolution = require "lumat.nn.layers.convolution.base"
 local Layer = require "lumat.nn.layer"
-local windows = require "lumat.nn.windows"
+local windows = require "lumat.nn.layers.convolution.windows"
 
 local Conv2d = Layer.class("Conv2d", Convolution)
 Conv2d.axes = 2

@@ -1,6 +1,6 @@
 --- nn.accuracy
 local check = require "lumat.check"
-local losses = require "lumat.nn.losses"
+local losses = require "lumat.nn.losses.elementwise"
 local lumat = require "lumat"
 local placement = require "lumat.placement"
 

@@ -1,6 +1,6 @@
 --- nn.cross_entropy, with PyTorch's formulas for ignored labels, class weights and label smoothing.
 local check = require "lumat.check"
-local losses = require "lumat.nn.losses"
+local losses = require "lumat.nn.losses.elementwise"
 local lumat = require "lumat"
 local placement = require "lumat.placement"
 

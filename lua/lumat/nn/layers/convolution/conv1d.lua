@@ -1,8 +1,8 @@
 --- Convolution along packed sequences, with a weight of out × (in / groups) × kernel.
-local Convolution = require "lumat.nn.layers.convolution"
+local Convolution = require "lumat.nn.layers.convolution.base"
 local Layer = require "lumat.nn.layer"
 local check = require "lumat.check"
-local windows = require "lumat.nn.windows"
+local windows = require "lumat.nn.layers.convolution.windows"
 
 local Conv1d = Layer.class("Conv1d", Convolution)
 Conv1d.axes = 1
