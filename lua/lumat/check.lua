@@ -6,6 +6,7 @@ local lumat = native.module
 local check = {}
 
 local REAL_DTYPES = { float = true, double = true }
+local LONGEST_QUOTE = 100
 local LIBRARY = debug.getinfo(1, "S").source:match("^(.*)check%.lua$")
 
 --- Raises the message at the innermost caller outside this library.
@@ -66,6 +67,17 @@ function check.layout(matrix)
   return ("%s %s on %s"):format(check.shape(matrix), matrix:dtype(), matrix:device())
 end
 
+--- A text as errors show it. It may be anybody's, so it is cut short and kept on one line.
+---@param text string
+---@return string
+local function quoted(text)
+  local escaped = ("%q"):format(text:sub(1, LONGEST_QUOTE)):gsub("\n", "n")
+  if #escaped < #'""' + LONGEST_QUOTE then
+    return escaped
+  end
+  return escaped:sub(1, LONGEST_QUOTE):gsub("[\xC0-\xFF][\x80-\xBF]*$", "") .. '..."'
+end
+
 --- The value as errors show it.
 ---@param value any
 ---@return string
@@ -76,7 +88,7 @@ function check.describe(value)
   elseif lumat.is_matrix(value) then
     return "a matrix that has been freed"
   elseif kind == "string" then
-    return ("%q"):format(value)
+    return quoted(value)
   end
   return (kind == "nil" or kind == "number" or kind == "boolean") and tostring(value)
     or "a " .. kind
@@ -110,16 +122,16 @@ local function lua_type(name, words)
   end)
 end
 
---- A list without holes or other keys, whose entries are all accepted.
+--- A list without holes or other keys, whose entries all pass the test if there is one.
 ---@param words string
----@param accepts fun(entry: any): boolean
+---@param accepts? fun(entry: any): boolean
 ---@return lumat.Kind
 function check.list(words, accepts)
   return check.kind(words, function(list)
     local count = 0
     for _ in pairs(type(list) == "table" and list or {}) do
       count = count + 1
-      if list[count] == nil or not accepts(list[count]) then
+      if list[count] == nil or accepts and not accepts(list[count]) then
         return false
       end
     end

@@ -5,33 +5,33 @@
 
 ---@param id integer
 ---@return string
-local function stand_in(id)
+local function placeholder(id)
   local digits = tostring(id):gsub(".", function(digit)
     return string.char(0xF5 + tonumber(digit))
   end)
   return "\xC0" .. digits .. "\xC1"
 end
-local STAND_IN_BYTE = "[\xC0\xC1\xF5-\xFE]"
+local PLACEHOLDER_BYTE = "[\xC0\xC1\xF5-\xFE]"
 
---- Each stop string as plain text, and again with stand-ins if it spells special tokens.
+--- Each stop string as plain text, and again with placeholders if it spells special tokens.
 ---@param tokenizer lumat.Tokenizer
 ---@param stops string[]
 ---@return string[] spellings
----@return table<integer, string> stand_ins by id
+---@return table<integer, string> placeholders by id
 local function spellings_of(tokenizer, stops)
-  local spellings, stand_ins = {}, {}
+  local spellings, placeholders = {}, {}
   for _, stop in pairs(stops) do
     local spelled = stop
     for _, id in ipairs(tokenizer:encode(stop, { special = true, marks = false })) do
       if tokenizer:is_special(id) then
-        stand_ins[id] = stand_in(id)
-        spelled = spelled:gsub(tokenizer:token(id):gsub("%p", "%%%0"), stand_ins[id])
+        placeholders[id] = placeholder(id)
+        spelled = spelled:gsub(tokenizer:token(id):gsub("%p", "%%%0"), placeholders[id])
       end
     end
     spellings[#spellings + 1] = stop
     spellings[#spellings + 1] = spelled ~= stop and spelled or nil
   end
-  return spellings, stand_ins
+  return spellings, placeholders
 end
 
 --- Where the first stop string starts, or else where the end of the text may be the start of one.
@@ -58,15 +58,15 @@ end
 ---@param stops string[]
 ---@return fun(id?: integer, is_last?: boolean): string, boolean
 return function(tokenizer, stops)
-  local spellings, stand_ins = spellings_of(tokenizer, stops)
+  local spellings, placeholders = spellings_of(tokenizer, stops)
   local decode, held = tokenizer:stream(), ""
   return function(id, is_last)
     -- A model may have more rows of logits than its tokenizer has tokens.
     local piece = is_last and decode() or id <= tokenizer:size() and decode(id) or ""
-    local text = held .. piece .. (stand_ins[id] or "")
+    local text = held .. piece .. (placeholders[id] or "")
     local position, is_stopped = find_stop(text, spellings)
     position = is_last and not is_stopped and #text + 1 or position
     held = text:sub(position)
-    return (text:sub(1, position - 1):gsub(STAND_IN_BYTE, "")), is_stopped
+    return (text:sub(1, position - 1):gsub(PLACEHOLDER_BYTE, "")), is_stopped
   end
 end

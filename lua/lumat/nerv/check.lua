@@ -1,4 +1,5 @@
 --- Argument checks in nerv's terms, and errors that name the nerv call.
+local describe = require("lumat.check").describe
 local lumat = require "lumat"
 local object = require "lumat.nerv.object"
 
@@ -90,10 +91,8 @@ function check.describe(value)
     return ("a %dx%d %s"):format(value:nrow(), value:ncol(), value.__typename)
   elseif lumat.is_matrix(value) then
     return "a lumat matrix"
-  elseif type(value) == "string" then
-    return ("%q"):format(value)
   end
-  return type(value) == "table" and "a table" or tostring(value)
+  return describe(value)
 end
 
 ---@param value any

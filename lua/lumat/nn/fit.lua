@@ -4,23 +4,13 @@ local shapes = require "lumat.nn.shapes"
 
 local fit = {}
 
-local MOST_SHOWN, LONGEST_NAME = 3, 100
+local MOST_SHOWN = 3
 
 --- Each list is sorted.
 ---@class nn.Misfits
 ---@field missing string[]
 ---@field surplus any[]
 ---@field misshapen string[] sentences
-
---- A file's names are anybody's text, so errors show them short and on one line.
----@param name any
----@return string
-local function quoted(name)
-  if type(name) == "string" then
-    name = name:sub(1, LONGEST_NAME):gsub("%c", "?") .. (#name > LONGEST_NAME and "..." or "")
-  end
-  return check.describe(name)
-end
 
 ---@param source lumat.File|nn.TableSource
 ---@param wanted table<string, integer[]> the shape for each name
@@ -43,7 +33,7 @@ function fit.compare(source, wanted)
     elseif type(found) ~= "table" or not shapes.agree(found, shape) then
       local what = type(found) == "table" and shapes.describe(found) or found
       local sentence = "%s is %s, but must be %s"
-      misshapen[#misshapen + 1] = sentence:format(quoted(name), what, shapes.text(shape))
+      misshapen[#misshapen + 1] = sentence:format(check.describe(name), what, shapes.text(shape))
     end
   end
   table.sort(missing)
@@ -61,7 +51,7 @@ function fit.require(call, origin, misfits, advice)
   for _, kind in ipairs { "missing", "surplus", "misshapen" } do
     local all, shown = misfits[kind], {}
     for k = 1, math.min(#all, MOST_SHOWN) do
-      shown[k] = kind == "misshapen" and all[k] or ("%s is %s"):format(quoted(all[k]), kind)
+      shown[k] = kind == "misshapen" and all[k] or ("%s is %s"):format(check.describe(all[k]), kind)
     end
     shown[#shown + 1] = #all > #shown and ("and %d more"):format(#all - #shown) or nil
     lines[#lines + 1] = #all > 0 and table.concat(shown, "; ") or nil

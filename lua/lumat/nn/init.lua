@@ -1,5 +1,6 @@
 --- lumat.nn: layers, losses, optimizers and the helpers of a training loop.
 local Layer = require "lumat.nn.layer"
+local activations = require "lumat.nn.layers.activations"
 local adam = require "lumat.nn.optimizers.adam"
 local ctc = require "lumat.nn.losses.ctc"
 local losses = require "lumat.nn.losses.elementwise"
@@ -27,17 +28,17 @@ local nn = {
   LSTMCell = require "lumat.nn.layers.sequence.lstm_cell",
   LayerNorm = require "lumat.nn.layers.layer_norm",
   Linear = require "lumat.nn.layers.linear",
-  LogSoftmax = require "lumat.nn.layers.log_softmax",
+  LogSoftmax = activations.LogSoftmax,
   MaxPool2d = require "lumat.nn.layers.convolution.max_pool2d",
   MultiheadAttention = require "lumat.nn.layers.attention.multihead_attention",
   Normalize = require "lumat.nn.layers.normalize",
   RMSNorm = require "lumat.nn.layers.rms_norm",
-  ReLU = require "lumat.nn.layers.relu",
+  ReLU = activations.ReLU,
   Sequential = require "lumat.nn.layers.sequential",
-  SiLU = require "lumat.nn.layers.silu",
-  Sigmoid = require "lumat.nn.layers.sigmoid",
-  Softmax = require "lumat.nn.layers.softmax",
-  Tanh = require "lumat.nn.layers.tanh",
+  SiLU = activations.SiLU,
+  Sigmoid = activations.Sigmoid,
+  Softmax = activations.Softmax,
+  Tanh = activations.Tanh,
   TransformerEncoderLayer = require "lumat.nn.layers.attention.transformer_encoder_layer",
 
   bce_with_logits = losses.bce_with_logits,

@@ -1,20 +1,16 @@
 --- The base of every layer, and nn.class.
-local KVCache = require "lumat.nn.kv_cache"
+local call = require "lumat.nn.call"
 local check = require "lumat.check"
 local checkpoint = require "lumat.nn.checkpoint"
 local compact = require "lumat.nn.compact"
 local internal = require("lumat.native").internal
 local members = require "lumat.nn.members"
+local tree = require "lumat.nn.tree"
 
 ---@type table<string, any>
 local Layer = { training = true }
 
----@type table<table, boolean>
-local classes = setmetatable({}, { __mode = "k" })
-
-Layer.KIND = check.kind("a layer", function(value)
-  return type(value) == "table" and classes[getmetatable(value)] == true
-end)
+Layer.KIND = check.kind("a layer", tree.is_layer)
 
 function Layer:init(...)
   check.no_more(self.class_name, ...)
@@ -30,78 +26,6 @@ function Layer.settings_text()
   return ""
 end
 
----@param layer nn.Class
----@return string
-local function heading(layer)
-  return ("%s(%s)"):format(layer.class_name, layer:settings_text())
-end
-
---- The layers directly within this one.
----@param layer nn.Class
----@return { name: string, layer: nn.Class }[]
-local function children(layer)
-  local found = {}
-  members.walk(layer, function(name, value, _, key)
-    if Layer.KIND.accepts(value) then
-      found[#found + 1] = { name = name ~= "" and name or key, layer = value }
-      return true
-    end
-  end)
-  return found
-end
-
----@param layer nn.Class
----@param ancestors? table<nn.Class, boolean> a layer may refer to one that holds it
----@return string
-local function outline(layer, ancestors)
-  local lines, above = { heading(layer) }, setmetatable({ [layer] = true }, { __index = ancestors })
-  for _, child in ipairs(children(layer)) do
-    if not above[child.layer] then
-      lines[#lines + 1] = ("%s: %s"):format(child.name, outline(child.layer, above))
-    end
-  end
-  return (table.concat(lines, "\n"):gsub("\n", "\n  "))
-end
-
---- The layer that the latest error left, so that the next one out can say which child it was.
-local failed = setmetatable({}, { __mode = "v" })
-
---- Adds to an error a line on the layer that it passes through.
----@param layer nn.Class
----@param input any
----@param succeeded boolean
----@return any ...
-local function traced(layer, input, succeeded, ...)
-  local problem = ...
-  if succeeded and layer.takes_geometry and select("#", ...) == 2 and select(2, ...) == nil then
-    return (...) -- a trailing nil would be one argument too many in nn.mse(target, layer(x))
-  elseif succeeded or type(problem) ~= "string" then
-    return check.relay(succeeded, ...)
-  end
-  local place = ""
-  for _, child in ipairs(problem == failed.problem and children(layer) or {}) do
-    if child.layer == failed.layer and place == "" then
-      place = ("%q of "):format(child.name)
-    end
-  end
-  local line = ("\n  in %s%s, given %s"):format(place, heading(layer), check.describe(input))
-  failed.layer, failed.problem = layer, select(2, pcall(check.relay, false, problem .. line))
-  error(failed.problem, 0)
-end
-
---- Calls `forward`. A cache among the options is checked first, and put back after an error.
----@param layer nn.Class
----@return any ...
-local function run(layer, ...)
-  local opts = select(-1, nil, ...)
-  local cache = type(opts) == "table" and rawget(opts, "cache")
-  if KVCache.KIND.accepts(cache) then
-    cache:check_owner(layer.class_name, layer)
-    return traced(layer, (...), cache:protected_forward(layer, ...))
-  end
-  return traced(layer, (...), pcall(layer.forward, layer, ...))
-end
-
 ---@param class table
 ---@return nn.Class
 local function construct(class, ...)
@@ -111,7 +35,7 @@ local function construct(class, ...)
 end
 
 local CLASS = check.kind("a class from nn.class", function(value)
-  return value == nil or classes[value] == true
+  return value == nil or tree.classes[value] == true
 end)
 
 --- A new class of layers. Calling it runs its `init`, and calling a layer runs its `forward`.
@@ -122,8 +46,8 @@ function Layer.class(name, parent, ...)
   check.argument("nn.class", "the name", name, check.STRING)
   check.argument("nn.class", "the parent", parent, CLASS)
   check.no_more("nn.class", ...)
-  local class = { class_name = name, __call = run, __tostring = outline }
-  class.__index, classes[class] = class, true
+  local class = { class_name = name, __call = call, __tostring = tree.text }
+  class.__index, tree.classes[class] = class, true
   return setmetatable(class, { __index = parent or Layer, __call = construct })
 end
 

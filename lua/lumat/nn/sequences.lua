@@ -3,16 +3,7 @@ local check = require "lumat.check"
 
 local sequences = {}
 
-sequences.LIST = check.kind("a list without holes", function(value)
-  local count = 0
-  for _ in pairs(type(value) == "table" and value or {}) do
-    count = count + 1
-    if value[count] == nil then
-      return false
-    end
-  end
-  return type(value) == "table"
-end)
+sequences.LIST = check.list("a list without holes")
 
 --- The lengths of the sequences in `x`, where nil stands for one.
 ---@param call string

@@ -1,6 +1,5 @@
 --- The family for each `model_type` of config.json: lumat's own, and those that a script registers.
 local check = require "lumat.check"
-local settings = require "lumat.models.loading.settings"
 
 local families = {}
 
@@ -14,16 +13,14 @@ local families = {}
 ---@field config_of? fun(model: nn.Class): table the keys that save_pretrained brings up to date
 ---@field context_key? string under which config.json can hold a changed context
 
-local NAMES = check.kind("a list of names", function(names)
-  return type(names) == "table" and #names > 0 and settings.one_or_more(check.STRING).accepts(names)
-end)
+local STRINGS = check.list("a list of strings", check.STRING.accepts)
 local FIELDS = {
   name = { check.STRING, required = true },
-  architectures = { NAMES, required = true },
+  architectures = { STRINGS, required = true },
   config = { check.TABLE, required = true },
   build = { check.FUNCTION, required = true },
   prefix = { check.STRING },
-  unused = { check.TABLE },
+  unused = { STRINGS },
   config_of = { check.FUNCTION },
   context_key = { check.STRING },
 }
@@ -38,6 +35,9 @@ function families.register(model_type, family, ...)
   check.argument("models.register", "model_type", model_type, check.STRING)
   check.argument("models.register", "the family", family, check.TABLE)
   check.options("models.register", FIELDS, family, ...)
+  if not family.architectures[1] then
+    check.fail("models.register", "architectures is empty")
+  end
   known[model_type] = family
 end
 

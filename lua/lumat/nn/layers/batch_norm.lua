@@ -1,10 +1,10 @@
 --- Standardizes each column: by the batch in training, and otherwise by running averages.
 local Layer = require "lumat.nn.layer"
 local check = require "lumat.check"
+local check_input = require "lumat.nn.layers.check_input"
 local lumat = require "lumat"
 local members = require "lumat.nn.members"
 local placement = require "lumat.placement"
-local weights = require "lumat.nn.weights"
 
 local BatchNorm = Layer.class("BatchNorm")
 
@@ -64,7 +64,7 @@ end
 ---@param x lumat.Matrix
 ---@return lumat.Matrix
 function BatchNorm:forward(x)
-  weights.check_input(self, x, self.weight)
+  check_input(self, x, self.weight)
   return self:standardized(x)
 end
 

@@ -1,6 +1,7 @@
 --- Gives each row the mean 0 and the variance 1, then a trained gain and bias for each column.
 local Layer = require "lumat.nn.layer"
 local check = require "lumat.check"
+local check_input = require "lumat.nn.layers.check_input"
 local lumat = require "lumat"
 local placement = require "lumat.placement"
 local weights = require "lumat.nn.weights"
@@ -27,7 +28,7 @@ end
 ---@param x lumat.Matrix
 ---@return lumat.Matrix
 function LayerNorm:forward(x)
-  weights.check_input(self, x, self.weight)
+  check_input(self, x, self.weight)
   local bias = self.bias or lumat.zeros(1, self.size, placement(self.weight))
   return lumat.layer_norm(x, self.weight, bias, self.eps)
 end

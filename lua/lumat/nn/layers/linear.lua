@@ -1,6 +1,7 @@
 --- x·weightᵀ + bias, with a weight of out×in.
 local Layer = require "lumat.nn.layer"
 local check = require "lumat.check"
+local check_input = require "lumat.nn.layers.check_input"
 local lumat = require "lumat"
 local weights = require "lumat.nn.weights"
 
@@ -26,7 +27,7 @@ end
 ---@param x lumat.Matrix
 ---@return lumat.Matrix
 function Linear:forward(x)
-  weights.check_input(self, x, self.weight)
+  check_input(self, x, self.weight)
   return lumat.linear(x, self.weight, self.bias)
 end
 

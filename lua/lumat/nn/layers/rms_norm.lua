@@ -1,6 +1,7 @@
 --- Divides each row by its root mean square, then applies a trained gain for each column.
 local Layer = require "lumat.nn.layer"
 local check = require "lumat.check"
+local check_input = require "lumat.nn.layers.check_input"
 local lumat = require "lumat"
 local weights = require "lumat.nn.weights"
 
@@ -22,7 +23,7 @@ end
 ---@param x lumat.Matrix
 ---@return lumat.Matrix
 function RMSNorm:forward(x)
-  weights.check_input(self, x, self.weight)
+  check_input(self, x, self.weight)
   return lumat.rms_norm(x, self.weight, self.eps)
 end
 

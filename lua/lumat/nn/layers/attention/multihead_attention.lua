@@ -4,6 +4,7 @@ local Layer = require "lumat.nn.layer"
 local Linear = require "lumat.nn.layers.linear"
 local attention_options = require "lumat.nn.layers.attention.call_options"
 local check = require "lumat.check"
+local check_input = require "lumat.nn.layers.check_input"
 local lumat = require "lumat"
 local members = require "lumat.nn.members"
 local weights = require "lumat.nn.weights"
@@ -48,7 +49,7 @@ end
 ---@return lumat.Matrix q, lumat.Matrix k, lumat.Matrix v
 function MultiheadAttention:project(x, memory)
   local n, weight, bias = self.size, self.in_proj_weight, self.in_proj_bias
-  weights.check_input(self, x, weight)
+  check_input(self, x, weight)
   if not memory then
     local qkv = lumat.linear(x, weight, bias)
     return qkv:cols(1, n), qkv:cols(n + 1, 2 * n), qkv:cols(2 * n + 1, 3 * n)

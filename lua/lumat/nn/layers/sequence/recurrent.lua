@@ -3,6 +3,7 @@
 local Dropout = require "lumat.nn.layers.dropout"
 local Layer = require "lumat.nn.layer"
 local check = require "lumat.check"
+local check_input = require "lumat.nn.layers.check_input"
 local lumat = require "lumat"
 local sequences = require "lumat.nn.sequences"
 local weights = require "lumat.nn.weights"
@@ -136,7 +137,7 @@ end
 ---@return integer[]? lengths
 ---@return nn.RecurrentState state
 function Recurrent:forward(x, lengths, state, ...)
-  weights.check_input(self, x, self.weight_ih_l0)
+  check_input(self, x, self.weight_ih_l0)
   if type(lengths) == "table" and rawget(lengths, "h") then
     check.fail(self.class_name, "the state comes third, as in layer(x, nil, state)")
   end
