@@ -78,6 +78,7 @@ suite.on_cpu("lumat.set_decoded_limit", function()
     ["a.ark.gz"] = ARCHIVE,
     ["text.ark.gz"] = gzip("a [ " .. ("1 "):rep(COUNT) .. "]\n"),
     ["a.htk.gz"] = gzip(HTK_HEADER .. ZEROS:rep(4)),
+    ["a.nerv.gz"] = gzip(bytes.nerv_chunk('{id="a",type="t"}', COUNT .. " 1" .. (" 1"):rep(COUNT))),
     ["a.png"] = png(1, COUNT / 3, { ZEROS:sub(1, COUNT / 3) }),
   } do
     it("holds for the doubles of " .. name, function()

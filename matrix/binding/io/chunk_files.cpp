@@ -75,6 +75,7 @@ int read_chunk_matrix(Call& call) {
     const Index number = call.argument(2, "number").whole(1, std::ssize(reader.chunks()));
     const io::Chunk& chunk = reader.chunks()[number - 1];
     Index position = chunk.start + call.argument(3, "offset").size();
+    reader.forget_matrices();
     Matrix matrix = io::at_place(io::entry_place(chunk.id), [&] {
       return reader.read_matrix(chunk, position, call.argument(4, "dtype").dtype());
     });

@@ -187,6 +187,7 @@ Matrix ChunkReader::read_matrix(const Chunk& chunk, Index& position, DType dtype
     fail("it is too short for the ", shape, " matrix that it announces");
   }
   const Matrix parsed = with_parsed_type(dtype, [&]<class T>() {
+    file_.decoded().add(shape, kDTypeOf<T>);
     Matrix matrix(shape, {kDTypeOf<T>, &Device::cpu()});
     for (T& value : std::span(matrix.data<T>(), matrix.size())) value = numbers.next<T>();
     return matrix;

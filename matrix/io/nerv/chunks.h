@@ -27,6 +27,8 @@ class ChunkReader {
 
   // Reads the chunk's matrix at `position`, and moves that to what follows.
   Matrix read_matrix(const Chunk& chunk, Index& position, DType dtype);
+  // The matrices read so far no longer count towards the decoded size.
+  void forget_matrices() { file_.decoded().clear(); }
 
  private:
   Chunk read_chunk();
