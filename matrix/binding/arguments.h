@@ -78,7 +78,7 @@ class Options {
   Placement placement_or(Placement fallback) const;
 
  private:
-  static constexpr int kMaxKeys = 12;
+  static constexpr int kMaxKeys = 13;
 
   Argument table_;
   std::array<const char*, kMaxKeys> keys_{};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "matrix/io/gguf/header.h"
 #include "matrix/io/gzip.h"
 #include "matrix/io/image/image.h"
 #include "matrix/io/kaldi/object.h"
@@ -94,7 +95,7 @@ std::span<const FormatTraits> formats() {
   // Name, extensions, loads gzipped, options of load, options of save.
   static const FormatTraits kFormats[] = {
       {"npy", {".npy"}, true, {}, {}},
-      {"safetensors", {".safetensors"}, false, {}, {"names", "metadata", "shapes"}},
+      {"safetensors", {".safetensors"}, false, {"map"}, {"names", "metadata", "shapes"}},
       {"csv", {".csv"}, true, kCsvOptions, {"names"}},
       {"tsv", {".tsv"}, true, kCsvOptions, {"names"}},
       {"txt", {".txt", ".dat", ".data"}, true, kCsvOptions, {"names"}},
@@ -102,12 +103,13 @@ std::span<const FormatTraits> formats() {
       {"scp", {".scp"}, true, {}, {}},
       {"idx", {".idx"}, true, {}, {}},
       {"npz", {".npz"}, false, {}, {"names", "shapes", "compress"}},
-      {"sharded", {"index.json"}, false, {}, {}},
+      {"sharded", {"index.json"}, false, {"map"}, {}},
       {"png", {".png"}, false, {}, {}},
       {"jpeg", {".jpg", ".jpeg", ".jfif"}, false, {}, {}},
       {"kaldi", {".cmvn"}, true, {}, {"text", "vectors"}},
       {"htk", kHtkExtensions, true, {}, {"kind", "period"}},
       {"nerv", {".nerv"}, true, {}, {}},
+      {"gguf", {".gguf"}, false, {"map"}, {"names", "metadata", "types", "shapes"}},
   };
   return kFormats;
 }
@@ -132,6 +134,7 @@ std::optional<Format> format_by_content(const std::string& path) {
   start.resize(GzipStream(path).read_some(start.data(), std::ssize(start)));
   if (start.starts_with(kPngMark)) return Format::png;
   if (start.starts_with(kJpegMark)) return Format::jpeg;
+  if (start.starts_with(kGgufMark)) return Format::gguf;
   if (start.starts_with(kKaldiBinaryMark)) return Format::kaldi;
   if (start.starts_with(kByteOrderMark)) start.erase(0, kByteOrderMark.size());
   if (!trimmed(start).starts_with('[')) return std::nullopt;

@@ -21,7 +21,8 @@ enum class Format : std::uint8_t {
   jpeg,
   kaldi,
   htk,
-  nerv
+  nerv,
+  gguf
 };
 
 struct FormatTraits {

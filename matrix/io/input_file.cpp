@@ -7,6 +7,7 @@ namespace lumat::io {
 namespace {
 
 constexpr Index kPipeBytes = 1 << 16;
+constexpr std::string_view kShrunk = "the file shrank while being read";
 
 }  // namespace
 
@@ -64,7 +65,7 @@ void InputFile::forget_earlier() {
 Index InputFile::read_some(char* to, Index bytes) const {
   const Index count = pread(file_.number(), to, std::min(bytes, remaining()), position_);
   check_errno(count >= 0);
-  if (count == 0) fail("the file shrank while being read");
+  if (count == 0) fail(kShrunk);
   return count;
 }
 
@@ -79,6 +80,12 @@ std::string_view InputFile::buffered() {
 void InputFile::seek(Index position) {
   if (position > size_) fail("the offset ", position, " is beyond the file's ", size_, " bytes");
   position_ = position;
+}
+
+void InputFile::check_not_shrunk() const {
+  struct stat status {};
+  check_errno(fstat(file_.number(), &status) == 0);
+  if (status.st_size < size_) fail(kShrunk);
 }
 
 void InputFile::read(void* to, Index bytes, const char* part) {

@@ -44,11 +44,13 @@ class InputFile final : public ByteSource {
   // It reads ahead, so a process can open it only once.
   static InputFile standard_input();
 
+  const Descriptor& descriptor() const { return file_; }
   Index size() const { return size_; }
   Index position() const { return position_; }
   Index remaining() const override { return size_ - position_; }
   bool has(Index bytes) override { return bytes <= remaining() || receive(bytes); }
   void seek(Index position);
+  void check_not_shrunk() const;
   // Promises that no seek goes before the present position.
   void forget_earlier();
 

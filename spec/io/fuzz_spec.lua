@@ -7,6 +7,7 @@
 local Folder = require "spec.support.folder"
 local bytes = require "spec.support.bytes"
 local dice = require "spec.support.mistakes.dice"
+local gguf = require "spec.io.gguf.bytes"
 local lumat = require "lumat"
 local mutate = require "spec.support.mutator"
 local packing = require "spec.io.packing"
@@ -100,6 +101,25 @@ local PARSERS = {
     prepare = function(text)
       return with_mended_length(text, 9, "uint64_t", ".*}")
     end,
+  },
+  gguf = {
+    inputs = {
+      gguf.file({}, { gguf.tensor("a", { 3, 2 }, 0) }, FLOATS),
+      gguf.file({
+        gguf.pair("s", "string", { "a", "bc" }),
+        gguf.pair("n", "int64_t", { 1, -2 }),
+        gguf.pair("split.count", "uint16_t", 1),
+        gguf.pair("b", "bool", true),
+      }, {}),
+      gguf.file(
+        { gguf.pair("general.alignment", "uint32_t", 1), gguf.pair("lumat.width.q", "int8_t", 20) },
+        { gguf.tensor("q", { 32, 1 }, 2), gguf.tensor("h", {}, 30, 18), gguf.tensor("e", { 0 }, 8) },
+        FLOATS,
+        1
+      ),
+      gguf.file({}, { gguf.tensor("k", { 256, 1, 2 }, 12) }, FLOATS:rep(18)),
+    },
+    words = words "\1 \2 \3 \6 \7 \8 \9 \12 \13 \14 \20 \24 \28 \x20 \x80 \xFF",
   },
   sharded = {
     name = "in.index.json",
@@ -258,7 +278,8 @@ local function count_elements(loaded)
     local nrow, ncol = matrix:shape()
     count = count + nrow * ncol
     if nrow * ncol > 0 then
-      matrix:get(nrow, ncol)
+      local last = lumat.is_matrix(matrix) and matrix:row(nrow) or matrix:take_rows { nrow }
+      last:get(1, ncol)
     end
   end
   return count

@@ -7,6 +7,7 @@ import os
 import sys
 import zipfile
 
+import gguf
 import kaldiio
 import numpy as np
 import safetensors.numpy
@@ -18,7 +19,28 @@ def pattern(rows: int, cols: int, dtype: str) -> np.ndarray:
     return (3 * np.arange(rows)[:, None] - np.arange(cols)).astype(dtype)
 
 
+def write_gguf() -> None:
+    """Random blocks of every format, each with the values that the gguf package reads in it."""
+    random, writer = np.random.default_rng(1), gguf.GGUFWriter("all.gguf", "none")
+    writer.add_array("words", ["größe", ""])
+    writer.add_float32("rate", 0.25)
+    for name in "Q8_0 Q4_0 Q4_1 Q5_0 Q5_1 Q4_K Q5_K Q6_K IQ4_NL F16 BF16".split():
+        kind = gguf.GGMLQuantizationType[name]
+        values, size = gguf.GGML_QUANT_SIZES[kind]
+        blocks = random.integers(256, size=(2 * 7 * 512 // values, size), dtype="u1")
+        with np.errstate(all="ignore"):
+            finite = np.isfinite(gguf.dequantize(blocks, kind)).all(axis=1)
+        rows = blocks[finite][: len(blocks) // 2].reshape(7, -1)
+        writer.add_tensor(name, rows, raw_dtype=kind)
+        np.save(f"{name}.npy", gguf.dequantize(rows, kind))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
 def write() -> None:
+    write_gguf()
     column = pattern(4, 1, "i8")
     for code in TYPES:
         np.save(f"{code}.npy", column.astype(code))
@@ -56,7 +78,24 @@ def assert_same(actual: np.ndarray, expected: np.ndarray) -> None:
     np.testing.assert_array_equal(actual, expected, strict=True)
 
 
+def check_gguf() -> None:
+    reader = gguf.GGUFReader("all.gguf")
+    assert reader.fields["words"].contents() == ["größe", "b"]
+    assert reader.fields["rate"].types == [gguf.GGUFValueType.FLOAT32]
+    tensors = {tensor.name: tensor for tensor in reader.tensors}
+    for name, code in {"float": "f4", "double": "f8", "int": "i8"}.items():
+        assert_same(tensors[name].data, pattern(5, 3, code))
+    assert_same(tensors["bias"].data, pattern(1, 3, "f4")[0])
+    padded = np.pad(pattern(5, 40, "f4"), ((0, 0), (0, 24)))
+    for name, kind in {"q8": "Q8_0", "q4": "Q4_0"}.items():
+        assert tensors[name].tensor_type.name == kind
+        values = gguf.dequantize(tensors[name].data, tensors[name].tensor_type)
+        assert_same(values[:, :40], np.load(f"{name}.npy"))
+        np.testing.assert_allclose(values, padded, atol=0.2 if name == "q8" else 4, equal_nan=False)
+
+
 def check() -> None:
+    check_gguf()
     tensors = safetensors.numpy.load_file("all.safetensors")
     for name, code in {"float": "f4", "double": "f8", "int": "i8"}.items():
         assert_same(np.load(f"{name}.npy"), pattern(5, 3, code))

@@ -1,4 +1,4 @@
--- Exchanges files with NumPy, safetensors and kaldiio, in the Python that LUMAT_TEST_PYTHON names.
+-- Exchanges files with NumPy, safetensors, gguf and kaldiio, in LUMAT_TEST_PYTHON.
 local Folder = require "spec.support.folder"
 local lumat = require "lumat"
 local python = require "spec.support.python"
@@ -15,7 +15,7 @@ local function pattern(nrow, ncol)
   return rows
 end
 
-suite.on_cpu("NumPy, safetensors and kaldiio", function()
+suite.on_cpu("NumPy, safetensors, gguf and kaldiio", function()
   local folder = Folder.new()
 
   local function load(name)
@@ -40,6 +40,14 @@ suite.on_cpu("NumPy, safetensors and kaldiio", function()
       } do
         assert.same({ dtype, rows }, { matrix:dtype(), matrix:totable() })
       end
+    end
+    local weights, formats, keys = load("all.gguf")
+    assert.same({ 11, { "größe", "" }, 0.25 }, { #formats, keys.words, keys.rate })
+    local dtypes = { Q8_0 = "q8", Q4_0 = "q4", F16 = "half", BF16 = "bfloat16" }
+    local floats = lumat.load(folder:path("all.gguf"), { dtype = "float" })
+    for _, format in ipairs(formats) do
+      assert.equal(dtypes[format] or format:lower(), weights[format]:dtype())
+      assert.same(load(format .. ".npy"):totable(), floats[format]:totable())
     end
     for major = 1, 3 do
       suite.assert_matrix(pattern(4, 3), load("version" .. major .. ".npy"))
@@ -96,6 +104,12 @@ suite.on_cpu("NumPy, safetensors and kaldiio", function()
     save("binary.ark", entries, { scp = folder:path("binary.scp") })
     save("text.ark", { x = sevenths }, { text = true })
     save("vectors.ark", { x = all.bias }, { vectors = true })
+    for _, format in ipairs { "q8", "q4" } do
+      all[format] = lumat.quantize(lumat.matrix(pattern(5, 40)), format)
+      save(format .. ".npy", all[format]:dequantize())
+    end
+    local keys, types = { words = { "größe", "b" }, rate = 0.1 }, { rate = "float" }
+    save("all.gguf", all, { metadata = keys, types = types, shapes = { bias = { 3 } } })
     sevenths:colstats():save(folder:path("stats.safetensors"))
     python.run("spec/io/peers.py check", folder.root)
   end)

@@ -1,4 +1,5 @@
---- A layer's parameters and buffers as a file, laid out as PyTorch's state_dict.
+--- A layer's parameters and buffers as a file, laid out as PyTorch's state_dict. Quantized
+--- weights are floats in safetensors. GGUF holds them as the layer does, and so never transposed.
 local TableSource = require "lumat.nn.table_source"
 local check = require "lumat.check"
 local fit = require "lumat.nn.fit"
@@ -28,16 +29,25 @@ local function transposed(matrix)
   end)
 end
 
+---@param source lumat.File|nn.TableSource
+---@param name string
+---@return boolean
+function checkpoint.has_quantized(source, name)
+  return source:dtype(name):find("^i?q%d") ~= nil
+end
+
 --- A tensor of the source, turned as the layer holds it, on the CPU.
 ---@param source lumat.File|nn.TableSource
 ---@param name string
 ---@param role nn.Role
----@param dtype lumat.DType
----@return lumat.Matrix
-function checkpoint.read(source, name, role, dtype)
+---@param dtype? lumat.DType none for a quantized weight as it is
+---@param map? boolean
+---@return any weight
+function checkpoint.read(source, name, role, dtype, map)
   return lumat.scope(function()
-    local stored = source:read(name, { dtype = dtype, device = "cpu" })
-    return role.is_transposed and transposed(stored) or stored
+    local stored = source:read(name, { dtype = dtype, device = "cpu", map = map or false })
+    local is_turned = role.is_transposed and not checkpoint.has_quantized(source, name)
+    return is_turned and transposed(stored) or stored
   end)
 end
 
@@ -46,15 +56,20 @@ end
 ---@param path string
 function checkpoint.save(layer, path, ...)
   check.no_more(layer.class_name .. ":save", ...)
-  local matrices, shapes = {}, {}
+  local tensors, shapes = {}, {}
+  local format = tensor_file.names_gguf(path) and "gguf" or "safetensors"
   for _, entry in ipairs(members.entries(layer)) do
-    local matrix = members.as_matrix(entry.matrix)
-    matrices[entry.name] = entry.role.is_transposed and transposed(matrix) or matrix
-    shapes[entry.name] = entry.role.shape
+    if format == "gguf" and type(entry.matrix) == "table" then
+      tensors[entry.name] = entry.matrix
+    else
+      local matrix = members.as_matrix(entry.matrix)
+      tensors[entry.name] = entry.role.is_transposed and transposed(matrix) or matrix
+      shapes[entry.name] = entry.role.shape
+    end
   end
   local metadata = saved_stats.of(layer)
   metadata.format = layer.checkpoint_format
-  tensor_file.save(path, KIND, matrices, { shapes = shapes, metadata = metadata })
+  tensor_file.save(path, KIND, tensors, { format = format, shapes = shapes, metadata = metadata })
 end
 
 --- A matrix of the layer, with the one or more of its names that the source has.
@@ -88,28 +103,68 @@ end
 ---@param target nn.Target
 ---@param name string
 ---@return lumat.Matrix
-local function read(source, target, name)
+local function read_values(source, target, name)
   local dtype = type(target.matrix) == "table" and "float" or target.matrix:dtype()
   return checkpoint.read(source, name, target.role, dtype)
 end
 
---- Reads the target's values only to see that they can be read, and that tied names agree.
+--- What the target is to hold. A quantized weight is not rounded again, whatever its format.
+---@param call string
+---@param source lumat.File|nn.TableSource
+---@param target nn.Target
+---@return any weight
+local function read(call, source, target)
+  local name, format = target.names[1], target.matrix:dtype()
+  if type(target.matrix) ~= "table" then
+    return read_values(source, target, name)
+  elseif checkpoint.has_quantized(source, name) then
+    return checkpoint.read(source, name, target.role)
+  elseif format ~= "q8" and format ~= "q4" then
+    local problem = "%q is in %s, which lumat reads but does not make; "
+      .. 'load a .gguf checkpoint, or first call compact("q8")'
+    check.fail(call, problem, name, format)
+  end
+  return lumat.quantize(read_values(source, target, name), format --[[@as "q8"|"q4"]])
+end
+
+--- Checks that the target's values can be read, and that tied names agree.
 ---@param call string
 ---@param origin string
 ---@param source lumat.File|nn.TableSource
 ---@param target nn.Target
+---@return lumat.Weight? replacement if its format is to change
 local function verify(call, origin, source, target)
   local names = target.names
-  local first = read(source, target, names[1])
+  local first = names[2] and read_values(source, target, names[1])
   for k = 2, #names do
-    local other = read(source, target, names[k])
+    local other = read_values(source, target, names[k])
     if not ties.are_equal(first, other) then
       local format = "%s has different values for %q and %q, which are one tied matrix in the layer"
       check.fail(call, format, origin, names[1], names[k])
     end
     other:free()
   end
-  first:free()
+  local weight = read(call, source, target)
+  if weight:dtype() ~= target.matrix:dtype() then
+    return weight:to { device = target.matrix:device() }
+  end
+end
+
+---@param source lumat.File|nn.TableSource
+---@param entries nn.Entry[]
+---@return table<string, integer[]> shapes that the source must have, by name
+local function wanted_shapes(source, entries)
+  local wanted, is_present = {}, {}
+  for _, name in ipairs(source:names()) do
+    is_present[name] = true
+  end
+  for _, entry in ipairs(entries) do
+    local is_as_held = entry.role.is_transposed
+      and is_present[entry.name]
+      and checkpoint.has_quantized(source, entry.name)
+    wanted[entry.name] = is_as_held and { entry.matrix:shape() } or entry.role.shape
+  end
+  return wanted
 end
 
 --- Verifies every value before it changes the layer. Each is read twice, since keeping them all
@@ -117,40 +172,37 @@ end
 ---@param call string
 ---@param origin string
 ---@param source lumat.File|nn.TableSource
----@param entries nn.Entry[]
+---@param layer nn.Class
 ---@param is_strict boolean
 ---@return nn.Misfits
-local function load_entries(call, origin, source, entries, is_strict)
-  local wanted = {}
-  for _, entry in ipairs(entries) do
-    wanted[entry.name] = entry.role.shape
-  end
-  local misfits = fit.compare(source, wanted)
+local function load_entries(call, origin, source, layer, is_strict)
+  local entries = members.entries(layer)
+  local misfits = fit.compare(source, wanted_shapes(source, entries))
   local targets
   targets, misfits.missing = find_targets(entries, misfits.missing)
   local refused = is_strict and misfits
     or { missing = {}, surplus = {}, misshapen = misfits.misshapen }
   fit.require(call, origin, refused, #misfits.misshapen == 0 and LENIENT_ADVICE or nil)
 
+  local replacements = {}
   for _, target in ipairs(targets) do
-    verify(call, origin, source, target)
+    replacements[target.matrix] = lumat.scope(verify, call, origin, source, target)
   end
   for _, target in ipairs(targets) do
-    local value = read(source, target, target.names[1])
-    if type(target.matrix) == "table" then
-      local weight = lumat.quantize(value, target.matrix:dtype())
-      members.storage_of(target.matrix):copy(members.storage_of(weight))
-    else
-      target.matrix:copy(value)
-    end
-    value:free()
+    lumat.scope(function()
+      if not replacements[target.matrix] then
+        members.storage_of(target.matrix):copy(members.storage_of(read(call, source, target)))
+      end
+    end)
   end
+  members.replace(layer, replacements)
   return misfits
 end
 
---- Copies into the layer's own matrices, or fails and changes nothing.
+--- Copies into the layer's own matrices, or fails and changes nothing. Only a quantized weight that
+--- gets another format is replaced.
 ---@param layer nn.Class
----@param source string|table<string, lumat.Matrix>
+---@param source string|lumat.Tensors
 ---@param ... { strict: boolean? }? the options
 ---@return nn.Class layer
 ---@return string[]? missing with strict = false
@@ -159,16 +211,16 @@ function checkpoint.load(layer, source, ...)
   local call = layer.class_name .. ":load"
   check.argument(call, "the source", source, SOURCE)
   local is_strict = check.options(call, { strict = { check.BOOLEAN, true } }, ...).strict
-  local entries, misfits = members.entries(layer), nil
+  local misfits
   if type(source) == "string" then
     tensor_file.with_open(call, source, KIND, function(file)
       local replace_stats = saved_stats.prepare(call, source, file:metadata(), layer)
-      misfits = load_entries(call, source, file, entries, is_strict)
+      misfits = load_entries(call, source, file, layer, is_strict)
       replace_stats()
     end)
   else
-    local values = TableSource.new(source, entries)
-    misfits = check.relay(pcall(load_entries, call, "the table", values, entries, is_strict))
+    local values = TableSource.new(source, members.entries(layer))
+    misfits = check.relay(pcall(load_entries, call, "the table", values, layer, is_strict))
   end
   if is_strict then
     return layer

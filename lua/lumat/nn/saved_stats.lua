@@ -59,7 +59,8 @@ function saved_stats.prepare(call, path, metadata, layer)
     local text = check.STATS.accepts(stats) and metadata[PREFIX .. name]
     if text then
       local format = "%s does not have statistics of %d columns for %q"
-      local new = parsed(text, stats:ncol()) or check.fail(call, format, path, stats:ncol(), name)
+      local new = parsed(tostring(text), stats:ncol())
+        or check.fail(call, format, path, stats:ncol(), name)
       changes[#changes + 1] = { holder = holder, key = key, stats = new }
     end
   end)

@@ -6,14 +6,21 @@ local tensor_file = {}
 
 local VERSION = "1"
 
+---@param path any
+---@return boolean
+function tensor_file.names_gguf(path)
+  return type(path) == "string" and path:lower():find("%.gguf$") ~= nil
+end
+
 ---@param path string
 ---@param kind string
----@param matrices table<string, lumat.Matrix>
----@param extras { metadata: table<string, string>?, shapes: table<string, integer[]>? }
+---@param matrices lumat.Tensors
+---@param extras lumat.SaveOptions the format is safetensors unless these name another
 function tensor_file.save(path, kind, matrices, extras)
   local metadata = extras.metadata or {}
   metadata.lumat, metadata.version = kind, VERSION
-  local opts = { format = "safetensors", metadata = metadata, shapes = extras.shapes }
+  local opts =
+    { format = extras.format or "safetensors", metadata = metadata, shapes = extras.shapes }
   check.relay(pcall(lumat.save, path, matrices, opts))
 end
 
@@ -24,7 +31,8 @@ end
 ---@param metadata table<string, string>
 local function check_kind(call, path, kind, metadata)
   if metadata.lumat and metadata.lumat ~= kind then
-    check.fail(call, "%s is a file of the kind %q, not %q", path, metadata.lumat, kind)
+    local found = check.describe(metadata.lumat)
+    check.fail(call, "%s is a file of the kind %s, not %q", path, found, kind)
   elseif metadata.lumat and metadata.version ~= VERSION then
     local version = check.describe(metadata.version)
     check.fail(call, "%s has the version %s, and this lumat reads only %s", path, version, VERSION)

@@ -2,16 +2,21 @@
 -- luacheck: no max comment line length
 --- Loading and saving.
 
----@alias lumat.Format "npy"|"safetensors"|"csv"|"tsv"|"txt"|"ark"|"scp"|"idx"|"npz"|"sharded"|"png"|"jpeg"|"kaldi"|"htk"|"nerv"
+---@alias lumat.Format "npy"|"safetensors"|"csv"|"tsv"|"txt"|"ark"|"scp"|"idx"|"npz"|"sharded"|"png"|"jpeg"|"kaldi"|"htk"|"nerv"|"gguf"
 ---@alias lumat.Entries table<string, lumat.Matrix>
+---@alias lumat.Tensors table<string, lumat.Weight> GGUF also holds quantized weights
+---@alias lumat.GgufType "uint8"|"int8"|"uint16"|"int16"|"uint32"|"int32"|"uint64"|"int64"|"float"|"double"|"bool"|"string"
 ---@alias lumat.EntryIterator fun(): string?, lumat.Matrix?
 ---@alias lumat.SavedStats lumat.Stats|table<string, lumat.Stats>
----@alias lumat.Savable lumat.Matrix|lumat.Entries|lumat.EntryIterator
+---@alias lumat.Savable lumat.Matrix|lumat.Tensors|lumat.EntryIterator
 
 ---@class lumat.EachOptions: lumat.Placement
 ---@field format? lumat.Format
 
----@class lumat.LoadOptions: lumat.EachOptions
+---@class lumat.ReadOptions: lumat.Placement
+---@field map? boolean
+
+---@class lumat.LoadOptions: lumat.EachOptions, lumat.ReadOptions
 ---@field columns? (string|integer)[]
 ---@field header? boolean
 ---@field delimiter? string
@@ -25,7 +30,8 @@
 ---@class lumat.SaveOptions
 ---@field format? lumat.Format
 ---@field names? string[]
----@field metadata? table<string, string>
+---@field metadata? table<string, any> strings, except in GGUF
+---@field types? table<string, lumat.GgufType>
 ---@field shapes? table<string, integer[]>
 ---@field text? boolean
 ---@field vectors? boolean
@@ -39,8 +45,8 @@
 ---@field names fun(self: lumat.File): string[]
 ---@field shape fun(self: lumat.File, name: string): integer[]
 ---@field dtype fun(self: lumat.File, name: string): string
----@field read fun(self: lumat.File, name: string, opts?: lumat.Placement): lumat.Matrix
----@field metadata fun(self: lumat.File): table<string, string>
+---@field read fun(self: lumat.File, name: string, opts?: lumat.Placement|lumat.ReadOptions): any a matrix, or from GGUF also a quantized weight
+---@field metadata fun(self: lumat.File): table<string, any>
 ---@field close fun(self: lumat.File)
 
 ---@class lumat.Stats

@@ -81,6 +81,31 @@ auto read_list(const Call& call, const Argument& list, std::string_view name, Re
   return values;
 }
 
+// Calls visit(key) for each key of a Lua table, which must be a string, with its value on top of
+// the stack.
+template <class Visit>
+void for_each_named(const Call& call, const Argument& table, std::string_view name, Visit visit) {
+  if (table.type() != LUA_TTABLE) table.reject("a table whose keys are names");
+  lua_State* lua = call.lua();
+  const std::string key_name = join("each key of ", name);
+  for (lua_pushnil(lua); lua_next(lua, table.position()) != 0;) {
+    const int key = lua_gettop(lua) - 1;
+    visit(std::string(Argument(lua, call.session(), key, key_name.c_str()).text()));
+    lua_settop(lua, key);
+  }
+}
+
+// The map from each of those keys to read(value).
+template <class Read>
+auto read_map(const Call& call, const Argument& table, std::string_view name, Read read) {
+  std::map<std::string, decltype(read(table))> values;
+  for_each_named(call, table, name, [&](const std::string& key) {
+    const std::string entry = join("entry ", io::excerpt(key), " of ", name);
+    values.emplace(key, read(call.top(entry.c_str())));
+  });
+  return values;
+}
+
 template <class Value>
 void push_list(const Call& call, const std::vector<Value>& values) {
   lua_createtable(call.lua(), static_cast<int>(values.size()), 0);
@@ -112,6 +137,8 @@ inline int push_entries(const Call& call, const std::vector<io::NamedMatrix>& en
 }
 
 int load_chunks(const Call& call, const std::string& path, const Destination& destination);
+int load_tensors(const Call& call, const std::string& path, io::Format format,
+                 const Options& options);
 
 void enter_chunk_files(lua_State* lua);
 void enter_folders(lua_State* lua);

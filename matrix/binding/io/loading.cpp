@@ -9,7 +9,6 @@
 #include "matrix/io/kaldi/archive.h"
 #include "matrix/io/numpy/npy.h"
 #include "matrix/io/stats/stats_file.h"
-#include "matrix/io/tensor_file.h"
 
 namespace lumat::binding {
 namespace {
@@ -23,13 +22,6 @@ struct Request : Destination, io::Specifier {
 
   io::KaldiReader open_archive() const { return {*this, dtype, device}; }
 };
-
-int load_tensors(const Call& call, const Request& request) {
-  io::Tensors tensors = io::open_tensor_file(request.path, request.format)->read_all(request.dtype);
-  for (io::NamedMatrix& entry : tensors.entries) entry.matrix = request.placed(entry.matrix);
-  push_entries(call, tensors.entries);
-  return 2 + push_table(call, tensors.metadata);
-}
 
 int load_archive(const Call& call, const Request& request) {
   io::KaldiReader reader = request.open_archive();
@@ -64,7 +56,7 @@ int load(Call& call) {
   const std::string path = path_of(call.argument(1, "path"));
   const Options options(call.argument(2, "opts"),
                         {"dtype", "device", "format", "columns", "header", "delimiter", "decimal",
-                         "skip", "max_rows", "keep_empty_rows", "missing", "categories"});
+                         "skip", "max_rows", "keep_empty_rows", "missing", "categories", "map"});
   const Request request(path, options);
   check_options_apply(options, request.format, &io::FormatTraits::load_options);
   const io::CsvOptions csv = csv_options(call, options);
@@ -74,7 +66,8 @@ int load(Call& call) {
       case Format::idx: return call.push(request.placed(io::load_idx(request.path, request.dtype)));
       case Format::safetensors:
       case Format::sharded:
-      case Format::npz: return load_tensors(call, request);
+      case Format::gguf:
+      case Format::npz: return load_tensors(call, request.path, request.format, options);
       case Format::ark:
       case Format::scp: return load_archive(call, request);
       case Format::kaldi:

@@ -1,6 +1,9 @@
 // lumat.save, stats:save and lumat.save_stats.
 #include "matrix/binding/io/file_arguments.h"
+#include "matrix/binding/io/gguf_metadata.h"
+#include "matrix/binding/quantized/quantized.h"
 #include "matrix/io/csv/csv.h"
+#include "matrix/io/gguf/gguf.h"
 #include "matrix/io/htk/htk.h"
 #include "matrix/io/kaldi/archive.h"
 #include "matrix/io/numpy/npy.h"
@@ -15,43 +18,35 @@ using io::Format;
 
 std::string text_of(const Argument& argument) { return std::string(argument.text()); }
 
-// The map from each key of a Lua table, which must be a string, to read(value).
-template <class Read>
-auto read_map(const Call& call, const Argument& table, std::string_view name, Read read) {
-  if (table.type() != LUA_TTABLE) table.reject("a table whose keys are names");
-  lua_State* lua = call.lua();
-  const std::string key_name = join("each key of ", name);
-  std::map<std::string, decltype(read(table))> values;
-  for (lua_pushnil(lua); lua_next(lua, table.position()) != 0; lua_pop(lua, 1)) {
-    const std::string key = text_of({lua, call.session(), lua_gettop(lua) - 1, key_name.c_str()});
-    const std::string entry = join("entry ", io::excerpt(key), " of ", name);
-    values.emplace(key, read(call.top(entry.c_str())));
-  }
-  return values;
-}
-
 io::ColumnNames names_of(const Call& call, const Options& options) {
   if (!options["names"].given()) return std::nullopt;
   return read_list(call, options["names"], "names", text_of);
 }
 
-// In the order of opts.names, or else sorted by name.
-std::vector<io::NamedMatrix> entries_of(const Call& call, const Options& options) {
-  auto matrices = read_map(call, call.argument(2, "value"), "value",
-                           [](const Argument& entry) { return entry.matrix(); });
-  std::vector<io::NamedMatrix> entries;
+// The value's names, each with read(entry), in the order of opts.names or else sorted.
+template <class Entry, class Read>
+std::vector<Entry> entries_of(const Call& call, const Options& options, Read read) {
+  auto values = read_map(call, call.argument(2, "value"), "value", read);
+  std::vector<Entry> entries;
   const io::ColumnNames names = names_of(call, options);
   if (!names) {
-    for (const auto& [name, matrix] : matrices) entries.push_back({name, matrix});
+    for (const auto& [name, value] : values) entries.push_back({name, value});
     return entries;
   }
   for (const std::string& name : *names) {
-    const auto node = matrices.extract(name);
+    const auto node = values.extract(name);
     if (node.empty()) fail("names has ", io::excerpt(name), " twice, or value does not have it");
     entries.push_back({name, node.mapped()});
   }
-  if (!matrices.empty()) fail("names lacks ", io::excerpt(matrices.begin()->first));
+  if (!values.empty()) fail("names lacks ", io::excerpt(values.begin()->first));
   return entries;
+}
+
+std::vector<io::NamedMatrix> entries_of(const Call& call, const Options& options) {
+  return entries_of<io::NamedMatrix>(call, options, [](const Argument& entry) {
+    if (entry.type() == LUA_TTABLE) entry.reject("a matrix (only GGUF holds quantized weights)");
+    return entry.matrix();
+  });
 }
 
 io::Dimensions dimensions_of(const Call& call, const Options& options) {
@@ -69,6 +64,16 @@ void save_safetensors(const Call& call, const std::string& path, const Options& 
     tensors.metadata = read_map(call, options["metadata"], "metadata", text_of);
   }
   io::save_safetensors(path, tensors, dimensions_of(call, options));
+}
+
+void save_gguf(const Call& call, const std::string& path, const Options& options) {
+  const auto tensor_of = [&](const Argument& entry) -> io::Tensor {
+    if (entry.is_matrix()) return entry.matrix();
+    return read_quantized(call, entry);
+  };
+  const auto tensors = entries_of<io::NamedTensors::value_type>(call, options, tensor_of);
+  io::save_gguf(path, tensors, read_gguf_metadata(call, options["metadata"], options["types"]),
+                dimensions_of(call, options));
 }
 
 void save_npz(const Call& call, const std::string& path, const Options& options) {
@@ -124,8 +129,9 @@ void save_htk(const std::string& path, const Matrix& frames, const Options& opti
 int save(Call& call) {
   const std::string name = path_of(call.argument(1, "path"));
   const Argument value = call.argument(2, "value");
-  const Options options(call.argument(3, "opts"), {"format", "names", "metadata", "shapes", "text",
-                                                   "vectors", "scp", "compress", "kind", "period"});
+  const Options options(call.argument(3, "opts"),
+                        {"format", "names", "metadata", "shapes", "text", "vectors", "scp",
+                         "compress", "kind", "period", "types"});
   const io::Specifier file = io::parse_specifier(name, chosen_format(options), io::Access::save);
   const std::string& path = file.path;
   check_options_apply(options, file.format, &io::FormatTraits::save_options);
@@ -136,6 +142,7 @@ int save(Call& call) {
     switch (file.format) {
       case Format::npy: return io::save_npy(path, value.matrix());
       case Format::safetensors: return save_safetensors(call, path, options);
+      case Format::gguf: return save_gguf(call, path, options);
       case Format::npz: return save_npz(call, path, options);
       case Format::csv: return save_table(',');
       case Format::tsv: return save_table('\t');

@@ -1,10 +1,39 @@
-// lumat.open, and the methods of the file that it returns.
+// lumat.open, the methods of the file that it returns, and lumat.load for such files.
 #include "matrix/binding/io/file_arguments.h"
-#include "matrix/io/descriptor.h"
-#include "matrix/io/tensor_file.h"
+#include "matrix/binding/io/gguf_metadata.h"
+#include "matrix/io/gguf/gguf.h"
 
 namespace lumat::binding {
 namespace {
+
+// The options dtype, device and map.
+struct TensorReading : Destination {
+  explicit TensorReading(const Options& options) : Destination(options) {
+    if (options["map"].given()) map = options["map"].boolean();
+  }
+
+  int push_tensor(const Call& call, io::TensorFile& file, const std::string& name) const {
+    const io::Tensor tensor = file.read(name, {dtype, map});
+    const auto* weight = std::get_if<ops::QuantizedMatrix>(&tensor);
+    if (weight == nullptr) return call.push(placed(std::get<Matrix>(tensor)));
+    lua_State* lua = call.lua();
+    lua_getglobal(lua, "require");
+    call.push("lumat.quantized");
+    lua_call(lua, 1, 1);
+    lua_getfield(lua, -1, "from_words");
+    lua_remove(lua, -2);
+    lua_call(lua, call.push(placed(weight->words), weight->cols, traits(weight->format).name), 1);
+    return 1;
+  }
+
+  std::optional<bool> map;
+};
+
+int push_file_metadata(const Call& call, const io::TensorFile& file) {
+  const auto* gguf = dynamic_cast<const io::GgufFile*>(&file);
+  return gguf != nullptr ? push_gguf_metadata(call, gguf->typed_metadata())
+                         : push_table(call, file.metadata());
+}
 
 struct OpenFile {
   std::string path;
@@ -31,8 +60,8 @@ auto with_tensors(const Call& call, Action action) {
 
 std::string name_of(const Call& call) { return std::string(call.argument(2, "name").text()); }
 
-io::TensorType type_of(const Call& call) {
-  return with_tensors(call, [&](io::TensorFile& file) { return file.type(name_of(call)); });
+io::TensorInfo info_of(const Call& call) {
+  return with_tensors(call, [&](io::TensorFile& file) { return file.info(name_of(call)); });
 }
 
 int open(Call& call) {
@@ -42,8 +71,7 @@ int open(Call& call) {
   OpenFile file{path, io::at_place(path, [&] {
                   return io::open_tensor_file(path, chosen ? *chosen : io::format_to_open(path));
                 })};
-  std::size_t bytes = 512 * file.tensors->names().size() + 2 * io::kFileBufferBytes;
-  for (const auto& [key, value] : file.tensors->metadata()) bytes += key.size() + value.size();
+  const Index bytes = file.tensors->held_bytes();
   return push_owned(call.lua(), std::move(file), static_cast<int>(bytes >> 10));
 }
 
@@ -53,23 +81,20 @@ int names(Call& call) {
 }
 
 int metadata(Call& call) {
-  return with_tensors(call,
-                      [&](io::TensorFile& file) { return push_table(call, file.metadata()); });
+  return with_tensors(call, [&](io::TensorFile& file) { return push_file_metadata(call, file); });
 }
 
 int shape(Call& call) {
-  push_list(call, type_of(call).dimensions);
+  push_list(call, info_of(call).dimensions);
   return 1;
 }
 
-int dtype(Call& call) { return call.push(io::name_of(type_of(call).stored)); }
+int dtype(Call& call) { return call.push(info_of(call).type_name); }
 
 int read(Call& call) {
-  const Options options(call.argument(3, "opts"), {"dtype", "device"});
-  const Destination destination(options);
-  return call.push(with_tensors(call, [&](io::TensorFile& file) {
-    return destination.placed(file.read(name_of(call), destination.dtype));
-  }));
+  const TensorReading reading(Options(call.argument(3, "opts"), {"dtype", "device", "map"}));
+  return with_tensors(
+      call, [&](io::TensorFile& file) { return reading.push_tensor(call, file, name_of(call)); });
 }
 
 int close(Call& call) {
@@ -83,6 +108,21 @@ constexpr Function kFileMethods[] = {{"names", 1, names}, {"metadata", 1, metada
                                      {"read", 3, read},   {"close", 1, close}};
 
 }  // namespace
+
+int load_tensors(const Call& call, const std::string& path, io::Format format,
+                 const Options& options) {
+  const TensorReading reading(options);
+  const std::unique_ptr<io::TensorFile> file = io::open_tensor_file(path, format);
+  file->check_all_readable(reading.dtype);
+  lua_createtable(call.lua(), 0, static_cast<int>(file->names().size()));
+  for (const std::string& name : file->names()) {
+    call.push(name);
+    reading.push_tensor(call, *file, name);
+    lua_rawset(call.lua(), -3);
+  }
+  push_list(call, file->names());
+  return 2 + push_file_metadata(call, *file);
+}
 
 void enter_tensor_files(lua_State* lua) {
   enter_function(lua, Table::module, kOpen);

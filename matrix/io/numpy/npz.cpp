@@ -20,29 +20,32 @@ class NpzFile final : public TensorFile {
     }
   }
 
-  Tensors read_all(WantedDType wanted) override {
+  void check_all_readable(WantedDType wanted) override {
     std::vector<TensorType> types;
     try {
-      for (const std::string& name : names()) types.push_back(type(name));
+      for (std::size_t number = 0; number < members_.size(); ++number) {
+        types.push_back(at_place(entry_place(names()[number]), [&] { return type_at(number); }));
+      }
     } catch (const Error& error) {
-      fail(error.what(), "; lumat.open can read the other entries");
+      fail(error.what(), kReadOthersAdvice);
     }
     DecodedSize total(archive_.file_size());
     for (const auto& [stored, dimensions] : types) {
       total.add(flattened(dimensions), dtype_for(stored, wanted));
     }
-    return TensorFile::read_all(wanted);
   }
 
  private:
-  TensorType type_at(std::size_t number) override {
+  TensorType type_at(std::size_t number) {
     ZipStream stream(archive_, members_[number]);
     return read_npy_type(stream);
   }
 
-  Matrix read_at(std::size_t number, WantedDType wanted) override {
+  TensorInfo info_at(std::size_t number) override { return TensorInfo::of(type_at(number)); }
+
+  Tensor read_at(std::size_t number, const ReadOptions& options) override {
     ZipStream stream(archive_, members_[number]);
-    Matrix matrix = read_npy(stream, wanted);
+    Matrix matrix = read_npy(stream, options.dtype);
     stream.expect_end();
     return matrix;
   }

@@ -27,9 +27,7 @@ void check_extents(const std::vector<Entry>& entries, Index data_bytes) {
 }
 
 SafetensorsHeader read_header(InputFile& file) {
-  if (file.skip("version https")) {
-    fail("not a safetensors file, but Git LFS's pointer to one; fetch it with git lfs pull");
-  }
+  refuse_lfs_pointer(file, Format::safetensors);
   const auto length = file.read_value<std::uint64_t>("header");
   if (length > kLongestHeader) {
     fail("not a safetensors file, which starts with its header's length");
@@ -49,12 +47,14 @@ class SafetensorsFile final : public TensorFile {
   }
 
  private:
-  TensorType type_at(std::size_t number) override { return header_.entries[number].type; }
+  TensorInfo info_at(std::size_t number) override {
+    return TensorInfo::of(header_.entries[number].type);
+  }
 
-  Matrix read_at(std::size_t number, WantedDType wanted) override {
+  Tensor read_at(std::size_t number, const ReadOptions& options) override {
     const Entry& entry = header_.entries[number];
     file_.seek(data_start_ + entry.extent.begin);
-    return read_matrix(file_, flattened(entry.type.dimensions), entry.type.stored, wanted);
+    return read_or_map(file_, flattened(entry.type.dimensions), entry.type.stored, options);
   }
 
   InputFile file_;

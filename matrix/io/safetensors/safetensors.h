@@ -6,6 +6,11 @@
 
 namespace lumat::io {
 
+struct Tensors {
+  std::vector<NamedMatrix> entries;
+  Metadata metadata;
+};
+
 bool starts_as_safetensors(const std::string& path);
 std::unique_ptr<TensorFile> open_safetensors(const std::string& path);
 std::unique_ptr<TensorFile> open_shards(const std::string& index_path);

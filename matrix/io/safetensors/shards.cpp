@@ -31,7 +31,7 @@ class ShardedFile final : public TensorFile {
     for (std::size_t number = 0; number < index_.size(); ++number) {
       add_name(index_[number].name);
       open_shard(folder, index_[number].shard);
-      ShardedFile::type_at(number);  // fails if the shard lacks the tensor
+      ShardedFile::info_at(number);  // fails if the shard lacks the tensor
     }
   }
 
@@ -43,16 +43,16 @@ class ShardedFile final : public TensorFile {
     add_metadata(shards_[shard]->metadata());
   }
 
-  TensorType type_at(std::size_t number) override {
+  TensorInfo info_at(std::size_t number) override {
     const ShardIndexEntry& entry = index_[number];
     return at_place(shard_place(entry.shard),
-                    [&] { return shards_[entry.shard]->type(entry.name); });
+                    [&] { return shards_[entry.shard]->info(entry.name); });
   }
 
-  Matrix read_at(std::size_t number, WantedDType wanted) override {
+  Tensor read_at(std::size_t number, const ReadOptions& options) override {
     const ShardIndexEntry& entry = index_[number];
     return at_place(shard_place(entry.shard),
-                    [&] { return shards_[entry.shard]->read(entry.name, wanted); });
+                    [&] { return shards_[entry.shard]->read(entry.name, options); });
   }
 
   std::vector<ShardIndexEntry> index_;

@@ -63,23 +63,26 @@ void add_stats(Tensors& tensors, Dimensions& dimensions, const std::string& pref
 }
 
 SavedStats load_own_stats(const std::string& path) {
-  Tensors tensors = open_safetensors(path)->read_all(std::nullopt);
-  if (tensors.metadata["format"] != kFormat) fail("not a file of lumat's statistics");
-  if (tensors.metadata["version"] != kVersion) {
-    fail("the statistics are of version ", excerpt(tensors.metadata["version"]),
+  const std::unique_ptr<TensorFile> file = open_safetensors(path);
+  Metadata metadata = file->metadata();
+  if (metadata["format"] != kFormat) fail("not a file of lumat's statistics");
+  if (metadata["version"] != kVersion) {
+    fail("the statistics are of version ", excerpt(metadata["version"]),
          ", but this lumat reads version ", kVersion);
   }
   Entries entries;
-  for (const auto& [name, matrix] : tensors.entries) entries.emplace(name, matrix);
+  for (const std::string& name : file->names()) {
+    entries.emplace(name, std::get<Matrix>(file->read(name, {})));
+  }
 
   SavedStats saved = StatsByName();
   if (entries.contains(std::string(kCountName))) {
     saved = take_stats(entries, "");
   } else {
     const std::string suffix = join(".", kCountName);
-    for (const NamedMatrix& entry : tensors.entries) {
-      if (!entry.name.ends_with(suffix)) continue;
-      const std::string name = entry.name.substr(0, entry.name.size() - suffix.size());
+    for (const std::string& entry : file->names()) {
+      if (!entry.ends_with(suffix)) continue;
+      const std::string name = entry.substr(0, entry.size() - suffix.size());
       std::get<StatsByName>(saved).emplace(name, take_stats(entries, name + "."));
     }
   }
