@@ -1,7 +1,8 @@
---- lumat's side of bench/attention/attention.py, which describes the requests that it answers.
+--- lumat's side of attention.py, which describes the requests that it answers.
 local lumat = require "lumat"
-local seconds = require "bench.harness.clock"
+local sample = require "bench.harness.sample"
 local serve = require "bench.harness.serve"
+local timing = require "bench.harness.timing"
 
 local inputs, opts = {}, {}
 
@@ -71,25 +72,11 @@ function requests.forms()
 end
 
 function requests.sample(words)
-  local flat, values = lumat.concat_rows(passes[words[1]]()), {}
-  flat = flat:reshape(1, flat:nrow() * flat:ncol())
-  for k = 3, #words do
-    values[k - 2] = flat:get(1, tonumber(words[k]) + 1)
-  end
-  return values
+  return sample(lumat.concat_rows(passes[words[1]]()), { unpack(words, 3) })
 end
 
 function requests.time(words)
-  local pass, count = passes[words[1]], tonumber(words[3])
-  local function run()
-    pass()
-  end
-  lumat.scope(run)
-  local start = seconds()
-  for _ = 1, count do
-    lumat.scope(run)
-  end
-  return { (seconds() - start) / count }
+  return { timing.per_call(words[3], passes[words[1]]) }
 end
 
 lumat.set_default { device = arg[1] }

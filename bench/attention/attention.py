@@ -1,27 +1,21 @@
 """Times lumat.attention beside PyTorch's scaled_dot_product_attention, after checking both.
 
-Each library runs in a process of its own, and answers as in core.py. A PASS is "forward", or
-"both" for that and the gradients.
+The requests are those of harness/race.py, where the operation is "forward", or "both" for that and
+the gradients, and a form is a layout. These two have words of their own:
 
     load PATH SEQUENCES HEADS KV_HEADS CAUSAL   takes q, k, v and grad from an .npz file
-    forms PASS                                  the names of the layouts
-    sample PASS FORM POSITION...                those elements of the results, one after another
-    time PASS FORM COUNT                        the seconds per call, after one call to warm up
     memory TOKENS HEADS SIZE                    lumat's peak bytes beyond inputs and results
 """
 
-import argparse
-import sys
-import tempfile
-from contextlib import ExitStack
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from bench.core.core import BATCH_SECONDS, Contestant, Entry, duration, entries_for
-from bench.core.peers import Forms, Peer
-from bench.harness.contestant import serve
+from bench.harness import table
+from bench.harness.contestants import Contestant, ask_with_file, lumat_and_pytorch, started
+from bench.harness.options import parser_for, positive
+from bench.harness.peer import Forms, Peer, pytorch_on, serve
+from bench.harness.race import best_peer, check_samples, entries_for, race
 
 
 class Case(NamedTuple):
@@ -89,7 +83,7 @@ def pytorch(device: str) -> Peer:
         add_form("contiguous", *(x.contiguous() for x in views))
         return forms
 
-    return Peer(torch.__version__, forms_for, torch.get_device_module(device).synchronize)
+    return pytorch_on(device, forms_for)
 
 
 def load(path: str, sequences: str, heads: str, kv_heads: str, causal: str) -> tuple:
@@ -102,36 +96,9 @@ def share_inputs(contestants: list[Contestant], case: Case) -> dict[str, np.ndar
     of_keys = (case.sequences * case.keys, case.kv_heads * case.size)
     shapes = {"q": of_queries, "k": of_keys, "v": of_keys, "grad": of_queries}
     arrays = {name: random.standard_normal(shape, "f4") for name, shape in shapes.items()}
-    with tempfile.NamedTemporaryFile(suffix=".npz") as file:
-        np.savez(file.name, **arrays)
-        for contestant in contestants:
-            contestant.ask(
-                "load", file.name, case.sequences, case.heads, case.kv_heads, case.causal
-            )
+    words = case.sequences, case.heads, case.kv_heads, case.causal
+    ask_with_file(contestants, "load", *words, **arrays)
     return arrays
-
-
-def check(entries: list[Entry], count: int) -> None:
-    """Compares the ends and 500 random elements of everyone's results with lumat's."""
-    positions = [0, count - 1, *np.random.default_rng(2).integers(count, size=500)]
-    ours, *theirs = (
-        np.array(entry.contestant.ask("sample", entry.operation, entry.form, *positions), float)
-        for entry in entries
-    )
-    for values in theirs:
-        error = np.linalg.norm(ours - values) / np.linalg.norm(values)
-        if not error <= 1e-5:
-            sys.exit(f"{entries[0].operation}: lumat and PyTorch differ by {error:.3g} of the norm")
-
-
-def race(entries: list[Entry], rounds: int) -> tuple[float, float]:
-    """lumat's median time, and that of PyTorch's better layout."""
-    runners = [(entry, entry.time(1)) for entry in entries]
-    for _ in range(rounds if runners[0][1] < 0.2 else min(rounds, 5)):
-        for entry, first in runners:
-            entry.times.append(entry.time(int(BATCH_SECONDS / first) + 1))
-        runners.reverse()
-    return entries[0].median(), min(entry.median() for entry in entries[1:])
 
 
 def compare(contestants: list[Contestant], name: str, rounds: int) -> None:
@@ -140,40 +107,34 @@ def compare(contestants: list[Contestant], name: str, rounds: int) -> None:
     arrays = share_inputs(contestants, case)
     for which in case.passes:
         entries = entries_for(contestants, which)
-        check(entries, sum(arrays[x].size for x in ("qkv" if which == "both" else "q")))
-        times.append(np.array(race(entries, rounds)))
+        count = sum(arrays[x].size for x in ("qkv" if which == "both" else "q"))
+        positions = [0, count - 1, *np.random.default_rng(2).integers(count, size=500)]
+        check_samples(entries, positions, 1e-5)
+        race(entries, rounds if entries[0].estimate < 0.2 else min(rounds, 5))
+        times.append(np.array([entries[0].median(), best_peer(entries).median()]))
     if len(times) == 2:
         times[1] -= times[0]
     shape = f"{case.sequences} × {case.queries} × {case.keys}"
     cells = [name, shape, f"{case.heads}/{case.kv_heads} × {case.size}"]
     for ours, theirs in times:
-        cells += [duration(ours), f"{theirs / ours:.2f}"]
-    print("|", " | ".join(cells + [""] * (7 - len(cells))), "|", flush=True)
+        cells += [table.duration(ours), f"{theirs / ours:.2f}"]
+    table.row(*cells, *[""] * (7 - len(cells)))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = parser_for(__doc__, has_device=True)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES), metavar="NAME")
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--memory", action="store_true", help="also measure 16,384 causal tokens")
-    parser.add_argument("--rounds", type=int, default=15, help="the turns of each")
-    parser.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--rounds", type=positive, default=15, help="the turns of each")
     args = parser.parse_args()
     if args.serve:
         return serve(pytorch(args.device), load)
-    with ExitStack() as stack:
-        contestants = [
-            Contestant("lumat", ["luajit", Path(__file__).with_suffix(".lua"), args.device]),
-            Contestant("PyTorch", [sys.executable, __file__, "--serve", "--device", args.device]),
-        ]
-        for contestant in contestants:
-            stack.callback(contestant.process.kill)
-        print(", ".join(f"{c.name} {c.version}" for c in contestants), end="\n\n")
+    with started(lumat_and_pytorch(args.device)) as contestants:
         if args.memory:
-            (extra,) = contestants[0].ask("memory", 16384, 4, 64)
-            print(f"Beyond inputs and results, 16,384 tokens take {float(extra) / 1e6:.1f} MB.\n")
-        print("| Case | Sequences × queries × keys | Heads | Forward | Speed-up ", end="")
-        print("| Backward | Speed-up |\n|---|---|---|--:|--:|--:|--:|")
+            (extra,) = contestants[0].numbers("memory", 16384, 4, 64)
+            print(f"Beyond inputs and results, 16,384 tokens take {extra / 1e6:.1f} MB.\n")
+        titles = ["Case", "Sequences × queries × keys", "Heads", "Forward", "Speed-up"]
+        table.heading(*titles, "Backward", "Speed-up", text_columns=range(3))
         for name in args.cases:
             compare(contestants, name, args.rounds)
 

@@ -1,10 +1,10 @@
---- lumat's side of bench/convolution/convolution.py, which describes the cases and the requests.
+--- lumat's side of convolution.py, which describes the cases and the requests.
 --- Arguments: the device, and the folder of ResNet-18.
 local ResNet = require "examples.resnet"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
-local seconds = require "bench.harness.clock"
 local serve = require "bench.harness.serve"
+local timing = require "bench.harness.timing"
 
 local SAME = { padding = 1 }
 
@@ -62,7 +62,7 @@ end
 
 local requests = {}
 
-function requests.check(words)
+function requests.load(words)
   local name, folder, height, width = unpack(words)
   local model = MODELS[name]()
   if next(model:parameters()) then
@@ -76,16 +76,12 @@ function requests.check(words)
   return {}
 end
 
+function requests.forms()
+  return { "own" }
+end
+
 function requests.time(words)
-  local count = tonumber(words[2])
-  lumat.scope(run)
-  local start = seconds()
-  for _ = 1, count do
-    lumat.scope(function()
-      run()
-    end)
-  end
-  return { (seconds() - start) / count }
+  return { timing.per_call(words[3], run) }
 end
 
 lumat.seed(0)

@@ -3,24 +3,23 @@
 "step" trains a small network on a batch, with Adam. "resnet" classifies one image. The other cases
 are one layer, with the gradients of its input and its parameters.
 
-Each library is a process. "check CASE FOLDER [HEIGHT WIDTH]" prepares a case on the inputs in that
-folder. lumat saves its weights and results there; PyTorch takes over the weights, and fails unless
-its results agree. "time LAYOUT COUNT" gives the seconds for one of so many runs.
+The requests are those of harness/race.py. "load CASE FOLDER [HEIGHT WIDTH]" prepares a case on the
+inputs in that folder. lumat saves its weights and results there; PyTorch takes over the weights,
+and fails unless its results agree.
 """
 
-import argparse
-import os
-import statistics
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from bench.harness import precision
-from bench.harness.process import Process
+from bench.harness import agreement, precision, table
+from bench.harness.contestants import Contestant, lumat_and_pytorch, started
+from bench.harness.options import parser_for, positive
+from bench.harness.peer import Forms, pytorch_on, serve
+from bench.harness.race import entries_for, race
 
 # The description, then the shapes of the input and the result, with the channels last.
 CASES = {
@@ -38,7 +37,9 @@ CASES = {
 }
 LAYOUTS = ["contiguous_format", "channels_last"]
 TOLERANCE = 1e-3  # of each result's norm, and for ResNet-18 of each logit
-SECONDS_PER_SAMPLE = 0.04
+BATCH_SECONDS = 0.04
+# Or malloc returns PyTorch's results to the system, and page faults double its times.
+KEEP_MEMORY = ["env", f"MALLOC_MMAP_THRESHOLD_={1 << 25}", f"MALLOC_TRIM_THRESHOLD_={1 << 32}"]
 
 
 def serve_pytorch(device: str) -> None:
@@ -46,7 +47,6 @@ def serve_pytorch(device: str) -> None:
     from safetensors.torch import load_file
 
     from bench.convolution.convolution_models import MODELS
-    from bench.harness import agreement
 
     def prepare(name: str, folder: Path, layout: str) -> Callable:
         _, x_shape, y_shape = CASES[name]
@@ -92,28 +92,15 @@ def serve_pytorch(device: str) -> None:
             sys.exit(f"a logit differs by more than {allowed}")
         return run
 
-    def seconds() -> float:
-        if device != "cpu":
-            torch.cuda.synchronize()
-        return time.perf_counter()
+    def forms_for(words: tuple[str, ...]) -> Forms:
+        name, folder, *_ = words
+        return {name: {layout: prepare(name, Path(folder), layout) for layout in LAYOUTS}}
 
     torch.backends.cudnn.allow_tf32 = False  # as in lumat
-    print(f"{torch.__version__} ({torch.get_num_threads()} threads)", flush=True)
-    for line in sys.stdin:
-        request, *words = line.rstrip("\n").split("\t")
-        if request == "check":
-            runs = {layout: prepare(words[0], Path(words[1]), layout) for layout in LAYOUTS}
-            print(flush=True)
-            continue
-        run, count = runs[words[0]], int(words[1])
-        run()
-        start = seconds()
-        for _ in range(count):
-            run()
-        print((seconds() - start) / count, flush=True)
+    serve(pytorch_on(device, forms_for), lambda *words: words)
 
 
-def check(name: str, processes: list[Process]) -> None:
+def load_and_check(contestants: list[Contestant], name: str) -> None:
     _, x_shape, y_shape = CASES[name]
     random = np.random.default_rng(0)
 
@@ -121,53 +108,30 @@ def check(name: str, processes: list[Process]) -> None:
         return random.standard_normal(shape, np.float32).reshape(shape[0], -1)
 
     labels = random.integers(10, size=x_shape[0]) + 1
-    size = map(str, x_shape[1:-1])
     with tempfile.TemporaryDirectory() as folder:
         np.savez(f"{folder}/inputs", x=rows(x_shape), grad=rows(y_shape or (1,)), labels=labels)
-        request = "\t".join(["check", name, folder, *size])
-        for process in processes:
-            process.ask(request)
-
-
-def compare(args: argparse.Namespace, ours: Process, theirs: Process) -> None:
-    print(f"{ours.greeting} and PyTorch {theirs.greeting}\n")
-    print("| Case | lumat | PyTorch | Channels last | Speed-up |\n|---|--:|--:|--:|--:|")
-    entrants = [(ours, "own"), *((theirs, layout) for layout in LAYOUTS)]
-    for name in args.cases:
-        check(name, [ours, theirs])
-        count = max(1, round(SECONDS_PER_SAMPLE / float(ours.ask("time\town\t1"))))
-        rounds = [
-            [float(process.ask(f"time\t{layout}\t{count}")) for process, layout in entrants]
-            for _ in range(args.rounds)
-        ]
-        medians = [statistics.median(samples) for samples in zip(*rounds, strict=True)]
-        cells = " | ".join(f"{1000 * median:.2f} ms" for median in medians)
-        print(f"| {CASES[name][0]} | {cells} | {min(medians[1:]) / medians[0]:.2f} |", flush=True)
+        for contestant in contestants:
+            contestant.ask("load", name, folder, *x_shape[1:-1])
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = parser_for(__doc__, has_device=True)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--model", default="resnet18.a1_in1k", help="from scripts/fetch-model")
-    parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N")
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=positive, default=9)
     precision.add_option(parser)
-    parser.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.serve:
         return serve_pytorch(args.device)
-    processes = [Process(["luajit", Path(__file__).with_suffix(".lua"), args.device, args.model])]
-    try:
-        # Or malloc returns PyTorch's results to the system, and page faults double its times.
-        os.environ |= {
-            "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
-            "MALLOC_TRIM_THRESHOLD_": str(1 << 32),
-        }
-        processes.append(Process([sys.executable, __file__, "--serve", "--device", args.device]))
-        compare(args, *processes)
-    finally:
-        for process in processes:
-            process.kill()
+    commands = lumat_and_pytorch(args.device, args.model)
+    with started(commands | {"PyTorch": KEEP_MEMORY + commands["PyTorch"]}) as contestants:
+        table.heading("Case", "lumat", "PyTorch", "Channels last", "Speed-up")
+        for name in args.cases:
+            load_and_check(contestants, name)
+            entries = entries_for(contestants, name)
+            race(entries, args.rounds, batch_seconds=BATCH_SECONDS)
+            ours, *theirs = medians = [entry.median() for entry in entries]
+            table.row(CASES[name][0], *map(table.duration, medians), f"{min(theirs) / ours:.2f}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
---- lumat's side of the benchmark. core.py describes the requests that it answers.
+--- lumat's side of core.py.
 local lumat = require "lumat"
 local sample = require "bench.harness.sample"
 local seconds = require "bench.harness.clock"

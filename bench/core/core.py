@@ -1,12 +1,6 @@
 """Times lumat beside its peers, after checking everyone's results, and prints Markdown tables.
 
-Each library runs in a process of its own. A request is a line of tab-separated words, and so is its
-answer:
-
-    load PATH DTYPE ROWS COLS             takes the matrix from an IDX file
-    forms OPERATION                       the names of the ways to do it
-    sample OPERATION FORM POSITION...     those elements of the result, counted from 0 along rows
-    time OPERATION FORM COUNT             the seconds per call, after one call to warm up
+The requests are those of harness/race.py. "load PATH DTYPE ROWS COLS" names an IDX file.
 """
 
 import argparse
@@ -14,59 +8,17 @@ import statistics
 import struct
 import sys
 import tempfile
-import time
-from contextlib import ExitStack
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from bench.core import chart, operations
-from bench.harness.process import Process
+from bench.harness import table
+from bench.harness.contestants import Contestant, started
+from bench.harness.options import parser_for, positive
+from bench.harness.race import Entry, best_peer, entries_for, race, without_hopeless
 
 HERE = Path(__file__).parent
-# A shared machine changes speed within a second. Many short turns give everyone the same mix.
-BATCH_SECONDS = 0.01
-# A form that is this much slower than another cannot be the best, and is timed no more. PyTorch's
-# best form is always timed.
-HOPELESS = 3
-
-
-class Contestant:
-    def __init__(self, name: str, command: list) -> None:
-        self.name = name
-        self.process = Process(command)
-        self.version = self.process.greeting
-
-    def ask(self, *words: object) -> list[str]:
-        answer = self.process.ask("\t".join(map(str, words)))
-        return [word for word in answer.split("\t") if word]
-
-
-@dataclass
-class Entry:
-    """One contestant's one way of doing an operation."""
-
-    contestant: Contestant
-    operation: str
-    form: str
-    times: list[float] = field(default_factory=list)
-
-    def time(self, count: int) -> float:
-        return float(self.contestant.ask("time", self.operation, self.form, count)[0])
-
-    def median(self) -> float:
-        return statistics.median(self.times)
-
-    def is_peer(self) -> bool:
-        return self.contestant.name not in ("lumat", "plain")
-
-    def is_pytorch(self) -> bool:
-        return self.contestant.name == "PyTorch"
-
-
-def entries_for(contestants: list[Contestant], operation: str) -> list[Entry]:
-    return [Entry(c, operation, form) for c in contestants for form in c.ask("forms", operation)]
 
 
 def check(entries: list[Entry], x: np.ndarray, random: np.random.Generator) -> None:
@@ -77,38 +29,10 @@ def check(entries: list[Entry], x: np.ndarray, random: np.random.Generator) -> N
     wanted = operations.expected(operation, x, i, j).ravel()
     scale = np.abs(wanted) + (0 if operation == "softmax" else 1)
     for entry in entries:
-        answer = entry.contestant.ask(
-            "sample", operation, entry.form, *(i[:, None] * cols + j).flat
-        )
-        error = np.max(np.abs(np.array(answer, float) - wanted) / scale)
+        error = np.max(np.abs(entry.sample((i[:, None] * cols + j).flat) - wanted) / scale)
         # The peers promise no accuracy; they only have to be doing the same job.
         if not error <= (2e-2 if entry.is_peer() else 1e-5):
             sys.exit(f"{entry.contestant.name} {entry.form} is off by {error:.3g} for {operation}")
-
-
-def race(entries: list[Entry], rounds: int, seconds: float) -> None:
-    first_times = [entry.time(1) for entry in entries]
-    first_times = [
-        entry.time(int(BATCH_SECONDS / 10 / first) + 1) if first < BATCH_SECONDS else first
-        for entry, first in zip(entries, first_times, strict=True)
-    ]
-    runners = list(zip(entries, first_times, strict=True))
-    best = min(first for entry, first in runners if entry.is_peer())
-    torch_best = min(first for entry, first in runners if entry.is_pytorch())
-    runners = [
-        (entry, first)
-        for entry, first in runners
-        if not entry.is_peer() or first < HOPELESS * (torch_best if entry.is_pytorch() else best)
-    ]
-    end = time.monotonic() + seconds
-    while len(runners[0][0].times) < rounds or time.monotonic() < end:
-        for entry, first in runners:
-            entry.times.append(entry.time(int(BATCH_SECONDS / first) + 1))
-        runners.reverse()
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds * 1e6:.3g} µs" if seconds < 0.9995e-3 else f"{seconds * 1e3:.3g} ms"
 
 
 def compare(
@@ -119,17 +43,14 @@ def compare(
     check(entries, x, np.random.default_rng(2))
     is_reduction = operation.startswith(("row", "col")) or operation == "cross_entropy"
     (yardstick,) = entries_for(contestants, "read" if is_reduction else "copy")
-    race([*entries, yardstick], args.rounds, args.seconds)
+    race(without_hopeless([*entries, yardstick]), args.rounds, args.seconds)
     ours, freed = (entry.median() for entry in entries[:2])
-    peer = min((entry for entry in entries[2:] if entry.times), key=Entry.median)
+    peer = best_peer(entries)
     pytorch = min(entry.median() for entry in entries if entry.times and entry.is_pytorch())
-    print(
-        f"| {operation} | {x.shape[0]}×{x.shape[1]} | {duration(ours)} | {duration(peer.median())}"
-        f" | {peer.contestant.name} `{peer.form}` | {peer.median() / ours:.2f}"
-        f" | {peer.median() / freed:.2f} | {pytorch / ours:.2f}"
-        f" | {ours / yardstick.median():.2f} × {yardstick.form} |",
-        flush=True,
-    )
+    cells = [operation, f"{x.shape[0]}×{x.shape[1]}", *map(table.duration, (ours, peer.median()))]
+    cells += [f"{peer.contestant.name} `{peer.form}`"]
+    cells += [f"{r:.2f}" for r in (peer.median() / ours, peer.median() / freed, pytorch / ours)]
+    table.row(*cells, f"{ours / yardstick.median():.2f} × {yardstick.form}")
     return peer.median() / ours, peer.median() / freed
 
 
@@ -152,7 +73,7 @@ def parse_arguments() -> argparse.Namespace:
 
     usual = operations.CORE + operations.FURTHER
     every = usual + operations.NETWORK
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = parser_for(__doc__)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--dtype", choices=["float", "double"], default="float")
     parser.add_argument("--operations", nargs="+", choices=every, metavar="NAME")
@@ -164,7 +85,7 @@ def parse_arguments() -> argparse.Namespace:
     ):
         sizes.add_argument(flag, dest="shapes", action="store_const", const=shapes, help=words)
     parser.set_defaults(shapes=operations.SHAPES)
-    parser.add_argument("--rounds", type=int, default=9, help="the fewest turns of each")
+    parser.add_argument("--rounds", type=positive, default=9, help="the fewest turns of each")
     parser.add_argument("--seconds", type=float, default=1.5, help="the least time for each case")
     parser.add_argument("--chart", type=Path, help="draw the core operations in this SVG file")
     args = parser.parse_args()
@@ -175,22 +96,13 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     args = parse_arguments()
     speedups: dict[str, list[tuple[float, float]]] = {name: [] for name in args.operations}
-    with ExitStack() as stack:
-        contestants = []
-        for name in ["lumat", "PyTorch", "NumPy" if args.device == "cpu" else "CuPy", "plain"]:
-            lua = ["luajit", HERE / "core.lua"]
-            command = (
-                lua
-                if name == "lumat"
-                else [sys.executable, HERE.parent / "harness/contestant.py", name]
-            )
-            contestants.append(Contestant(name, [*command, args.device]))
-            stack.callback(contestants[-1].process.kill)
-        versions = ", ".join(f"{c.name} {c.version}" for c in contestants if c.version)
-        print(f"{args.dtype} on {args.device}: {versions}\n")
-        print("| Operation | Shape | lumat | Best peer | Its form | Speed-up ", end="")
-        print("| With `free` | Over PyTorch | lumat's time |")
-        print("|---|---|--:|--:|---|--:|--:|--:|--:|")
+    commands = {"lumat": ["luajit", HERE / "core.lua", args.device]}
+    for name in ["PyTorch", "NumPy" if args.device == "cpu" else "CuPy", "plain"]:
+        commands[name] = [sys.executable, HERE / "peers.py", name, args.device]
+    print(f"{args.dtype} on {args.device}: ", end="")
+    with started(commands) as contestants:
+        titles = ["Operation", "Shape", "lumat", "Best peer", "Its form", "Speed-up", "With `free`"]
+        table.heading(*titles, "Over PyTorch", "lumat's time", text_columns=(0, 1, 4))
         for shape in args.shapes:
             x = share_matrix(contestants, shape, args.dtype)
             for operation in args.operations:

@@ -1,24 +1,13 @@
 """The ways in which other libraries do each operation. Each call makes a new result."""
 
-import ctypes
-import subprocess
-import tempfile
-from collections.abc import Callable
-from dataclasses import dataclass
+import sys
 from typing import Any
 
 import numpy as np
 
 from bench.core.operations import TOP_K, labels_for, shuffled_rows
-
-Forms = dict[str, dict[str, Callable[[], Any]]]
-
-
-@dataclass
-class Peer:
-    version: str
-    forms_for: Callable[[np.ndarray], Forms]
-    wait: Callable[[], Any] = lambda: None
+from bench.harness.peer import Forms, Peer, pytorch_on, serve
+from bench.harness.plain import plain
 
 
 def pytorch(device: str) -> Peer:
@@ -65,8 +54,7 @@ def pytorch(device: str) -> Peer:
             },
         }
 
-    wait = torch.cuda.synchronize if device != "cpu" else lambda: None
-    return Peer(torch.__version__, forms_for, wait)
+    return pytorch_on(device, forms_for)
 
 
 def array_forms(xp: Any, data: np.ndarray) -> Forms:
@@ -119,54 +107,13 @@ def cupy(_device: str) -> Peer:
     return Peer(cp.__version__, lambda data: array_forms(cp, data), cp.cuda.Device().synchronize)
 
 
-def plain_on_cpu() -> Peer:
-    with tempfile.TemporaryDirectory() as folder:
-        source, built = "bench/harness/plain.cpp", f"{folder}/plain.so"
-        flags = ["-O3", "-march=native", "-fopenmp", "-shared", "-fPIC"]
-        subprocess.run(["c++", *flags, source, "-o", built], check=True)
-        library = ctypes.CDLL(built)
-
-    def forms_for(data: np.ndarray) -> Forms:
-        x, y = data.copy(), data.copy()
-        source, target = x.ctypes.data_as(ctypes.c_void_p), y.ctypes.data_as(ctypes.c_void_p)
-        words = ctypes.c_size_t(x.nbytes // 4)
-        return {
-            "read": {"read": lambda: library.plain_read(source, words)},
-            "copy": {"copy": lambda: library.plain_copy(target, source, words)},
-        }
-
-    return Peer("", forms_for)
-
-
-GPU_READ = """
-extern "C" __global__ void plain_read(const uint4* packs, long long count, unsigned* out) {
-  unsigned bits = 0;
-  #pragma unroll 4
-  for (long long i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x)
-    bits ^= packs[i].x ^ packs[i].y ^ packs[i].z ^ packs[i].w;
-  if (bits == 0x9e3779b9) *out = bits;
-}"""
-
-
-def plain_on_gpu() -> Peer:
-    import cupy as cp
-
-    read = cp.RawKernel(GPU_READ, "plain_read")
-
-    def forms_for(data: np.ndarray) -> Forms:
-        x, y = cp.array(data), cp.array(data)
-        count = x.nbytes // 16
-        grid = (min(8192, count // 256 + 1),)
-        return {
-            "read": {"read": lambda: read(grid, (256,), (x, np.int64(count), y))},
-            "copy": {"copy": lambda: y.data.copy_from_device_async(x.data, x.nbytes)},
-        }
-
-    return Peer("", forms_for, cp.cuda.Device().synchronize)
-
-
-def plain(device: str) -> Peer:
-    return plain_on_cpu() if device == "cpu" else plain_on_gpu()
+def load_idx(path: str, dtype: str, rows: str, cols: str) -> np.ndarray:
+    element = np.dtype(np.float32 if dtype == "float" else np.float64)
+    stored = np.fromfile(path, element.newbyteorder(">"), offset=12)
+    return stored.astype(element).reshape(int(rows), int(cols))
 
 
 PEERS = {"PyTorch": pytorch, "NumPy": numpy, "CuPy": cupy, "plain": plain}
+
+if __name__ == "__main__":
+    serve(PEERS[sys.argv[1]](sys.argv[2]), load_idx)

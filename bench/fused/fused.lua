@@ -1,6 +1,7 @@
---- lumat's side of bench/fused/fused.py. Arguments: the rows, the columns and the device.
+--- lumat's side of fused.py. Arguments: the rows, the columns and the device.
 local lumat = require "lumat"
-local now = require "bench.harness.clock"
+local serve = require "bench.harness.serve"
+local timing = require "bench.harness.timing"
 local fn = lumat.fn
 
 local nrow = tonumber(arg[1]) --[[@as integer]]
@@ -28,36 +29,29 @@ function cases.gradient()
   return total, grads[1], grads[2]
 end
 
+local requests = {}
+
 --- Saves the inputs, and the results of each case as "CASE.1", "CASE.2", ...
----@param path string
-local function save(path)
+function requests.check(words)
   local entries = { x = x, y = y }
   for case, compute in pairs(cases) do
     for k, result in ipairs { compute() } do
       entries[case .. "." .. k] = result
     end
   end
-  lumat.save(path, entries)
+  lumat.save(words[1], entries)
+  return {}
 end
 
-io.stdout:setvbuf("line")
-print(("lumat %s, %d threads"):format(lumat._VERSION, lumat.threads()))
-for request in io.lines() do
-  if request == "memory" then -- asked first, while the peak is still that of the inputs
-    local before = lumat.memory().in_use
-    cases.rowsum()
-    print(lumat.memory().peak - before)
-  elseif request:find("^check ") then
-    save(request:match(" (.*)"))
-    print("done")
-  else
-    local case, calls = request:match("(%a+) (%d+)")
-    local seconds = {}
-    for k = 1, tonumber(calls) do
-      local start = now()
-      cases[case]()
-      seconds[k] = now() - start
-    end
-    print(table.concat(seconds, " "))
-  end
+-- Asked first, while the peak is still that of the inputs.
+function requests.memory()
+  local before = lumat.memory().in_use
+  cases.rowsum()
+  return { lumat.memory().peak - before }
 end
+
+function requests.time(words)
+  return timing.each(words[2], cases[words[1]])
+end
+
+serve(requests)

@@ -1,19 +1,18 @@
 """Times a formula of eight cheap operations as a lumat.kernel and in eager PyTorch.
 
-Each library runs in a process that is stopped while the other takes its turn. A process answers
-"CASE CALLS" with the seconds that each of so many calls took, and "memory" with the bytes that a
-row sum takes beyond its inputs. At "check PATH", lumat saves its inputs and results there, and
-PyTorch takes over those inputs and fails unless it gets the same results.
+A library answers "time CASE CALLS" with the seconds that each of so many calls took, and lumat
+"memory" with the bytes that a row sum takes beyond its inputs. At "check PATH", lumat saves its
+inputs and results there, and PyTorch takes over those inputs and fails unless its results agree.
 """
 
 import argparse
-import statistics
-import sys
-import tempfile
-import time
-from pathlib import Path
 
-from bench.harness.process import Process
+import numpy as np
+
+from bench.harness import agreement, table
+from bench.harness.contestants import ask_with_file, lumat_and_pytorch, started, times_in_turns
+from bench.harness.options import parser_for, positive
+from bench.harness.peer import pytorch_on
 
 CALLS_PER_TURN = 10
 TOLERANCE = 1e-4
@@ -27,10 +26,7 @@ CASES = {
 
 
 def serve_pytorch(args: argparse.Namespace) -> None:
-    import numpy as np
     import torch
-
-    from bench.harness import agreement
 
     x, y, out, spare = (torch.randn(args.rows, args.cols, device=args.device) for _ in range(4))
 
@@ -54,75 +50,36 @@ def serve_pytorch(args: argparse.Namespace) -> None:
         "gradient": gradient,
     }
 
-    def check(path: str) -> str:
+    def check(path: str) -> None:
         ours = np.load(path)
         x.copy_(torch.from_numpy(ours["x"]))
         y.copy_(torch.from_numpy(ours["y"]))
         for case, compute in cases.items():
             for k, theirs in enumerate(compute(), 1):
                 agreement.check(CASES[case], ours[f"{case}.{k}"], theirs, TOLERANCE)
-        return "done"
 
-    def seconds(case: str) -> float:
-        start = time.perf_counter()
-        cases[case]()
-        if args.device != "cpu":
-            torch.cuda.synchronize()
-        return time.perf_counter() - start
-
-    print(f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads", flush=True)
-    for request in sys.stdin:
-        word, rest = request.rstrip("\n").split(" ", 1)
-        answer = [check(rest)] if word == "check" else [seconds(word) for _ in range(int(rest))]
-        print(*answer, flush=True)
-
-
-def median_times(contestants: list[Process], case: str, turns: int) -> list[float]:
-    times = {contestant: [] for contestant in contestants}
-    for turn in range(turns):
-        for contestant in contestants if turn % 2 == 0 else reversed(contestants):
-            # The first call of a turn finds the other library's data in the cache.
-            times[contestant] += contestant.ask(f"{case} {CALLS_PER_TURN + 1}").split()[1:]
-    return [statistics.median(map(float, seconds)) for seconds in times.values()]
+    peer = pytorch_on(args.device)
+    peer.answer(check=check, time=lambda case, calls: peer.seconds_of_each(cases[case], int(calls)))
 
 
 def compare(args: argparse.Namespace) -> None:
-    lua_side = Path(__file__).with_suffix(".lua")
-    both: list[Process] = []
-    try:
-        both.append(Process(["luajit", lua_side, str(args.rows), str(args.cols), args.device]))
-        both.append(Process([sys.executable, __file__, *sys.argv[1:], "--serve"]))
-        row_sum_bytes = both[0].ask("memory")
-        with tempfile.TemporaryDirectory() as folder:
-            for contestant in both:
-                contestant.ask(f"check {folder}/results.npz")
-        print(
-            f"| {args.rows}×{args.cols} floats | {both[0].greeting} | {both[1].greeting} | Ratio |"
-        )
-        print("|---" * 4 + "|")
+    with started(lumat_and_pytorch(args.rows, args.cols, args.device)) as contestants:
+        (extra,) = contestants[0].ask("memory")
+        ask_with_file(contestants, "check")
+        table.heading(f"{args.rows}×{args.cols} floats", "lumat", "PyTorch", "Ratio")
         for case, title in CASES.items():
-            ours, theirs = median_times(both, case, args.turns)
-            print(
-                f"| {title} | {ours * 1e3:.2f} ms | {theirs * 1e3:.2f} ms | {theirs / ours:.1f} |"
-            )
-    finally:
-        for contestant in both:
-            contestant.kill()
-    print(
-        f"\nlumat's row sums take {row_sum_bytes} bytes; an input has {4 * args.rows * args.cols}."
-    )
+            times = times_in_turns(contestants, args.turns, CALLS_PER_TURN, "time", case)
+            ours, theirs = np.median(times, axis=1)
+            table.row(title, table.duration(ours), table.duration(theirs), f"{theirs / ours:.1f}")
+    print(f"\nlumat's row sums take {extra} bytes; an input has {4 * args.rows * args.cols}.")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rows", type=int, default=4096)
-    parser.add_argument("--cols", type=int, default=1024)
-    parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N")
-    parser.add_argument("--turns", type=int, default=8)
-    parser.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
+    parser = parser_for(__doc__, has_device=True)
+    parser.add_argument("--rows", type=positive, default=4096)
+    parser.add_argument("--cols", type=positive, default=1024)
+    parser.add_argument("--turns", type=positive, default=8)
     args = parser.parse_args()
-    if min(args.rows, args.cols, args.turns) < 1:
-        parser.error("--rows, --cols and --turns must be at least 1")
     if args.serve:
         serve_pytorch(args)
     else:

@@ -18,7 +18,7 @@ class Process:
     def answer(self) -> str:
         line = self.process.stdout.readline()
         if not line:
-            sys.exit(f"{self.process.args[1]} has ended")
+            sys.exit(f"{' '.join(map(str, self.process.args))} has ended")
         self.process.send_signal(signal.SIGSTOP)
         return line.rstrip("\n")
 

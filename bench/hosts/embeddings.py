@@ -1,6 +1,6 @@
 """Sends examples/nginx texts of many lengths, and fails if its memory grows.
 
-It needs use_build and use_hosts of scripts/common.sh, and the model all-MiniLM-L6-v2.
+It needs the model all-MiniLM-L6-v2.
 """
 
 import argparse

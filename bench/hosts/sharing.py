@@ -1,7 +1,7 @@
 """Times lumat where its processes compete for the cores: by default, and with one thread each.
 
 There are as many nginx workers, and as many training processes, as cores. The two settings take
-turns. It needs use_build and use_hosts of scripts/common.sh.
+turns.
 """
 
 import argparse
@@ -12,6 +12,10 @@ import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
+
+from bench.harness import table
+from bench.harness.contestants import in_turns
+from bench.harness.options import parser_for, positive
 
 HERE = Path(__file__).parent
 CORES = len(os.sched_getaffinity(0))
@@ -37,7 +41,7 @@ def epoch_seconds(environment: dict, args: argparse.Namespace) -> float:
     start = time.monotonic()
     for trainer in trainers:
         print("epoch", file=trainer.stdin, flush=True)
-    if any(trainer.stdout.readline() != "done\n" for trainer in trainers):
+    if not all(trainer.stdout.readline() for trainer in trainers):
         raise SystemExit("a training process has failed")
     seconds = time.monotonic() - start
     for trainer in trainers:
@@ -46,20 +50,18 @@ def epoch_seconds(environment: dict, args: argparse.Namespace) -> float:
 
 
 def compare(title: str, measure: Callable, args: argparse.Namespace) -> None:
-    turns = [(measure(DEFAULT, args), measure(ONE_THREAD, args)) for _ in range(args.rounds)]
-    default, one_thread = map(statistics.median, zip(*turns, strict=True))
-    print(
-        f"| {title} | {default:.4g} | {one_thread:.4g} | {default / one_thread:.2f} |", flush=True
-    )
+    turns = in_turns([DEFAULT, ONE_THREAD], args.rounds, lambda setting: measure(setting, args))
+    default, one_thread = map(statistics.median, turns)
+    table.row(title, f"{default:.4g}", f"{one_thread:.4g}", f"{default / one_thread:.2f}")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = parser_for(__doc__)
     parser.add_argument("--data", default="/usr/share/datasets/fashion-mnist")
-    parser.add_argument("--rounds", type=int, default=5, help="the turns of each setting")
-    parser.add_argument("--seconds", type=int, default=2, help="how long nginx is under load")
+    parser.add_argument("--rounds", type=positive, default=5, help="the turns of each setting")
+    parser.add_argument("--seconds", type=positive, default=2, help="how long nginx is under load")
     args = parser.parse_args()
-    print("| Case | Default | One thread each | Ratio |\n|---|--:|--:|--:|")
+    table.heading("Case", "Default", "One thread each", "Ratio")
     compare(f"nginx with {CORES} workers, requests a second", requests_per_second, args)
     compare(f"{CORES} training processes, seconds for an epoch", epoch_seconds, args)
 

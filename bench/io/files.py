@@ -3,7 +3,6 @@
 Each measurement is a fresh process that reads a file from the page cache. The libraries take turns.
 """
 
-import argparse
 import gzip
 import statistics
 import struct
@@ -16,19 +15,17 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
+from bench.harness import table
+from bench.harness.contestants import in_turns
+from bench.harness.options import parser_for, positive
+
 CMVN = Path(__file__).parents[2] / "examples" / "cmvn.lua"
 MB = 10**6
 UTTERANCE_SHAPE = (500, 40)
 
 # Each child prints its seconds, a checksum, and then /proc/self/status for its peak memory.
 LUA_CHILD = """
-local ffi, lumat = require "ffi", require "lumat"
-ffi.cdef "int clock_gettime(int, int64_t*);"
-local function now()
-  local time = ffi.new("int64_t[2]")
-  ffi.C.clock_gettime(1, time)
-  return tonumber(time[0]) + 1e-9 * tonumber(time[1])
-end
+local lumat, now = require "lumat", require "bench.harness.clock"
 local start = now()
 local matrix = arg[2] and lumat.open(arg[1]):read(arg[2], { device = "cpu" })
   or lumat.load(arg[1], { device = "cpu" })
@@ -98,24 +95,20 @@ def write_archive(path: Path, utterances: int) -> None:
 
 
 def compare(title: str, path: Path, rounds: int, *entry: str) -> None:
-    ours, theirs = [], []
-    for _ in range(rounds):
-        ours.append(measure("luajit", LUA_CHILD, path, *entry))
-        theirs.append(measure(sys.executable, NUMPY_CHILD, path, *entry))
-        np.testing.assert_allclose(ours[-1].checksum, theirs[-1].checksum, 1e-6, equal_nan=False)
+    children = [("luajit", LUA_CHILD), (sys.executable, NUMPY_CHILD)]
+    ours, theirs = in_turns(children, rounds, lambda child: measure(*child, path, *entry))
+    checksums = ([run.checksum for run in runs] for runs in (ours, theirs))
+    np.testing.assert_allclose(*checksums, 1e-6, equal_nan=False)
     seconds = [statistics.median(run.seconds for run in runs) for runs in (ours, theirs)]
     peaks = [max(run.peak for run in runs) for runs in (ours, theirs)]
-    print(
-        f"| {title} | {path.stat().st_size / MB:.0f} MB | {1000 * seconds[0]:.1f} ms"
-        f" | {1000 * seconds[1]:.1f} ms | {seconds[1] / seconds[0]:.2f}×"
-        f" | {peaks[0] / MB:.0f} MB | {peaks[1] / MB:.0f} MB |",
-        flush=True,
-    )
+    cells = [f"{path.stat().st_size / MB:.0f} MB", *map(table.duration, seconds)]
+    cells += [f"{seconds[1] / seconds[0]:.2f}×", *(f"{peak / MB:.0f} MB" for peak in peaks)]
+    table.row(title, *cells)
 
 
 def print_heading(peer: str) -> None:
-    print(f"\n| File | Size | lumat | {peer} | Speed ratio | lumat's peak | {peer}'s peak |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    print()
+    table.heading("File", "Size", "lumat", peer, "Speed ratio", "lumat's peak", f"{peer}'s peak")
 
 
 def time_loading(folder: Path, rounds: int) -> None:
@@ -153,23 +146,23 @@ def peak_in_pipeline(source: Path) -> int:
 
 
 def measure_cmvn(folder: Path) -> None:
-    print("\n| Frames | Archive | Per utterance | Global | Between pipes |")
-    print("|--:|--:|--:|--:|--:|")
+    print()
+    table.heading("Frames", "Archive", "Per utterance", "Global", "Between pipes", text_columns=())
     source = folder / "in.ark"
     command = [CMVN, source, folder / "out.ark", "--device", "cpu", "--per"]
     for utterances in (500, 5000):
         write_archive(source, utterances)
         runs = [measure("luajit", CMVN_CHILD, *command, per) for per in ("utterance", "global")]
-        print(
-            f"| {utterances * UTTERANCE_SHAPE[0]:,} | {source.stat().st_size / MB:.0f} MB"
-            f" | {runs[0].peak / MB:.1f} MB | {runs[1].peak / MB:.1f} MB"
-            f" | {peak_in_pipeline(source) / MB:.1f} MB |"
-        )
+        peaks = [*(run.peak for run in runs), peak_in_pipeline(source)]
+        cells = [f"{utterances * UTTERANCE_SHAPE[0]:,}", f"{source.stat().st_size / MB:.0f} MB"]
+        table.row(*cells, *(f"{peak / MB:.1f} MB" for peak in peaks))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7, help="measurements behind each median")
+    parser = parser_for(__doc__)
+    parser.add_argument(
+        "--rounds", type=positive, default=7, help="measurements behind each median"
+    )
     tables = {
         "plain": time_loading,
         "packed": time_packed,

@@ -1,6 +1,6 @@
 --- Times normalize with windows of several sizes, beside normalize without one.
 local lumat = require "lumat"
-local seconds = require "bench.harness.clock"
+local timing = require "bench.harness.timing"
 
 local ROUNDS = 15
 
@@ -10,12 +10,6 @@ local out = x:create()
 
 print("| Window | Time |\n|--:|--:|")
 for _, window in ipairs { false, 6, 600, 60000 } do
-  local times = {}
-  for round = 1, ROUNDS do
-    local start = seconds()
-    out:normalize(x, { window = window or nil })
-    times[round] = seconds() - start
-  end
-  table.sort(times)
-  print(("| %s | %.1f ms |"):format(window or "none", 1000 * times[math.ceil(ROUNDS / 2)]))
+  local times = timing.each(ROUNDS, out.normalize, out, x, { window = window or nil })
+  print(("| %s | %.1f ms |"):format(window or "none", 1000 * timing.median(times)))
 end

@@ -1,6 +1,6 @@
 """Times lumat.linear with each kind of weight beside PyTorch and a plain read of the weights.
 
-Each library runs in a process of its own, and answers as in core.py:
+Each library runs in a process of its own, and answers as in harness/race.py:
 
     load PATH                      takes the weight and the inputs from an .npz file
     forms INPUT                    the names of the ways to multiply
@@ -16,9 +16,11 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.core.core import BATCH_SECONDS, Contestant, Entry, duration, entries_for
-from bench.core.peers import Forms, Peer, plain_on_cpu
-from bench.harness.contestant import serve
+from bench.harness.contestants import Contestant
+from bench.harness.peer import Forms, Peer, serve
+from bench.harness.plain import plain_on_cpu
+from bench.harness.race import BATCH_SECONDS, Entry, entries_for
+from bench.harness.table import duration
 
 ROWS = [1, 4, 16, 128, 1024]
 # The inner size, the outputs, and the rows of the inputs.

@@ -1,6 +1,6 @@
 --- What it costs to visit each element of a matrix from Lua, in each of the ways to do it.
 local lumat = require "lumat"
-local seconds = require "bench.harness.clock"
+local timing = require "bench.harness.timing"
 
 local SIDE, TURNS = 300, 9
 local LOOP = [[
@@ -26,13 +26,10 @@ for k, statement in ipairs(STATEMENTS) do
 end
 for turn = 1, TURNS do
   for k, loop in ipairs(loops) do
-    local start = seconds()
-    loop(matrix, SIDE)
-    times[k][turn] = (seconds() - start) / SIDE ^ 2
+    times[k][turn] = timing.each(1, loop, matrix, SIDE)[1] / SIDE ^ 2
   end
 end
 print("| Statement | Time |\n|---|--:|")
 for k, statement in ipairs(STATEMENTS) do
-  table.sort(times[k])
-  print(("| `%s` | %.1f ns |"):format(statement, 1e9 * times[k][(TURNS + 1) / 2]))
+  print(("| `%s` | %.1f ns |"):format(statement, 1e9 * timing.median(times[k])))
 end

@@ -5,6 +5,7 @@ local ffi = require "ffi"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
 local seconds = require "bench.harness.clock"
+local timing = require "bench.harness.timing"
 
 lumat.seed(0)
 
@@ -175,8 +176,7 @@ local function report_loops()
   print("| Loop | Beside | Scope | Memory added | A round | Ratio |\n|---|---|---|--:|--:|--:|")
   local line, time_alone = "| %s | %s | %s | %.0f MB | %.0f µs | %.2f |", nil
   for k, case in ipairs(CASES) do
-    table.sort(times[k])
-    local time, scope = times[k][(TURNS + 1) / 2], case.scoped and "yes" or "no"
+    local time, scope = timing.median(times[k]), case.scoped and "yes" or "no"
     time_alone = case.heap == "nothing" and time or time_alone
     print(line:format(case.loop, case.heap, scope, added[k], time * 1e6, time / time_alone))
   end

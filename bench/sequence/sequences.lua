@@ -1,8 +1,9 @@
---- lumat's side of bench/sequence/sequences.py.
+--- lumat's side of sequences.py.
 local lumat = require "lumat"
 local nn = require "lumat.nn"
-local seconds = require "bench.harness.clock"
+local sample = require "bench.harness.sample"
 local serve = require "bench.harness.serve"
+local timing = require "bench.harness.timing"
 
 ---@alias Operations table<string, fun(): lumat.Matrix>
 
@@ -81,25 +82,11 @@ function requests.size(words)
 end
 
 function requests.sample(words)
-  local result, values = operations[words[1]](), {}
-  local flat = result:reshape(1, result:nrow() * result:ncol())
-  for k = 3, #words do
-    values[k - 2] = flat:get(1, tonumber(words[k]) + 1)
-  end
-  return values
+  return sample(operations[words[1]](), { unpack(words, 3) })
 end
 
 function requests.time(words)
-  local count = tonumber(words[3])
-  local function step()
-    operations[words[1]]()
-  end
-  lumat.scope(step)
-  local start = seconds()
-  for _ = 1, count do
-    lumat.scope(step)
-  end
-  return { (seconds() - start) / count }
+  return { timing.per_call(words[3], operations[words[1]]) }
 end
 
 lumat.set_default { device = "cpu" }

@@ -1,21 +1,16 @@
 """Times recurrent layers, the CTC loss and sum_rows_by beside PyTorch, in float on the CPU.
 
-Each library runs in a process of its own, and answers as in products.py. A case is an .npz file of
-inputs and weights, and its result is checked on a random sample.
+The requests are those of harness/race.py, and "size OPERATION" for the elements of lumat's result.
+A case is an .npz file of inputs and weights, and its result is checked on a random sample.
 """
-
-import argparse
-import sys
-import tempfile
-from contextlib import ExitStack
-from pathlib import Path
 
 import numpy as np
 
-from bench.core.core import BATCH_SECONDS, Contestant, Entry, duration, entries_for
-from bench.core.peers import Forms, Peer
-from bench.harness import precision
-from bench.harness.contestant import serve
+from bench.harness import precision, table
+from bench.harness.contestants import Contestant, ask_with_file, lumat_and_pytorch, started
+from bench.harness.options import parser_for, positive
+from bench.harness.peer import Forms, Peer, pytorch_on, serve
+from bench.harness.race import best_peer, check_samples, entries_for, race, without_hopeless
 
 TOLERANCE = 1e-3  # in norm; PyTorch's CTC is not more accurate in float
 SAMPLE_SIZE = 2000
@@ -118,70 +113,37 @@ def pytorch() -> Peer:
             return recurrent_forms(arrays)
         return (ctc_forms if "targets" in arrays else grouped_forms)(**arrays)
 
-    return Peer(torch.__version__, forms_for)
+    return pytorch_on("cpu", forms_for)
 
 
-def check(entries: list[Entry]) -> None:
-    ours = entries[0]
-    positions = random.integers(int(*ours.contestant.ask("size", ours.operation)), size=SAMPLE_SIZE)
-    found, *of_peers = (
-        np.array(entry.contestant.ask("sample", entry.operation, entry.form, *positions), float)
-        for entry in entries
+def compare(contestants: list[Contestant], operation: str, title: str, rounds: int) -> None:
+    entries = entries_for(contestants, operation)
+    (size,) = contestants[0].ask("size", operation)
+    positions = random.integers(int(size), size=SAMPLE_SIZE)
+    check_samples(entries, positions, precision.tolerance(TOLERANCE))
+    race(without_hopeless(entries), rounds)
+    peer = best_peer(entries)
+    ours, theirs = entries[0].median(), peer.median()
+    table.row(
+        title, table.duration(ours), table.duration(theirs), peer.form, f"{theirs / ours:.2f}"
     )
-    for wanted in of_peers:
-        error = np.linalg.norm(found - wanted) / np.linalg.norm(wanted)
-        if not error <= precision.tolerance(TOLERANCE):
-            sys.exit(f"{ours.operation}: lumat's result differs from PyTorch's by {error:.3g}")
-
-
-def race(entries: list[Entry], rounds: int) -> tuple[Entry, Entry]:
-    """Returns lumat's entry and PyTorch's fastest."""
-    first_times = [entry.time(1) for entry in entries]
-    runners = [
-        (entry, int(BATCH_SECONDS / first) + 1)
-        for entry, first in zip(entries, first_times, strict=True)
-        if not entry.is_pytorch() or first < 1.5 * min(first_times[1:])
-    ]
-    for _ in range(rounds):
-        for entry, count in runners:
-            entry.times.append(entry.time(count))
-        runners.reverse()
-    return entries[0], min((entry for entry in entries[1:] if entry.times), key=Entry.median)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=7, help="the turns of each")
+    parser = parser_for(__doc__)
+    parser.add_argument("--rounds", type=positive, default=7, help="the turns of each")
     parser.add_argument("--only", default="", help="the cases whose row starts with this text")
     precision.add_option(parser)
-    parser.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.serve:
-        return serve(pytorch(), lambda path: dict(np.load(path)))
-    if args.rounds < 1:
-        parser.error("--rounds must be at least 1")
-    with ExitStack() as stack:
-        contestants = [
-            Contestant("lumat", ["luajit", Path(__file__).with_suffix(".lua")]),
-            Contestant("PyTorch", [sys.executable, __file__, "--serve"]),
-        ]
-        for contestant in contestants:
-            stack.callback(contestant.process.kill)
-        print(", ".join(f"{c.name} {c.version}" for c in contestants), end="\n\n")
-        print("| Work | lumat | PyTorch | Its form | Ratio |\n|---|--:|--:|---|--:|")
-        for operation, title, make, *arguments in CASES:
-            if not f"{operation}: {title}".startswith(args.only):
-                continue
-            with tempfile.NamedTemporaryFile(suffix=".npz") as file:
-                np.savez(file.name, **make(*arguments))
-                for contestant in contestants:
-                    contestant.ask("load", file.name)
-            entries = entries_for(contestants, operation)
-            check(entries)
-            ours, peer = race(entries, args.rounds)
-            times = f"{duration(ours.median())} | {duration(peer.median())} | {peer.form}"
-            ratio = peer.median() / ours.median()
-            print(f"| {operation}: {title} | {times} | {ratio:.2f} |", flush=True)
+        return serve(pytorch())
+    with started(lumat_and_pytorch()) as contestants:
+        table.heading("Work", "lumat", "PyTorch", "Its form", "Ratio", text_columns=(0, 3))
+        for operation, words, make, *arguments in CASES:
+            title = f"{operation}: {words}"
+            if title.startswith(args.only):
+                ask_with_file(contestants, "load", **make(*arguments))
+                compare(contestants, operation, title, args.rounds)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,11 @@
---- lumat's side of bench/training/gpt.py, which describes the requests that it answers.
+--- lumat's side of gpt.py, which describes the requests that it answers.
 --- Arguments: the device, and the size as JSON.
 local GPT = require "examples.gpt.model"
 local json = require "lumat.json"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
-local seconds = require "bench.harness.clock"
 local serve = require "bench.harness.serve"
+local timing = require "bench.harness.timing"
 
 local CHECKED_STEPS, CHECKED_ROWS = 3, 64 -- as in gpt.py
 
@@ -67,13 +67,7 @@ function requests.check_step(words)
 end
 
 function requests.step(words)
-  local times = {}
-  for k = 1, tonumber(words[1]) do
-    local start = seconds()
-    lumat.scope(step)
-    times[k] = seconds() - start
-  end
-  return times
+  return timing.each(words[1], lumat.scope, step)
 end
 
 function requests.check_decode(words)
@@ -93,17 +87,12 @@ function requests.check_decode(words)
 end
 
 function requests.decode(words)
-  local times, token = {}, 1
+  local token = 1
   local function decode()
     token = logits_after({ token }, 1):rowargmax():item()
   end
   cache:truncate(size.window / 2)
-  for k = 1, tonumber(words[1]) do
-    local start = seconds()
-    lumat.scope(decode)
-    times[k] = seconds() - start
-  end
-  return times
+  return timing.each(words[1], lumat.scope, decode)
 end
 
 serve(requests)

@@ -4,20 +4,12 @@ The job "step" is a training step, for which PyTorch uses scaled_dot_product_att
 AdamW. "decode" is one greedy token after half a window in a cache; with --precision bfloat16, both
 libraries then store their weights in 16 bits.
 
-Each library runs in a process that is stopped while the other takes its turn, and answers
-"JOB COUNT" with the seconds that each of so many took. First comes "check_JOB PATH". lumat saves
-there its weights, a batch and its results. PyTorch takes over the weights, does the same, and fails
-unless its results agree.
+A library answers "JOB COUNT" with the seconds that each of so many took. First comes
+"check_JOB PATH". lumat saves there its weights, a batch and its results. PyTorch takes over the
+weights, does the same, and fails unless its results agree.
 """
 
-import argparse
 import json
-import statistics
-import sys
-import tempfile
-import time
-from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +17,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bench.harness import agreement, precision
-from bench.harness.process import Process
+from bench.harness import agreement, precision, table
+from bench.harness.contestants import ask_with_file, lumat_and_pytorch, started, times_in_turns
+from bench.harness.options import parser_for, positive
+from bench.harness.peer import pytorch_on
 
 
 class Size(NamedTuple):
@@ -76,10 +70,10 @@ class GPT(nn.Module):
         return self.head(self.norm(x)).flatten(0, 1)
 
 
-class Peer:
+class PyTorch:
     def __init__(self, device: str, size: Size, tolerance: float) -> None:
         self.device, self.size, self.allowed = device, size, precision.tolerance(tolerance)
-        self.model = GPT(size).to(device)
+        self.model, self.peer = GPT(size).to(device), pytorch_on(device)
 
     def tensor(self, name: str) -> Tensor:
         return torch.from_numpy(self.ours[name]).to(self.device).squeeze()
@@ -89,16 +83,6 @@ class Peer:
         model.load_state_dict({name: self.tensor(f"start.{name}") for name in model.state_dict()})
         self.ids = self.tensor("ids").view(self.size.sequences, -1) - 1
 
-    def times_of(self, count: str, work: Callable[[int], object]) -> list[float]:
-        times = []
-        for k in range(int(count)):
-            start = time.perf_counter()
-            work(k)
-            if self.device != "cpu":
-                torch.cuda.synchronize()
-            times.append(time.perf_counter() - start)
-        return times
-
     def train(self) -> Tensor:
         self.optimizer.zero_grad()
         with precision.autocast(self.device):
@@ -107,7 +91,7 @@ class Peer:
         self.optimizer.step()
         return loss
 
-    def check_step(self, path: str) -> list:
+    def check_step(self, path: str) -> None:
         self.load(path)
         ours, model, first_ids = self.ours, self.model, self.ids[:1, :CHECKED_ROWS]
         self.labels = self.tensor("labels") - 1
@@ -119,13 +103,12 @@ class Peer:
         for _ in range(CHECKED_STEPS - 1):
             self.train()
         agreement.check("change of logits", ours["change"], model(first_ids) - before, self.allowed)
-        return []
 
     def step(self, count: str) -> list[float]:
-        return self.times_of(count, lambda _: self.train())
+        return self.peer.seconds_of_each(self.train, int(count))
 
     @torch.inference_mode()
-    def check_decode(self, path: str) -> list:
+    def check_decode(self, path: str) -> None:
         self.load(path)
         _, window, width, heads, layers, _ = self.size
         half, dtype = window // 2, torch.bfloat16 if precision.is_mixed() else torch.float
@@ -136,70 +119,42 @@ class Peer:
         self.model(self.ids[:1, :half], self.caches)
         logits = self.model(self.ids[:1, half : half + 1], self.caches, half)
         agreement.check("logits", self.ours["logits"], logits, self.allowed)
-        return []
 
     @torch.inference_mode()
     def decode(self, count: str) -> list[float]:
-        token = self.ids[:1, :1]
+        token, position = self.ids[:1, :1], self.size.window // 2
 
-        def decode_one(k: int) -> int:
-            nonlocal token
-            token = self.model(token, self.caches, self.size.window // 2 + k).argmax(1, True)
+        def decode_one() -> int:
+            nonlocal token, position
+            token, position = self.model(token, self.caches, position).argmax(1, True), position + 1
             return token.item()
 
-        return self.times_of(count, decode_one)
+        return self.peer.seconds_of_each(decode_one, int(count))
 
-
-def serve_pytorch(peer: Peer) -> None:
-    print(f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads", flush=True)
-    for request in sys.stdin:
-        word, argument = request.rstrip("\n").split("\t")
-        print(*getattr(peer, word)(argument), flush=True)
-
-
-def compare(args: argparse.Namespace, size: Size) -> None:
-    lua_side = Path(__file__).with_suffix(".lua")
-    times: dict[Process, list[float]] = {}
-    try:
-        times[Process(["luajit", lua_side, args.device, json.dumps(size._asdict())])] = []
-        times[Process([sys.executable, __file__, *sys.argv[1:], "--serve"])] = []
-        with tempfile.TemporaryDirectory() as folder:
-            for contestant in times:
-                contestant.ask(f"check_{args.job}\t{folder}/results.npz")
-        for turn in range(args.turns):
-            for contestant in times if turn % 2 == 0 else reversed(times):
-                # The first call of a turn finds the other library's data in the cache.
-                answer = contestant.ask(f"{args.job}\t{args.count + 1}")
-                times[contestant] += map(float, answer.split()[1:])
-    finally:
-        for contestant in times:
-            contestant.kill()
-    print("| Library | Median | Fastest | Slowest |\n" + "|---" * 4 + "|")
-    for contestant, seconds in times.items():
-        cells = (f"{pick(seconds) * 1e3:.2f} ms" for pick in (statistics.median, min, max))
-        print(f"| {contestant.greeting} | {' | '.join(cells)} |")
-    ours, theirs = map(statistics.median, times.values())
-    print(f"\nPyTorch's median over lumat's: {theirs / ours:.2f}")
+    def serve(self) -> None:
+        requests = self.check_step, self.step, self.check_decode, self.decode
+        self.peer.answer(**{request.__name__: request for request in requests})
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N")
+    parser = parser_for(__doc__, has_device=True)
     parser.add_argument("--job", choices=["step", "decode"], default="step")
     parser.add_argument("--size", choices=SIZES, default="tiny", help="gpt2 is GPT-2 small")
-    parser.add_argument("--sequences", type=int, help="in a batch, if not the size's own number")
-    parser.add_argument("--turns", type=int, default=8)
-    parser.add_argument("--count", type=int, default=10, help="steps or tokens in a turn")
+    parser.add_argument(
+        "--sequences", type=positive, help="in a batch, if not the size's own number"
+    )
+    parser.add_argument("--turns", type=positive, default=8)
+    parser.add_argument("--count", type=positive, default=10, help="steps or tokens in a turn")
     precision.add_option(parser)
-    parser.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     size = SIZES[args.size]._replace(sequences=args.sequences or SIZES[args.size].sequences)
-    if args.turns < 1 or not 0 < args.count < size.window // 2:
-        parser.error("--turns must be at least 1, and --count from 1 to under half the window")
+    if args.count >= size.window // 2:
+        parser.error("--count must be under half the window")
     if args.serve:
-        serve_pytorch(Peer(args.device, size, TOLERANCES[args.size]))
-    else:
-        compare(args, size)
+        return PyTorch(args.device, size, TOLERANCES[args.size]).serve()
+    with started(lumat_and_pytorch(args.device, json.dumps(size._asdict()))) as contestants:
+        ask_with_file(contestants, f"check_{args.job}")
+        table.spreads(times_in_turns(contestants, args.turns, args.count, args.job))
 
 
 if __name__ == "__main__":

@@ -1,21 +1,7 @@
 --- What lumat.grad adds to small operations, and how its time grows with the number of views of one
 --- buffer.
-local clock = require "bench.harness.clock"
 local lumat = require "lumat"
-
----@param rounds integer
----@param run fun()
----@return number seconds
-local function median(rounds, run)
-  local times = {}
-  for k = 1, rounds do
-    local start = clock()
-    run()
-    times[k] = clock() - start
-  end
-  table.sort(times)
-  return times[math.ceil(rounds / 2)]
-end
+local timing = require "bench.harness.timing"
 
 local OPERATIONS, CALLS = 60, 100
 lumat.seed(0)
@@ -29,12 +15,18 @@ local function chain()
   return y:allsum()
 end
 
-for _, name in ipairs { "unrecorded", "recorded, with its backward pass" } do
-  local seconds = median(41, function()
-    for _ = 1, CALLS do
-      local _ = name == "unrecorded" and chain() or lumat.grad(chain, { x, gain, bias })
-    end
-  end)
+---@param run function
+local function repeatedly(run, ...)
+  for _ = 1, CALLS do
+    run(...)
+  end
+end
+
+for _, case in ipairs {
+  { "unrecorded", chain },
+  { "recorded, with its backward pass", lumat.grad, chain, { x, gain, bias } },
+} do
+  local name, seconds = case[1], timing.median(timing.each(41, repeatedly, unpack(case, 2)))
   print(("A 4x8 operation, %s: %.2f µs"):format(name, 1e6 * seconds / CALLS / OPERATIONS))
 end
 
@@ -62,17 +54,9 @@ local function train_views(count)
 end
 
 for _, count in ipairs { 5000, 10000, 20000 } do
-  local filling = median(3, function()
-    fill_rows(count)
-  end)
-  local views = median(3, function()
-    train_views(count)
-  end)
+  local filling = 1e3 * timing.median(timing.each(3, fill_rows, count))
+  local views = 1e3 * timing.median(timing.each(3, train_views, count))
   print(
-    ("%d rows: %.0f ms to fill one by one, %.0f ms as parameters"):format(
-      count,
-      1e3 * filling,
-      1e3 * views
-    )
+    ("%d rows: %.0f ms to fill one by one, %.0f ms as parameters"):format(count, filling, views)
   )
 end

@@ -5,8 +5,9 @@ local fashion_data = require "examples.fashion_data"
 local ffi = require "ffi"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
+local timing = require "bench.harness.timing"
 
-ffi.cdef "double MPI_Wtime(void); int usleep(unsigned microseconds);"
+ffi.cdef "int usleep(unsigned microseconds);"
 
 local AVERAGES = 100
 
@@ -46,18 +47,7 @@ end
 ---@return number
 local function seconds_of(action)
   dist.barrier()
-  local start = ffi.C.MPI_Wtime()
-  action()
-  lumat.sync()
-  return ffi.C.MPI_Wtime() - start
-end
-
----@param values number[]
----@return number median, number least, number most
-local function summary(values)
-  table.sort(values)
-  local middle = (#values + 1) / 2
-  return (values[math.floor(middle)] + values[math.ceil(middle)]) / 2, values[1], values[#values]
+  return timing.each(1, action)[1]
 end
 
 local epoch_alone, epoch_together, params = trainer(false), trainer(true)
@@ -78,8 +68,12 @@ end
 if dist.rank() == 0 then
   print("| Ranks | Median epoch | Fastest | Slowest |\n|---|---|---|---|")
   local row = "| %d | %.3f s | %.3f s | %.3f s |"
-  print(row:format(1, summary(alone)))
-  print(row:format(dist.size(), summary(together)))
-  print(("\nThroughput over that of one rank: %.2f"):format(summary(alone) / summary(together)))
-  print(("dist.average of the gradients: %.2f ms"):format(1e3 * summary(averages)))
+  print(row:format(1, timing.median(alone)))
+  print(row:format(dist.size(), timing.median(together)))
+  print(
+    ("\nThroughput over that of one rank: %.2f"):format(
+      timing.median(alone) / timing.median(together)
+    )
+  )
+  print(("dist.average of the gradients: %.2f ms"):format(1e3 * timing.median(averages)))
 end

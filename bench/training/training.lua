@@ -1,10 +1,11 @@
---- lumat's side of bench/training/training.py, which describes the requests that it answers.
+--- lumat's side of training.py, which describes the requests that it answers.
 --- Arguments: the network, the folder of Fashion-MNIST, the device and the seed.
 local fashion_data = require "examples.fashion_data"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
 local serve = require "bench.harness.serve"
 local speech = require "bench.training.speech"
+local timing = require "bench.harness.timing"
 
 local CHECKED_STEPS = 3 -- as in training.py
 
@@ -56,12 +57,14 @@ function requests.check(words)
   return {}
 end
 
-function requests.epoch()
+local function epoch()
   for inputs, labels in nn.batches(training_set, { size = batch_size, shuffle = true }) do
     lumat.scope(step, inputs, labels)
   end
-  lumat.sync()
-  return {}
+end
+
+function requests.epoch()
+  return timing.each(1, epoch)
 end
 
 function requests.accuracy()

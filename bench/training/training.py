@@ -3,25 +3,24 @@
 The networks are that of Fashion-MNIST, with Adam, and the one in speech.lua, with SGD and four
 steps to an epoch.
 
-The two libraries take turns, each in a process. That answers the line "epoch" when it has trained
-for one, and the line "accuracy" with its share of right test labels.
+A library answers "epoch" with the seconds for one, and "accuracy" with its share of right test
+labels.
 
 First comes "check PATH". lumat saves there its weights, a batch, the gradients on that batch, and
 how a few steps on it change the outputs. PyTorch takes over the weights, does the same, and fails
 unless its results agree.
 """
 
-import argparse
 import gzip
-import statistics
-import sys
-import tempfile
-import time
 from itertools import chain
 from pathlib import Path
 
-from bench.harness import precision
-from bench.harness.process import Process
+import numpy as np
+
+from bench.harness import agreement, precision, table
+from bench.harness.contestants import ask_with_file, in_turns, lumat_and_pytorch, started
+from bench.harness.options import parser_for, positive
+from bench.harness.peer import pytorch_on
 
 CHECKED_STEPS = 3
 # Rounding can switch a ReLU, which changes a gradient by some thousandths.
@@ -64,11 +63,8 @@ NETWORKS = {"fashion": fashion, "speech": speech}
 
 
 def serve_pytorch(network: str, folder: Path, device: str, seed: int) -> None:
-    import numpy as np
     import torch
     from torch import nn
-
-    from bench.harness import agreement
 
     torch.manual_seed(seed)
     model, optimizer, batch_size, training_set, test_set = NETWORKS[network](folder, device)
@@ -81,7 +77,7 @@ def serve_pytorch(network: str, folder: Path, device: str, seed: int) -> None:
         loss.backward()
         optimizer.step()
 
-    def check(path: str) -> str:
+    def check(path: str) -> None:
         ours, allowed = np.load(path), precision.tolerance(TOLERANCE)
 
         def tensor(name: str) -> torch.Tensor:
@@ -96,79 +92,35 @@ def serve_pytorch(network: str, folder: Path, device: str, seed: int) -> None:
         for _ in range(CHECKED_STEPS - 1):
             step(*batch)
         agreement.check("change of outputs", ours["change"], model(batch[0]) - before, allowed)
-        return "done"
 
-    def epoch() -> str:
+    def epoch() -> None:
         for rows in torch.randperm(len(inputs), device=device).split(batch_size):
             step(inputs.index_select(0, rows), labels[rows])
-        if device != "cpu":
-            torch.cuda.synchronize()
-        return "done"
 
     @torch.no_grad()
-    def accuracy() -> float:
-        return (model(test_inputs).argmax(1) == test_labels).double().mean().item()
+    def accuracy() -> list[float]:
+        return [(model(test_inputs).argmax(1) == test_labels).double().mean().item()]
 
-    print(f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads", flush=True)
-    answers = {"check": check, "epoch": epoch, "accuracy": accuracy}
-    for request in sys.stdin:
-        word, *rest = request.rstrip("\n").split("\t")
-        print(answers[word](*rest), flush=True)
-
-
-class Trainer(Process):
-    def __init__(self, command: list) -> None:
-        super().__init__(command)
-        self.seconds: list[float] = []
-
-    def time_epoch(self) -> None:
-        start = time.perf_counter()
-        self.ask("epoch")
-        self.seconds.append(time.perf_counter() - start)
-
-
-def compare(args: argparse.Namespace) -> None:
-    lua_side = Path(__file__).with_suffix(".lua")
-    trainers: list[Trainer] = []
-    try:
-        trainers.append(
-            Trainer(["luajit", lua_side, args.network, args.data, args.device, str(args.seed)])
-        )
-        trainers.append(Trainer([sys.executable, __file__, *sys.argv[1:], "--serve"]))
-        with tempfile.TemporaryDirectory() as folder:
-            for trainer in trainers:
-                trainer.ask(f"check\t{folder}/results.npz")
-        for epoch in range(args.epochs):
-            for trainer in trainers if epoch % 2 == 0 else reversed(trainers):
-                trainer.time_epoch()
-        print("| Library | Median epoch | Fastest | Slowest | Test accuracy |\n" + "|---" * 5 + "|")
-        for trainer in trainers:
-            times = [pick(trainer.seconds) for pick in (statistics.median, min, max)]
-            cells = " | ".join(f"{seconds:.2f} s" for seconds in times)
-            print(f"| {trainer.greeting} | {cells} | {float(trainer.ask('accuracy')):.2%} |")
-    finally:
-        for trainer in trainers:
-            trainer.kill()
-    ours, theirs = (statistics.median(trainer.seconds) for trainer in trainers)
-    print(f"\nPyTorch's median over lumat's: {theirs / ours:.2f}")
+    peer = pytorch_on(device)
+    peer.answer(check=check, epoch=lambda: peer.seconds_of_each(epoch, 1), accuracy=accuracy)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = parser_for(__doc__, has_device=True)
     parser.add_argument("--network", choices=NETWORKS, default="fashion")
     parser.add_argument("--data", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
-    parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N")
-    parser.add_argument("--epochs", type=int, default=8)
+    parser.add_argument("--epochs", type=positive, default=8)
     parser.add_argument("--seed", type=int, default=0)
     precision.add_option(parser)
-    parser.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
-    if args.epochs < 1:
-        parser.error("--epochs must be at least 1")
+    arguments = args.network, args.data, args.device, args.seed
     if args.serve:
-        serve_pytorch(args.network, args.data, args.device, args.seed)
-    else:
-        compare(args)
+        return serve_pytorch(*arguments)
+    with started(lumat_and_pytorch(*arguments)) as trainers:
+        ask_with_file(trainers, "check")
+        times = in_turns(trainers, args.epochs, lambda trainer: trainer.numbers("epoch")[0])
+        accuracies = [f"{trainer.numbers('accuracy')[0]:.2%}" for trainer in trainers]
+    table.spreads(times, {"Test accuracy": accuracies})
 
 
 if __name__ == "__main__":
