@@ -42,9 +42,9 @@ ops::AttentionInputs attention_inputs(const Call& call, const Matrix& q, const M
 int attention(const Operands& x) {
   auto inputs = attention_inputs(x.call(), x.matrix(0), x.matrix(1), x.matrix(2), x.parameter(0));
   Session& session = x.call().session();
-  if (inputs.dropout != 0) inputs.random = session.random;
+  if (inputs.dropout != 0) inputs.random = session.random.key();
   const auto count_draw = [&] {
-    if (inputs.dropout != 0) ++static_cast<RandomKey&>(session.random).draw;
+    if (inputs.dropout != 0) ++session.random.key().draw;
   };
   if (!session.is_recording || x.out() != nullptr) {
     Matrix result = ops::attention(x.out(), inputs);

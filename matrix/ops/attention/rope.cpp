@@ -47,11 +47,10 @@ Matrix rope(Target out, const Matrix& a, const RopeSettings& settings) {
     fail("first has ", settings.first.size(), " positions, but there are ", count, " sequences");
   return produce(out, a.shape(), a.placement(), in_place_of(a), [&](const Matrix& result) {
     const std::vector<double> frequencies = signed_frequencies(settings, size / 2);
-    const auto firsts = settings.first.size() > 1
-                            ? std::optional(row_from_zero(settings.first, a.device()))
-                            : std::nullopt;
-    const Positions positions{table.sequences(), settings.first[0] - 1,
-                              firsts ? firsts->data<Index>() : nullptr};
+    Positions positions{table.sequences(), settings.first[0] - 1, nullptr};
+    std::optional<Matrix> firsts;
+    if (settings.first.size() > 1)
+      positions.firsts = firsts.emplace(row_from_zero(settings.first, a.device())).data<Index>();
     a.kernels().rope(result.view(), a.view(), {positions, frequencies, settings.interleaved});
   });
 }
