@@ -10,9 +10,7 @@ local swap = internal.swap_autocast
 
 local autocast = {}
 
-autocast.PRECISION = check.kind('"bfloat16" or "float"', function(value)
-  return value == "bfloat16" or value == "float"
-end)
+autocast.PRECISION = check.one_of { "bfloat16", "float" }
 
 ---@param outer lumat.AutocastSetting
 ---@param succeeded boolean

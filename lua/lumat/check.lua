@@ -1,11 +1,11 @@
 --- Argument checks for the parts of lumat that are Lua. Errors point at the script's line.
+local dtypes = require "lumat.dtypes"
 local native = require "lumat.native"
 
 local lumat = native.module
 
 local check = {}
 
-local REAL_DTYPES = { float = true, double = true }
 local LONGEST_QUOTE = 100
 local LIBRARY = debug.getinfo(1, "S").source:match("^(.*)check%.lua$")
 
@@ -122,6 +122,20 @@ local function lua_type(name, words)
   end)
 end
 
+--- One of these strings.
+---@param names string[] at least two
+---@return lumat.Kind
+function check.one_of(names)
+  local is_known = {}
+  for _, name in ipairs(names) do
+    is_known[name] = true
+  end
+  local words = ('"%s" or "%s"'):format(table.concat(names, '", "', 1, #names - 1), names[#names])
+  return check.kind(words, function(value)
+    return is_known[value] == true
+  end)
+end
+
 --- A list without holes or other keys, whose entries all pass the test if there is one.
 ---@param words string
 ---@param accepts? fun(entry: any): boolean
@@ -163,9 +177,10 @@ check.CALLABLE = check.kind("a function", function(value)
   local metatable = getmetatable(value)
   return type(value) == "function" or type(metatable) == "table" and metatable.__call ~= nil
 end)
+check.REAL_DTYPE = check.one_of(dtypes.names("real"))
 check.MATRIX = check.kind("a matrix", check.is_live_matrix)
 check.REAL_MATRIX = check.kind("a float or double matrix", function(value)
-  return check.is_live_matrix(value) and REAL_DTYPES[value:dtype()] == true
+  return check.is_live_matrix(value) and dtypes.kind(value:dtype()) == "real"
 end)
 check.STATS = check.kind("statistics from colstats, normalize or lumat.stats", function(value)
   return (pcall(native.stats_methods.count, value))

@@ -1,18 +1,18 @@
 --- m:data() and lumat.wrap: a matrix's memory as an FFI pointer, and the other way round.
+local dtypes = require "lumat.dtypes"
 local ffi = require "ffi"
 local internal = require("lumat.native").internal
 local scope = require "lumat.scope"
 
 local foreign_memory = {}
 
-local POINTER_TO = {
-  float = "float*",
-  double = "double*",
-  int = "int64_t*",
-  half = "uint16_t*",
-  bfloat16 = "uint16_t*",
-}
-local DTYPE_OF = { float = "float", double = "double", int64_t = "int", void = false }
+--- The FFI's type for the elements of each dtype, and the reverse. A compact one shows its bits.
+local POINTER_TO, DTYPE_OF = {}, { void = false }
+for _, name in ipairs(dtypes.names("real", "integer", "compact")) do
+  local kind, bits = dtypes.kind(name), 8 * dtypes.traits[name].bytes
+  local element = kind == "real" and name or (kind == "integer" and "int" or "uint") .. bits .. "_t"
+  POINTER_TO[name], DTYPE_OF[element] = element .. "*", kind ~= "compact" and name or nil
+end
 
 -- Lua's own collector lets its heap grow to a little over twice what is alive.
 local MOST_HEAP_GROWTH, HEAP_SLACK_KB = 3, 1024

@@ -1,5 +1,6 @@
 // require "lumat.core": the native functions, in tables that lua/lumat/init.lua puts together.
 #include "matrix/binding/fused/fused.h"
+#include "matrix/binding/matrix/dtypes.h"
 #include "matrix/binding/quantized/quantized.h"
 
 namespace lumat::binding {
@@ -33,7 +34,8 @@ int open_module(lua_State* lua) {
         enter_foreign_memory, enter_recording,      enter_autocast,   enter_training,
         enter_attention,      enter_convolution,    enter_pooling,    enter_batch_norm,
         enter_sequences,      enter_normalize,      enter_sound,      enter_fused,
-        enter_quantized,      enter_cuda_kernel,    enter_memory,     enter_element_access}) {
+        enter_quantized,      enter_cuda_kernel,    enter_memory,     enter_element_access,
+        enter_dtypes}) {
     enter(lua);
   }
   lua_pushliteral(lua, LUMAT_VERSION);

@@ -1,5 +1,6 @@
 --- Reading and resampling sound. Both run on the CPU, a piece at a time.
 local check = require "lumat.check"
+local dtypes = require "lumat.dtypes"
 local internal = require("lumat.native").internal
 local lumat = require "lumat"
 local placement = require "lumat.placement"
@@ -12,19 +13,14 @@ sound.USUAL_RATE = 16000
 local PIECE_SAMPLES = 65536
 local LOUDEST = 32 -- float recordings may pass 1, but not by 30 dB
 
-local QUALITY = check.kind('"best", "medium" or "fastest"', function(name)
-  return name == "best" or name == "medium" or name == "fastest"
-end)
-local REAL_DTYPE = check.kind('"float" or "double"', function(dtype)
-  return dtype == "float" or dtype == "double"
-end)
+local QUALITY = check.one_of { "best", "medium", "fastest" }
 
 local RESAMPLE_OPTIONS = { quality = { QUALITY, "best" } }
 local LOAD_OPTIONS = {
   rate = { check.POSITIVE },
   quality = RESAMPLE_OPTIONS.quality,
   channel = { check.SIZE },
-  dtype = { REAL_DTYPE, "float" },
+  dtype = { check.REAL_DTYPE, "float" },
   device = { check.STRING },
 }
 
@@ -210,7 +206,7 @@ function sound.load(path, opts, ...)
   local chosen = check.options(call, LOAD_OPTIONS, opts, ...)
   local file = open(call, path, chosen)
   local function check_length(length)
-    local bytes = length * (chosen.dtype == "double" and 8 or 4)
+    local bytes = length * dtypes.traits[chosen.dtype].bytes
     on_behalf_of(call, internal.check_decoded_size, path, file.file_size, bytes)
   end
   check_length(file.length)

@@ -1,5 +1,6 @@
 --- Remembers which ids a cache holds, and from which weights, so that a later prompt need not read
 --- the start that it shares with them.
+local dtypes = require "lumat.dtypes"
 local lumat = require "lumat"
 local members = require "lumat.nn.members"
 local ties = require "lumat.nn.ties"
@@ -17,9 +18,9 @@ local contents = setmetatable({}, { __mode = "k" })
 local function fingerprint_of(model)
   local parts, device = {}, nil
   for _, entry in ipairs(members.entries(model)) do
-    local weight = entry.matrix:dtype() == "int" and entry.matrix:to { dtype = "double" }
-      or entry.matrix
-    local dtype = weight:dtype() == "double" and "double" or "float"
+    local is_integer = dtypes.kind(entry.matrix:dtype()) == "integer"
+    local weight = is_integer and entry.matrix:to { dtype = "double" } or entry.matrix
+    local dtype = dtypes.kind(weight:dtype()) == "real" and weight:dtype() or "float"
     local probe = lumat.arange(1, weight:ncol(), { dtype = dtype, device = weight:device() }):sin()
     device = device or weight:device()
     parts[#parts + 1] = lumat.linear(probe, weight):to { dtype = "double", device = device }

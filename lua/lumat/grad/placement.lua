@@ -1,10 +1,9 @@
+local dtypes = require "lumat.dtypes"
 local placement = require "lumat.placement"
-
-local GRADIENT_DTYPE = { half = "float", bfloat16 = "float" }
 
 --- The options that make a constructor's result a gradient of `matrix`.
 ---@param matrix lumat.Matrix
 ---@return lumat.Placement
 return function(matrix)
-  return placement(matrix, GRADIENT_DTYPE[matrix:dtype()])
+  return placement(matrix, dtypes.kind(matrix:dtype()) == "compact" and "float" or nil)
 end

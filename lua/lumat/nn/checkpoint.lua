@@ -2,6 +2,7 @@
 --- weights are floats in safetensors. GGUF holds them as the layer does, and so never transposed.
 local TableSource = require "lumat.nn.table_source"
 local check = require "lumat.check"
+local dtypes = require "lumat.dtypes"
 local fit = require "lumat.nn.fit"
 local lumat = require "lumat"
 local members = require "lumat.nn.members"
@@ -23,7 +24,7 @@ end)
 ---@return lumat.Matrix
 local function transposed(matrix)
   local dtype = matrix:dtype()
-  local is_compact = dtype == "half" or dtype == "bfloat16"
+  local is_compact = dtypes.kind(dtype) == "compact"
   return lumat.scope(function()
     return (is_compact and matrix:to { dtype = "float" } or matrix):trans():to { dtype = dtype }
   end)
@@ -119,7 +120,7 @@ local function read(call, source, target)
     return read_values(source, target, name)
   elseif checkpoint.has_quantized(source, name) then
     return checkpoint.read(source, name, target.role)
-  elseif format ~= "q8" and format ~= "q4" then
+  elseif not dtypes.traits[format].is_writable then
     local problem = "%q is in %s, which lumat reads but does not make; "
       .. 'load a .gguf checkpoint, or first call compact("q8")'
     check.fail(call, problem, name, format)

@@ -63,15 +63,11 @@ function Layer:parameters()
   return parameters
 end
 
-local REAL_DTYPE = check.kind('"float" or "double"', function(dtype)
-  return dtype == "float" or dtype == "double"
-end)
-
 --- Converts and moves the parameters and buffers. Their handles stay the same.
 ---@param opts lumat.Placement
 ---@return nn.Class self
 function Layer:to(opts, ...)
-  local known = { dtype = { REAL_DTYPE }, device = { check.STRING } }
+  local known = { dtype = { check.REAL_DTYPE }, device = { check.STRING } }
   local wanted = check.options(self.class_name .. ":to", known, opts, ...)
   if wanted.dtype then
     compact.widen_parameters(members.entries(self))

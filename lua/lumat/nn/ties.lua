@@ -1,5 +1,6 @@
 --- Tied weights: one matrix that a layer holds under several names.
 local check = require "lumat.check"
+local dtypes = require "lumat.dtypes"
 local locate = require("lumat.native").internal.locate
 local lumat = require "lumat"
 
@@ -29,7 +30,7 @@ end
 ---@param rows lumat.Matrix a view, which is used up
 ---@return lumat.Matrix
 local function comparable(rows)
-  if rows:dtype() ~= "half" and rows:dtype() ~= "bfloat16" then
+  if dtypes.kind(rows:dtype()) ~= "compact" then
     return rows
   end
   local floats = rows:to { dtype = "float" }

@@ -1,21 +1,8 @@
 --- The gradient rules of attention, rope and rms_norm.
 local core = require "lumat.native"
+local snapshot = require "lumat.grad.snapshot"
 
 local lumat, internal = core.module, core.internal
-
---- A copy of options and of their lists, which the script may change after the call.
----@param value any
----@return any
-local function snapshot(value)
-  if type(value) ~= "table" then
-    return value
-  end
-  local copy = {}
-  for key, entry in next, value do
-    copy[key] = snapshot(entry)
-  end
-  return copy
-end
 
 ---@type table<string, lumat.Rule>
 return {

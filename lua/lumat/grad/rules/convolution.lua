@@ -1,18 +1,8 @@
 --- The gradient rules of convolution, pooling and batch normalization.
 local core = require "lumat.native"
+local snapshot = require "lumat.grad.snapshot"
 
 local lumat, internal = core.module, core.internal
-
---- A copy of the options and of their lists, which the script may change after the call.
----@param opts table
----@return table
-local function snapshot(opts)
-  local copy = {}
-  for key, value in pairs(opts) do
-    copy[key] = type(value) == "table" and snapshot(value) or value
-  end
-  return copy
-end
 
 ---@param input_grad function
 ---@param weight_grad function

@@ -2,6 +2,7 @@
 local check = require "lumat.check"
 local checkpoint = require "lumat.nn.checkpoint"
 local compact = require "lumat.nn.compact"
+local dtypes = require "lumat.dtypes"
 local lumat = require "lumat"
 local members = require "lumat.nn.members"
 local shapes = require "lumat.nn.shapes"
@@ -18,7 +19,7 @@ local function dtype_of(folder, name)
   if stored:find("int") or stored == "bool" then
     check.fail(folder.call, "%q is stored as %s, but must hold reals", name, stored)
   end
-  return (stored == "half" or stored == "bfloat16") and stored or "float"
+  return dtypes.kind(stored) == "compact" and stored or "float"
 end
 
 --- Whether two of the folder's tensors have the same values.

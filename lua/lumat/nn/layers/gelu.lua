@@ -6,9 +6,7 @@ local lumat = require "lumat"
 local GELU = Layer.class("GELU")
 
 local FORMS = { none = lumat.gelu, tanh = lumat.gelu_tanh }
-local FORM = check.kind('"none" or "tanh"', function(name)
-  return FORMS[name] ~= nil
-end)
+local FORM = check.one_of { "none", "tanh" }
 
 ---@param ... { approximate: "none"|"tanh"|nil }? the options
 function GELU:init(...)

@@ -5,9 +5,7 @@ local lumat = require "lumat"
 
 local Normalize = Layer.class("Normalize")
 
-local MODE = check.kind('"mean", "meanvar" or "minmax"', function(mode)
-  return mode == "mean" or mode == "meanvar" or mode == "minmax"
-end)
+local MODE = check.one_of { "mean", "meanvar", "minmax" }
 local OPTIONS = { mode = { MODE, "meanvar" }, ddof = { check.NOT_NEGATIVE, 1 } }
 
 ---@param stats lumat.Stats

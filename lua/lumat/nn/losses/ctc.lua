@@ -8,9 +8,7 @@ local internal = require("lumat.native").internal
 
 local ctc = {}
 
-local REDUCTION = check.kind('"mean", "sum" or "none"', function(name)
-  return name == "mean" or name == "sum" or name == "none"
-end)
+local REDUCTION = check.one_of { "mean", "sum", "none" }
 
 local DECODE_OPTIONS = { lengths = { sequences.LIST }, blank = { check.SIZE, 1 } }
 local LOSS_OPTIONS = {
