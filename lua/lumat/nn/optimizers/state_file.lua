@@ -5,7 +5,7 @@ local groups = require "lumat.nn.optimizers.groups"
 local lumat = require "lumat"
 local placement = require "lumat.placement"
 local seeds = require "lumat.dist.seeds"
-local tensor_file = require "lumat.nn.tensor_file"
+local tensor_file = require "lumat.nn.checkpoint.tensor_file"
 
 local state_file = {}
 

@@ -1,13 +1,13 @@
 --- A layer's parameters and buffers as a file, laid out as PyTorch's state_dict. Quantized
 --- weights are floats in safetensors. GGUF holds them as the layer does, and so never transposed.
-local TableSource = require "lumat.nn.table_source"
+local TableSource = require "lumat.nn.checkpoint.table_source"
 local check = require "lumat.check"
 local dtypes = require "lumat.dtypes"
 local fit = require "lumat.nn.fit"
 local lumat = require "lumat"
 local members = require "lumat.nn.members"
-local saved_stats = require "lumat.nn.saved_stats"
-local tensor_file = require "lumat.nn.tensor_file"
+local saved_stats = require "lumat.nn.checkpoint.saved_stats"
+local tensor_file = require "lumat.nn.checkpoint.tensor_file"
 local ties = require "lumat.nn.ties"
 
 local checkpoint = {}
