@@ -74,6 +74,16 @@ suite.on_cpu("a model's blocks", function()
   end)
 end)
 
+local Distances = nn.class("Distances")
+
+function Distances:init()
+  self.table = nn.Embedding(2, 3)
+end
+
+function Distances:forward()
+  return self.table { 1, 2 }
+end
+
 -- It has the parts that lumat's own families lack.
 local odd = { name = "Odd", architectures = { "OddModel" }, config = {} }
 
@@ -85,6 +95,7 @@ function odd.build(_, folder)
     output = { "out", nn.Linear(8, 8) },
     heads = 2,
     kv_heads = 1,
+    window = 2,
   }
   local layer = blocks.TransformerLayer {
     attention = { "half.0", attention },
@@ -100,6 +111,7 @@ function odd.build(_, folder)
     embedding_scale = 3,
     position_embeddings = { "places", nn.Embedding(11, 8) },
     position_offset = 2,
+    position_bias = { "distances", Distances() },
     layers = { "layers", { layer } },
     pooler_mode = "mean",
     pooler = { "dense", nn.Linear(8, 8) },
@@ -138,7 +150,10 @@ suite.on_cpu("models.register", function()
     for k = 1, 2 do
       local q, keys =
         attention.q_norm(qkv:cols(4 * k - 3, 4 * k)), attention.k_norm(qkv:cols(9, 12))
-      heads[k] = (q * keys:trans() / 2):softmax() * qkv:cols(13, 16)
+      local before, own, after = unpack(model.distances():totable()[k])
+      local bias =
+        { { own, after, -math.huge }, { before, own, after }, { -math.huge, before, own } }
+      heads[k] = (q * keys:trans() / 2 + lumat.matrix(bias, CPU)):softmax() * qkv:cols(13, 16)
     end
     x = x + layer.norm1(attention.out(lumat.concat_cols(heads)))
     local both = mlp.gate_up(x)

@@ -82,23 +82,26 @@ local UNSET_MAX_LENGTH = 20
 
 --- The keys of config.json by which transformers' cache would forget positions.
 ---@param context integer
+---@param has_windows boolean
 ---@return lumat.Rules
-local function cache_rules(context)
+local function cache_rules(context, has_windows)
   local whole_context = settings.choice("null", function(size)
     return check.SIZE.accepts(size) and size >= context
   end)
   return {
     settings.each({ whole_context, optional = true }, "sliding_window attention_chunk_size"),
     settings.not_implemented "kv_sharing_modes",
-    layer_types = { settings.one_or_more(settings.one_of("full_attention")), optional = true },
+    { layer_types = { settings.one_or_more(settings.one_of("full_attention")), optional = true } },
+    has_windows and settings.harmless "sliding_window layer_types" or nil,
   }
 end
 
 --- A setting that is not implemented becomes the `refusal`, since all but generating still works.
 ---@param folder lumat.ModelFolder
 ---@param context integer
+---@param has_windows boolean whether the family implements the keys for sliding windows
 ---@return lumat.GenerationConfig
-function generation_config.read(folder, context)
+function generation_config.read(folder, context, has_windows)
   local name = folder:has("generation_config.json") and "generation_config.json" or "config.json"
   local own, fallback =
     folder:settings(name, SPECIAL_TOKENS), folder:settings("config.json", SPECIAL_TOKENS)
@@ -106,7 +109,7 @@ function generation_config.read(folder, context)
   for k, id in ipairs(settings.as_list(own.eos_token_id or fallback.eos_token_id)) do
     end_ids[k] = id + 1
   end
-  local refusal = folder:objection("config.json", cache_rules(context))
+  local refusal = folder:objection("config.json", cache_rules(context, has_windows))
     or folder:objection(name, DECODING)
     or folder:read(name).do_sample and folder:objection(name, SAMPLING)
     or nil

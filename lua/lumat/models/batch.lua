@@ -8,6 +8,7 @@ local check = require "lumat.check"
 ---@field geometry? integer[]
 ---@field cache? nn.KVCache
 ---@field last? boolean whether only each sequence's last row is wanted
+---@field position_bias? lumat.Matrix
 ---@field types? lumat.Indices
 ---@field memory? lumat.LayerMemory[]
 local Batch = {}

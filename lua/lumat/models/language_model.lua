@@ -1,4 +1,5 @@
 --- The kind "language": a decoder that continues a text, or a conversation.
+local Block = require "lumat.models.blocks.block"
 local Decoder = require "lumat.models.decoder"
 local chat_inputs = require "lumat.chat.inputs"
 local check = require "lumat.check"
@@ -12,13 +13,16 @@ local CONFIG = { is_causal = settings.only(true), is_encoder_decoder = settings.
 
 local LanguageModel = nn.class("LanguageModel", Decoder)
 LanguageModel.kind = "language"
+LanguageModel.DESCRIPTION = Block.joined(Decoder.DESCRIPTION, {
+  has_windows = { check.BOOLEAN, false }, -- the family has read sliding_window and layer_types
+})
 
 ---@param folder lumat.ModelFolder
 ---@param description table
 function LanguageModel:init(folder, description)
   folder:settings("config.json", CONFIG)
   Decoder.init(self, description)
-  self.generation_config = generation_config.read(folder, self.context)
+  self.generation_config = generation_config.read(folder, self.context, self.has_windows)
   self.chat_template = read_chat_template(folder)
 end
 

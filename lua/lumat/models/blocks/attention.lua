@@ -20,6 +20,7 @@ Attention.DESCRIPTION = {
   kv_heads = { check.SIZE },
   scale = { check.POSITIVE },
   causal = { check.BOOLEAN, false },
+  window = { check.SIZE },
   rope = { check.TABLE }, -- from blocks.rope
 }
 
@@ -85,6 +86,8 @@ function Attention:forward(x, batch, residual)
     kv_heads = self.kv_heads,
     scale = self.scale,
     causal = self.causal,
+    window = self.window,
+    bias = batch.position_bias,
     lengths = batch.lengths,
     key_lengths = batch.cache and { k:nrow() },
   })

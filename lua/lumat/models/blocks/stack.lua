@@ -7,7 +7,11 @@ local nn = require "lumat.nn"
 
 local Stack = nn.class("Stack", Block)
 
-Stack.DESCRIPTION = { layers = Block.REQUIRED_PART, final_norm = Block.PART }
+Stack.DESCRIPTION = {
+  position_bias = Block.PART, -- takes no input, and gives the `bias` of each self-attention
+  layers = Block.REQUIRED_PART,
+  final_norm = Block.PART,
+}
 
 --- The list for `layers`.
 ---@generic T
@@ -41,6 +45,8 @@ end
 ---@return lumat.Matrix
 function Stack:forward(x, batch)
   local layers, lasts = self:part("layers"), batch.last and select(2, Batch.bounds(batch.lengths))
+  local position_bias = self:part("position_bias")
+  batch.position_bias = position_bias and position_bias()
   for k, layer in ipairs(layers) do
     x =
       lumat.scope(layer, x, batch, batch.memory and batch.memory[k], k == #layers and lasts or nil)
