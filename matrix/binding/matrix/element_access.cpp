@@ -25,7 +25,7 @@ bool may_access(const Session* session, Handle handle, double i, double j) {
 }
 
 // NaN to decline. It is always the plain one, since LuaJIT takes some others for tagged values.
-double read(const Session* session, Handle handle, double i, double j) try {
+double read_element(const Session* session, Handle handle, double i, double j) try {
   if (!may_access(session, handle, i, j)) return NAN;
   const double value =
       ops::element(*handle->box, static_cast<Index>(i) - 1, static_cast<Index>(j) - 1);
@@ -34,7 +34,7 @@ double read(const Session* session, Handle handle, double i, double j) try {
   return NAN;
 }
 
-bool write(const Session* session, Handle handle, double i, double j, double value) try {
+bool write_element(const Session* session, Handle handle, double i, double j, double value) try {
   if (!may_access(session, handle, i, j)) return false;
   ops::fill(handle->box->block(static_cast<Index>(i) - 1, static_cast<Index>(j) - 1, {1, 1}),
             value);
@@ -46,7 +46,8 @@ bool write(const Session* session, Handle handle, double i, double j, double val
 // Returns the addresses of the session and the three functions.
 int element_functions(Call& call) {
   const auto address = [](auto* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); };
-  return call.push(address(&call.session()), address(has_row), address(read), address(write));
+  return call.push(address(&call.session()), address(has_row), address(read_element),
+                   address(write_element));
 }
 
 constexpr Function kElementFunctions{"element_functions", 0, element_functions};
