@@ -7,7 +7,7 @@ local models = require "lumat.models"
 local nn = require "lumat.nn"
 local suite = require "spec.support.suite"
 local tiny = require "spec.support.tiny_models"
-local wrap_all = require "spec.support.wrap_all"
+local wrap_all = require "spec.models.wrap_all"
 
 local CPU = { device = "cpu" }
 local IDS = { 5, 80, 9, 200 }

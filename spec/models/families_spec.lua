@@ -16,6 +16,29 @@ local function assert_close(expected, actual, tolerance)
   suite.assert_matrix(expected:totable(), actual, tolerance or 1e-5)
 end
 
+local function text_of(model, opts)
+  local pieces = {}
+  lumat.seed(3)
+  for piece in model:generate("once", opts) do
+    pieces[#pieces + 1] = piece
+  end
+  return table.concat(pieces)
+end
+
+local function assert_same_texts(on_cpu, model)
+  if model.kind == "classifier" then
+    local texts = { "one", { "a", "pair" } }
+    assert_close(on_cpu:embed(texts), model:embed(texts))
+    assert_close(on_cpu:classify(texts), model:classify(texts))
+    return
+  end
+  local sampling =
+    { max_tokens = 3, temperature = 1, top_k = 9, top_p = 0.9, repetition_penalty = 2 }
+  for _, opts in ipairs { { max_tokens = 3 }, sampling } do
+    assert.equal(text_of(on_cpu, opts), text_of(model, opts))
+  end
+end
+
 for family, config in pairs(CONFIGS) do
   suite.on_each_device(family, function(device)
     local new_folder = tiny.scratch()
@@ -26,7 +49,7 @@ for family, config in pairs(CONFIGS) do
         models.load(folder, { device = device }), models.load(folder, { device = "cpu" })
     end)
 
-    it("gives for a batch what the CPU gives for each sequence", function()
+    it("gives for a batch what the CPU gives for each sequence alone", function()
       local rows = model(lumat.matrix(IDS, { device = device }), { lengths = LENGTHS })
       assert.equal(device, rows:device())
       assert_close(
@@ -41,21 +64,6 @@ for family, config in pairs(CONFIGS) do
       assert_close(on_cpu(IDS, { lengths = LENGTHS }):tanh(), rows)
       assert.same(LENGTHS, lengths)
       assert.equal(1, select("#", model(IDS)))
-    end)
-
-    it("has the CPU's gradients", function()
-      local function gradients_of(layer)
-        return select(
-          2,
-          lumat.grad(function()
-            return layer(IDS, { lengths = LENGTHS }):sin():allmean()
-          end, layer:parameters())
-        )
-      end
-      local found = gradients_of(model)
-      for name, expected in pairs(gradients_of(on_cpu)) do
-        assert_close(expected, found[name])
-      end
     end)
 
     for _, format in ipairs { "half", "bfloat16", "q8" } do
@@ -97,12 +105,28 @@ for family, config in pairs(CONFIGS) do
       end
     end)
 
-    if family == "bert" then
-      it("embeds and classifies as the CPU does", function()
-        local texts = { "one", { "a", "pair" } }
-        assert_close(on_cpu:embed(texts), model:embed(texts))
-        assert_close(on_cpu:classify(texts), model:classify(texts))
+    if device ~= "cpu" then
+      it("has the CPU's gradients", function()
+        local function gradients_of(layer)
+          return select(
+            2,
+            lumat.grad(function()
+              return layer(IDS, { lengths = LENGTHS }):sin():allmean()
+            end, layer:parameters())
+          )
+        end
+        local found = gradients_of(model)
+        for name, expected in pairs(gradients_of(on_cpu)) do
+          assert_close(expected, found[name])
+        end
       end)
+
+      it("takes texts as the CPU does", function()
+        assert_same_texts(on_cpu, model)
+      end)
+    end
+
+    if family == "bert" then
       return
     end
 
@@ -125,24 +149,11 @@ for family, config in pairs(CONFIGS) do
       assert.equal(7, cache:length())
     end)
 
-    it("generates the CPU's text, also by sampling", function()
-      local function text_of(layer, opts)
-        local pieces = {}
-        lumat.seed(3)
-        for piece in layer:generate("once", opts) do
-          pieces[#pieces + 1] = piece
-        end
-        return table.concat(pieces)
-      end
-      for _, opts in ipairs {
-        { max_tokens = 3 },
-        { max_tokens = 3, temperature = 1, top_k = 9, top_p = 0.9, repetition_penalty = 2 },
-      } do
-        local expected = text_of(on_cpu, opts)
-        assert.is_true(#expected > 0)
-        opts.cache = model:cache()
-        assert.same({ expected, expected }, { text_of(model, opts), text_of(model, opts) })
-      end
+    it("generates the same text with a cache that has read the prompt", function()
+      local expected, opts = text_of(model, { max_tokens = 3 }), { max_tokens = 3 }
+      assert.is_true(#expected > 0)
+      opts.cache = model:cache()
+      assert.same({ expected, expected }, { text_of(model, opts), text_of(model, opts) })
     end)
   end)
 end

@@ -1,10 +1,9 @@
-local lfs = require "lfs"
 local lumat = require "lumat"
 local models = require "lumat.models"
 local nn = require "lumat.nn"
-local pretrained = require "spec.support.pretrained"
 local suite = require "spec.support.suite"
 local tiny = require "spec.support.tiny_models"
+local tiny_whisper = require "spec.models.tiny_whisper"
 
 local IDS = { 5, 80, 9 }
 
@@ -152,17 +151,13 @@ suite.on_cpu("models.load", function()
     end, 'entry 2 has the token "<x>"')
   end)
 
-  pretrained.it_with("whisper-tiny")("checks the tokenizer of any family", function()
-    local folder, added = new_folder(), {}
-    for id = 51865, 52000 do
+  it("checks the tokenizer of any family", function()
+    local folder, added = tiny_whisper.write(new_folder()), {}
+    for id = 16, 150 do
       added[tostring(id)] = { content = ("<%d>"):format(id) }
     end
     tiny.write_file(folder, "tokenizer_config.json", { added_tokens_decoder = added })
-    local names = "config.json generation_config.json tokenizer.json model.safetensors"
-    for name in names:gmatch("%S+") do
-      assert(lfs.link(pretrained.path("whisper-tiny") .. "/" .. name, folder .. "/" .. name, true))
-    end
-    assert_refused(folder, "52001 tokens, but the model has rows for 51865")
+    assert_refused(folder, "151 tokens, but the model has rows for 16")
   end)
 
   it("runs every call and every step in the precision that it is given", function()
@@ -195,11 +190,8 @@ suite.on_cpu("models.load", function()
         model:chat({ { role = "user", content = "x" } }, { max_tokens = 3 })()
       end,
     }
-    if pretrained.path("whisper-tiny") then
-      uses[pretrained.path("whisper-tiny")] = function(model)
-        local tone = (lumat.arange(1, 8000, { device = "cpu" }) / 8):sin() / 4
-        model:transcribe(tone, { language = "en" })
-      end
+    uses[tiny_whisper.write(new_folder())] = function(model)
+      model:transcribe(tiny_whisper.sweep(999))
     end
     for folder, use in pairs(uses) do
       assert.same({ bfloat16 = true }, settings_seen(folder, "bfloat16", use))
