@@ -101,10 +101,15 @@ suite.on_cpu("scripts/fetch-model", function()
     assert.equal("{}", fetched("tokenizer.json"))
   end)
 
-  it("fetches a tokenizer that is only vocab.txt, and says that lumat cannot read it", function()
+  it("fetches a tokenizer that is only vocab.txt", function()
     os.rename(hub:path("tokenizer.json"), hub:path("vocab.txt"))
-    suite.assert_contains(fetch(0, "none"), "takes only ids")
+    suite.assert_contains(fetch(0, "none"), "is ready")
     assert.equal(hub:read("vocab.txt"), fetched("vocab.txt"))
+  end)
+
+  it("says that lumat cannot read a tokenizer that is only spiece.model", function()
+    os.rename(hub:path("tokenizer.json"), hub:path("spiece.model"))
+    suite.assert_contains(fetch(0, "none"), "takes only ids")
   end)
 
   it("never takes another owner's model of the same name for the one asked for", function()

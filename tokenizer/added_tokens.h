@@ -6,7 +6,6 @@
 
 #include "tokenizer/models/vocabulary.h"
 #include "tokenizer/unicode.h"
-#include "tokenizer/utf8.h"
 
 namespace lumat::tokenizer {
 
@@ -19,6 +18,23 @@ struct AddedToken {
   bool strips_right = false;
 };
 
+// How many bytes of white space a text starts with, and ends with.
+inline std::size_t first_spaces(std::string_view text) {
+  std::size_t length = 0;
+  for (std::string_view rest = text; !rest.empty() && is_space(take_character(rest));) {
+    length = text.size() - rest.size();
+  }
+  return length;
+}
+
+inline std::size_t last_spaces(std::string_view text) {
+  std::size_t kept = 0;
+  for_each_character(text, [&](char32_t character, std::size_t, std::size_t end) {
+    if (!is_space(character)) kept = end;
+  });
+  return text.size() - kept;
+}
+
 class AddedTokenFinder {
  public:
   AddedTokenFinder() = default;
@@ -30,25 +46,25 @@ class AddedTokenFinder {
     }
   }
 
-  // Appends the id of each token, and has `encode_text` append those of what lies between.
-  template <class EncodeText>
-  void encode(std::string_view text, bool finds_special, std::vector<Id>& ids,
-              const EncodeText& encode_text) const {
+  // Calls `on_token` with each token's id and text, and `on_text` with what lies between them.
+  template <class OnToken, class OnText>
+  void split(TextView text, bool finds_special, const OnToken& on_token,
+             const OnText& on_text) const {
+    std::size_t done = 0;
     for (std::size_t at = 0; at < text.size();) {
-      const AddedToken* token = longest_at_start(text.substr(at));
+      const AddedToken* token = longest_at_start(text.bytes.substr(at));
       if (!token || (token->is_special && !finds_special)) {
         at += token ? token->text.size() : 1;
         continue;
       }
-      std::string_view before = text.substr(0, at);
-      text.remove_prefix(at + token->text.size());
-      at = 0;
-      if (token->strips_left) before = without_last_spaces(before);
-      if (token->strips_right) text = without_first_spaces(text);
-      if (!before.empty()) encode_text(before);
-      ids.push_back(token->id);
+      std::size_t begin = at, end = at + token->text.size();
+      if (token->strips_left) begin -= last_spaces(text.slice(done, at).bytes);
+      if (token->strips_right) end += first_spaces(text.bytes.substr(end));
+      if (done < begin) on_text(text.slice(done, begin));
+      on_token(token->id, text.slice(begin, end));
+      at = done = end;
     }
-    if (!text.empty()) encode_text(text);
+    if (done < text.size()) on_text(text.slice(done, text.size()));
   }
 
  private:
@@ -65,20 +81,6 @@ class AddedTokenFinder {
       if (!candidates.empty() && candidates[0].text.size() == at + 1) longest = candidates.data();
     }
     return longest;
-  }
-
-  static std::string_view without_first_spaces(std::string_view text) {
-    for (std::string_view rest = text; !rest.empty() && is_space(take_character(rest));)
-      text = rest;
-    return text;
-  }
-
-  static std::string_view without_last_spaces(std::string_view text) {
-    std::size_t kept = 0;
-    for (std::string_view rest = text; !rest.empty();) {
-      if (!is_space(take_character(rest))) kept = text.size() - rest.size();
-    }
-    return text.substr(0, kept);
   }
 
   std::vector<AddedToken> tokens_;

@@ -18,19 +18,20 @@ inline constexpr std::array<char32_t, 256> kByteAlphabet = [] {
   return alphabet;
 }();
 
-inline std::string spell_bytes(std::string_view bytes) {
-  std::string token;
-  for (const unsigned char byte : bytes) append_character(token, kByteAlphabet[byte]);
-  return token;
-}
+inline constexpr char32_t kByteAlphabetEnd = std::ranges::max(kByteAlphabet) + 1;
 
 // A token that has other characters stands for itself.
 inline std::string bytes_spelled_by(std::string_view token) {
-  const std::u32string_view alphabet(kByteAlphabet.data(), kByteAlphabet.size());
+  static constexpr auto kBytes = [] {
+    std::array<unsigned char, kByteAlphabetEnd> bytes{};
+    for (int byte = 0; byte < 256; ++byte) bytes[kByteAlphabet[byte]] = byte;
+    return bytes;
+  }();
   std::string bytes;
   for (std::string_view rest = token; !rest.empty();) {
-    const std::size_t byte = alphabet.find(take_character(rest));
-    if (byte == alphabet.npos) return std::string(token);
+    const char32_t character = take_character(rest);
+    const unsigned char byte = character < kByteAlphabetEnd ? kBytes[character] : 0;
+    if (kByteAlphabet[byte] != character) return std::string(token);
     bytes += static_cast<char>(byte);
   }
   return bytes;

@@ -1,12 +1,23 @@
 #include "tokenizer/tokenizer.h"
 
 #include "tokenizer/models/bpe.h"
+#include "tokenizer/models/unigram.h"
 #include "tokenizer/models/wordpiece.h"
 
 namespace lumat::tokenizer {
 namespace {
 
-// Early files leave the type to be told from the model's fields.
+std::unique_ptr<Model> read_model(const Vocabulary& vocabulary, const Json& model,
+                                  const Json& lists) {
+  const std::string_view type = model["type"].string();
+  if (type == "BPE") return std::make_unique<Bpe>(vocabulary, model, lists);
+  if (type == "Unigram") return std::make_unique<Unigram>(vocabulary, model, lists);
+  if (type == "WordPiece") return std::make_unique<WordPiece>(vocabulary, model);
+  fail_unsupported("model", type);
+}
+
+}  // namespace
+
 std::string_view type_of_model(const Json& model) {
   if (!model["type"].is_null()) return model["type"].string();
   if (!model["merges"].is_null()) return "BPE";
@@ -14,55 +25,27 @@ std::string_view type_of_model(const Json& model) {
   return model["vocab"].kind() == Json::Kind::list ? "Unigram" : "WordLevel";
 }
 
-Json supported_model_of(const Json& file) {
-  if (file.kind() != Json::Kind::object || file["model"].kind() != Json::Kind::object) {
-    fail("there is no \"model\", so this is not a tokenizer.json");
-  }
-  const std::string_view version = file["version"].string_or("1.0");
-  if (version != "1.0") fail_unsupported("version", version);
-  const std::string_view type = type_of_model(file["model"]);
-  if (type != "BPE" && type != "WordPiece") fail_unsupported("model", type);
-  return file["model"];
-}
-
-bool is_wordpiece(const Json& file) { return type_of_model(file["model"]) == "WordPiece"; }
-
-Json normalizer_of(const Json& file, const Json& changes) {
-  const Json changed = changes["wordpiece_normalizer"];
-  return is_wordpiece(file) && !changed.is_null() ? changed : file["normalizer"];
-}
-
-}  // namespace
-
-Tokenizer::Tokenizer(const Json& file, const Json& changes)
-    : vocabulary_(supported_model_of(file)["vocab"]),
+Tokenizer::Tokenizer(const Json& description, const Json& lists)
+    : vocabulary_(lists["vocab"]),
       size_(vocabulary_.size()),
-      normalizer_(normalizer_of(file, changes)),
-      pre_tokenizer_(file["pre_tokenizer"], changes["add_prefix_space"]),
-      decoder_(file["decoder"]),
-      truncates_left_(!file["truncation"].is_null() &&
-                      file["truncation"]["direction"].string_or("") == "Left") {
-  read_model(file["model"], changes);
-  for (const Json& entries : {file["added_tokens"], changes["added_tokens"]}) {
-    if (entries.is_null()) continue;
+      normalizer_(description["normalizer"]),
+      pre_tokenizer_(description["pre_tokenizer"]),
+      model_(read_model(vocabulary_, description["model"], lists)),
+      decoder_(description["decoder"]) {
+  const std::string_view version = description["version"].string_or("1.0");
+  if (version != "1.0") fail_unsupported("version", version);
+  if (const Json entries = description["added_tokens"]; !entries.is_null()) {
     for (const Json& entry : entries.list()) add_token(entry);
   }
   index_added_tokens();
-  templates_ = read_templates(file["post_processor"], size_);
-  if (is_wordpiece(file)) ensure_bert_template(changes["cls_token"], changes["sep_token"]);
-}
-
-void Tokenizer::read_model(const Json& model, const Json& changes) {
-  const bool is_bpe = type_of_model(model) == "BPE";
-  if (is_bpe != pre_tokenizer_.is_byte_level()) {
-    fail(is_bpe ? "BPE without" : "WordPiece with",
-         " the pre-tokenizer ByteLevel is not supported");
-  }
-  if (is_bpe) {
-    model_ = std::make_unique<Bpe>(vocabulary_, model);
-  } else {
-    model_ = std::make_unique<WordPiece>(vocabulary_, model, changes["unk_token"]);
-  }
+  // A description that Lua has built leaves the ids of its special tokens to be looked up.
+  const auto id_of = [&](const Json& name, const std::optional<Json>& given) {
+    const Id id = given ? given->whole_number() : find(name.string()).value_or(size_);
+    if (id < size_) return id;
+    if (given) fail("no token has the template's id ", id);
+    fail("the vocabulary lacks ", excerpt(name.string()));
+  };
+  post_processor_ = PostProcessor(description["post_processor"], id_of);
 }
 
 // An entry for a token that is there already changes the options that it has, unless `if_absent`.
@@ -77,6 +60,7 @@ void Tokenizer::add_token(const Json& entry) {
   if (entry["single_word"].boolean_or(false)) {
     fail_unsupported("added tokens' option", "single_word");
   }
+  if (!is_utf8(text)) fail("the added token ", excerpt(text), " is not UTF-8");
   AddedToken& token = added_.try_emplace(id, AddedToken{text, id}).first->second;
   token.is_special = entry["special"].boolean_or(token.is_special);
   token.is_normalized = entry["normalized"].boolean_or(token.is_normalized);
@@ -86,10 +70,17 @@ void Tokenizer::add_token(const Json& entry) {
   size_ = std::max(size_, id + 1);
 }
 
+// As it is looked for, and decoded.
+std::string Tokenizer::spelling_of(const AddedToken& token) const {
+  if (!token.is_normalized) return token.text;
+  return std::string(normalizer_.normalize(Text(token.text).view()).view().bytes);
+}
+
 void Tokenizer::index_added_tokens() {
   std::vector<AddedToken> raw, normalized;
   for (auto [id, token] : added_) {
-    if (token.is_normalized) token.text = normalizer_.normalize(token.text);
+    if (token.is_special && id < vocabulary_.size()) vocabulary_.make_special(id);
+    token.text = spelling_of(token);
     if (token.text.empty()) fail("the added token with the id ", id, " is empty");
     (token.is_normalized ? normalized : raw).push_back(token);
   }
@@ -97,29 +88,56 @@ void Tokenizer::index_added_tokens() {
   in_normalized_text_ = AddedTokenFinder(std::move(normalized));
 }
 
-// transformers puts these two around a text, whatever the file's post-processor says.
-void Tokenizer::ensure_bert_template(const Json& cls, const Json& sep) {
-  const std::optional<Id> first = find(cls.string_or("")), last = find(sep.string_or(""));
-  if (!first || !last) return;
-  const Templates wanted = fixed_templates(*first, *last, false);
-  if (wanted.single != templates_.single) templates_ = wanted;
+std::vector<Token> Tokenizer::encode_text(std::string_view bytes, bool is_start,
+                                          bool finds_special) const {
+  std::vector<Token> tokens;
+  // Turns a token's place in `text` into its place in `bytes`.
+  const auto locate = [&](std::size_t index, TextView text, std::string_view spelling) {
+    Token& token = tokens[index];
+    token.begin = text.origins[token.begin].position;
+    token.end = end_of_character(bytes, text.origins[token.end - 1].position);
+    post_processor_.trim(token, spelling, bytes, index == 0);
+  };
+  const auto on_added = [&](Id id, TextView match) {
+    tokens.push_back({id, 0, static_cast<std::uint32_t>(match.size())});
+    locate(tokens.size() - 1, match, match.bytes);
+  };
+  const TextSink on_word = [&](TextView word) {
+    const std::size_t first = tokens.size();
+    model_->encode(word.bytes, finds_special, tokens);
+    for (std::size_t index = first; index < tokens.size(); ++index) {
+      locate(index, word, vocabulary_.token(tokens[index].id));
+    }
+  };
+  const auto on_normalized = [&](TextView text) { pre_tokenizer_.split(text, on_word); };
+  const auto on_raw = [&](TextView text) {
+    const Text normalized = normalizer_.is_empty() ? Text() : normalizer_.normalize(text);
+    in_normalized_text_.split(normalizer_.is_empty() ? text : normalized.view(), finds_special,
+                              on_added, on_normalized);
+  };
+  const Text text(bytes, is_start);
+  in_raw_text_.split(text.view(), finds_special, on_added, on_raw);
+  return tokens;
 }
 
-std::vector<Id> Tokenizer::encode(std::string_view bytes, bool finds_special) const {
-  std::vector<Id> ids;
-  const TextSink encode_word = [&](std::string_view word) { model_->encode(word, ids); };
-  const auto encode_normalized = [&](std::string_view text) {
-    pre_tokenizer_.split(text, encode_word);
+std::vector<Token> Tokenizer::encode(std::string_view bytes, bool finds_special) const {
+  return encode_text(bytes, true, finds_special);
+}
+
+std::vector<Token> Tokenizer::encode_between(std::optional<Id> previous, std::string_view bytes,
+                                             std::optional<Id> next) const {
+  const auto strips = [&](std::optional<Id> id, bool AddedToken::*side) {
+    return id && is_added(*id) && added_.at(*id).*side;
   };
-  const auto encode_raw = [&](std::string_view text) {
-    in_normalized_text_.encode(normalizer_.normalize(text), finds_special, ids, encode_normalized);
-  };
-  in_raw_text_.encode(valid_utf8(bytes), finds_special, ids, encode_raw);
-  return ids;
+  if (strips(previous, &AddedToken::strips_right)) bytes.remove_prefix(first_spaces(bytes));
+  if (strips(next, &AddedToken::strips_left)) bytes.remove_suffix(last_spaces(bytes));
+  return encode_text(bytes, !previous, false);
 }
 
 std::string Tokenizer::decode(Id id, bool is_first) const {
-  return decoder_.decode(token(id), is_first, added_.contains(id));
+  const auto added = added_.find(id);
+  if (added == added_.end()) return decoder_.decode(token(id), is_first, false);
+  return decoder_.decode(spelling_of(added->second), is_first, true);
 }
 
 std::optional<Id> Tokenizer::find(std::string_view token) const {
@@ -127,7 +145,7 @@ std::optional<Id> Tokenizer::find(std::string_view token) const {
   return added == added_ids_.end() ? vocabulary_.find(token) : added->second;
 }
 
-const std::string& Tokenizer::token(Id id) const {
+std::string_view Tokenizer::token(Id id) const {
   return id < vocabulary_.size() ? vocabulary_.token(id) : added_.at(id).text;
 }
 

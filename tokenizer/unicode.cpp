@@ -2,8 +2,7 @@
 
 #include <utf8proc.h>
 
-#include <algorithm>
-#include <vector>
+#include <string_view>
 
 #include "tokenizer/unicode_versions.h"
 
@@ -28,20 +27,8 @@ std::string_view category_in_unicode8(char32_t character) {
   return find_in(kUnclassifiedInUnicode8, character) ? "Cn" : category(character);
 }
 
-int combining_class(char32_t character) {
-  const int value = utf8proc_get_property(character)->combining_class;
-  return value != 0 && find_in(kUnnormalizedInUnicode9, character) ? 0 : value;
-}
-
-// utf8proc's own ordering takes quadratic time on a long run of marks.
-void order_marks(std::u32string& text) {
-  const auto is_mark = [](char32_t character) { return combining_class(character) != 0; };
-  for (auto last = text.begin(); last != text.end();) {
-    const auto first = std::find_if(last, text.end(), is_mark);
-    last = std::find_if_not(first, text.end(), is_mark);
-    if (last - first > 1) std::ranges::stable_sort(first, last, {}, combining_class);
-  }
-}
+// No character below this one is a combining mark, or the second of a composition.
+constexpr char32_t kFirstMark = 0x300;
 
 }  // namespace
 
@@ -50,16 +37,24 @@ bool is_space(char32_t character) {
          category(character)[0] == 'Z';
 }
 
-bool is_letter(char32_t character) {
-  return category(character)[0] == 'L' || find_in(kLettersOfUnicode16, character);
-}
-
-bool is_number(char32_t character) {
-  return category(character)[0] == 'N' || find_in(kNumbersOfUnicode16, character);
+PatternClass pattern_class(char32_t character) {
+  const std::string_view kind = category(character);
+  if (kind == "Lu" || kind == "Lt") return PatternClass::uppercase;
+  if (kind == "Ll") return PatternClass::lowercase;
+  if (kind[0] == 'L') return PatternClass::other_letter;
+  if (kind[0] == 'M') return PatternClass::mark;
+  if (kind[0] == 'N') return PatternClass::number;
+  if (kind != "Cn") return PatternClass::other;
+  if (find_in(kUppercaseOfUnicode16, character)) return PatternClass::uppercase;
+  if (find_in(kLowercaseOfUnicode16, character)) return PatternClass::lowercase;
+  if (find_in(kOtherLettersOfUnicode16, character)) return PatternClass::other_letter;
+  if (find_in(kMarksOfUnicode16, character)) return PatternClass::mark;
+  return find_in(kNumbersOfUnicode16, character) ? PatternClass::number : PatternClass::other;
 }
 
 bool is_numeric(char32_t character) {
-  return is_number(character) || find_in(kNumbersOfUnicode17, character);
+  return pattern_class(character) == PatternClass::number ||
+         find_in(kNumbersOfUnicode17, character);
 }
 
 bool is_punctuation(char32_t character) {
@@ -82,58 +77,42 @@ bool is_chinese(char32_t character) {
   return find_in(kIdeographs, character);
 }
 
-std::u32string lowercased(std::u32string_view text) {
-  std::u32string result;
-  for (const char32_t character : text) {
-    if (character == U'İ') {
-      result += U"i\u0307";
-    } else if (const Capitals* capitals = find_in(kCapitalsOfUnicode17, character)) {
-      result += static_cast<char32_t>(capitals->first_lowercase + (character - capitals->first));
-    } else {
-      result += static_cast<char32_t>(utf8proc_tolower(character));
-    }
-  }
-  return result;
+char32_t lowercase_of(char32_t character) {
+  const Capitals* capitals = find_in(kCapitalsOfUnicode17, character);
+  return capitals ? capitals->first_lowercase + (character - capitals->first)
+                  : utf8proc_tolower(character);
 }
 
-std::u32string decomposed(std::u32string_view text, bool compatibility) {
+int combining_class(char32_t character) {
+  const int value = character < kFirstMark ? 0 : utf8proc_get_property(character)->combining_class;
+  return value != 0 && find_in(kUnnormalizedInUnicode9, character) ? 0 : value;
+}
+
+std::u32string decomposition(char32_t character, bool compatibility) {
   constexpr int kMostParts = 18;  // of U+FDFA; Unicode promises that none will have more
+  if (character < 0x80 || find_in(kUnnormalizedInUnicode9, character)) return {character};
   const auto options =
       static_cast<utf8proc_option_t>(UTF8PROC_DECOMPOSE | (compatibility ? UTF8PROC_COMPAT : 0));
-  std::u32string result;
-  for (const char32_t character : text) {
-    if (character < 0x80 || find_in(kUnnormalizedInUnicode9, character)) {
-      result += character;
-      continue;
-    }
-    utf8proc_int32_t parts[kMostParts];
-    const auto count = utf8proc_decompose_char(character, parts, kMostParts, options, nullptr);
-    result.append(parts, parts + count);
-  }
-  order_marks(result);
-  return result;
+  utf8proc_int32_t parts[kMostParts];
+  return {parts, parts + utf8proc_decompose_char(character, parts, kMostParts, options, nullptr)};
 }
 
-std::u32string composed(std::u32string_view text) {
+std::optional<char32_t> composition(char32_t starter, char32_t next) {
   constexpr auto kOptions = static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_STABLE);
   constexpr char32_t kSwallowedVowel = 0x11A7;  // utf8proc drops it after a Hangul syllable
-  std::u32string result;
-  std::vector<utf8proc_int32_t> run;
-  const auto compose_run = [&] {
-    const auto count = utf8proc_normalize_utf32(run.data(), std::ssize(run), kOptions);
-    result.append(run.begin(), run.begin() + count);
-    run.clear();
+  if (next < kFirstMark || next == kSwallowedVowel) return std::nullopt;
+  utf8proc_int32_t pair[] = {static_cast<int>(starter), static_cast<int>(next)};
+  if (utf8proc_normalize_utf32(pair, 2, kOptions) != 1) return std::nullopt;
+  return find_in(kUnnormalizedInUnicode9, pair[0]) ? std::nullopt : std::optional(pair[0]);
+}
+
+bool breaks_grapheme(char32_t before, char32_t after, std::int32_t& state) {
+  const auto old = [](char32_t character) {
+    const bool is_new =
+        find_in(kMarksOfUnicode16, character) || find_in(kMarksOfUnicode17, character);
+    return is_new ? kFirstMark : character;
   };
-  for (const char32_t character : text) {
-    if (character == kSwallowedVowel || find_in(kUnnormalizedInUnicode9, character)) {
-      compose_run();
-      result += character;
-    } else {
-      run.push_back(character);
-    }
-  }
-  compose_run();
-  return result;
+  return utf8proc_grapheme_break_stateful(old(before), old(after), &state);
 }
 
 }  // namespace lumat::tokenizer

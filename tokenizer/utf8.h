@@ -1,6 +1,7 @@
 // Between UTF-8 and code points.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 
@@ -31,6 +32,16 @@ inline char32_t take_character(std::string_view& text) {
 
 inline bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
 
+inline std::size_t count_characters(std::string_view text) {
+  return text.size() - std::ranges::count_if(text, continues_character);
+}
+
+inline std::size_t end_of_character(std::string_view text, std::size_t begin) {
+  std::string_view rest = text.substr(begin);
+  take_character(rest);
+  return text.size() - rest.size();
+}
+
 inline void append_character(std::string& text, char32_t character) {
   constexpr char32_t kLeads[] = {0, 0xC0, 0xE0, 0xF0};
   int remaining = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
@@ -57,5 +68,13 @@ inline void replace_all(std::string& text, std::string_view from, std::string_vi
 }
 
 inline std::string valid_utf8(std::string_view bytes) { return to_utf8(to_characters(bytes)); }
+
+inline bool is_utf8(std::string_view bytes) {
+  for (std::string_view rest = bytes; !rest.empty();) {
+    const std::string_view before = rest;
+    if (take_character(rest) == kReplacement && !before.starts_with("\uFFFD")) return false;
+  }
+  return true;
+}
 
 }  // namespace lumat::tokenizer

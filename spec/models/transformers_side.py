@@ -55,11 +55,17 @@ def hear(job: dict) -> list:
 
 
 def tokenize(job: dict) -> dict:
-    tokenizer = transformers.AutoTokenizer.from_pretrained(job["folder"])
-    ids = tokenizer.encode(job["text"])
-    cut = tokenizer.encode(job["text"], truncation=True, max_length=5)
-    text = tokenizer.decode(ids, skip_special_tokens=True)
-    return {"ids": [k + 1 for k in ids], "cut": [k + 1 for k in cut], "text": text}
+    tokenizer, text = transformers.AutoTokenizer.from_pretrained(job["folder"]), job["text"]
+    whole = tokenizer(text, return_offsets_mapping=True)
+    pair = tokenizer("a", "b", return_token_type_ids=True)
+    offsets = whole.offset_mapping
+    return {
+        "ids": [k + 1 for k in whole.input_ids],
+        "offsets": [[len(text[:a].encode()) + 1, len(text[:b].encode())] for a, b in offsets],
+        "cut": [k + 1 for k in tokenizer.encode(text, truncation=True, max_length=5)],
+        "pair": [[k + 1 for k in numbers] for numbers in (pair.input_ids, pair.token_type_ids)],
+        "text": tokenizer.decode(whole.input_ids, skip_special_tokens=True),
+    }
 
 
 def keys(job: dict) -> list[str]:

@@ -165,46 +165,8 @@ cases["a folder's repetition_penalty gives its text"] = {
   end,
 }
 
--- A published tokenizer.json, and the files beside it.
--- stylua: ignore
-local TOKENIZERS = {
-  ["do_lower_case = false"] = { "all-MiniLM-L6-v2", { do_lower_case = false } },
-  ["strip_accents = false"] = { "all-MiniLM-L6-v2", { strip_accents = false } },
-  ["other marks, and no spaces around Chinese"] = { "all-MiniLM-L6-v2",
-    { tokenize_chinese_chars = false, cls_token = "[MASK]", sep_token = "[SEP]",
-      unk_token = "[PAD]" } },
-  ["a class without options"] = { "all-MiniLM-L6-v2",
-    { tokenizer_class = "PreTrainedTokenizerFast", do_lower_case = false } },
-  ["add_prefix_space and truncation_side"] = { "gpt2",
-    { add_prefix_space = true, truncation_side = "left" } },
-  ["added_tokens_decoder"] = { "gpt2", { pad_token = "<pad>", added_tokens_decoder = {
-    ["50256"] = { content = "<|endoftext|>", special = true },
-    ["50257"] = { content = "<x>", lstrip = true, special = false } } } },
-  ["added_tokens.json and special_tokens_map.json"] = { "gpt2", {}, {
-    ["added_tokens.json"] = { ["<x>"] = 50258, ["<y>"] = 50257 },
-    ["special_tokens_map.json"] = { pad_token = { content = "<pad>" }, eos_token = "!" } } },
-}
-
-for title, case in pairs(TOKENIZERS) do
-  local name, config, files = unpack(case)
-  local function prepare(new_folder)
-    local folder, text = new_folder(), "Héllo Wörld, 東京 ☃ <x><pad><y> and more!"
-    tiny.write_file(folder, "tokenizer_config.json", config)
-    for _, file in ipairs { "config.json", "tokenizer.json" } do
-      tiny.write_file(folder, file, suite.read_file(pretrained.path(name) .. "/" .. file))
-    end
-    for file, content in pairs(files or {}) do
-      tiny.write_file(folder, file, content)
-    end
-    return { task = "tokenize", folder = folder, text = text }, function(result)
-      local tokenizer = require("lumat.tokenizer").load(folder)
-      local ids = tokenizer:encode(text, { special = true })
-      assert.same(result.ids, ids)
-      assert.same(result.cut, tokenizer:encode(text, { special = true, max_length = 5 }))
-      assert.equal(result.text, tokenizer:decode(ids))
-    end
-  end
-  cases[("a tokenizer with %s gives its ids"):format(title)] = { prepare, needs = name }
+for title, case in pairs(require "spec.tokenizer.folder_cases") do
+  cases[title] = case
 end
 
 -- A new version of transformers may fail this: give its new keys rules.

@@ -1,148 +1,124 @@
 """library.py FOLDER MEGABYTES [MODEL]...: writes what the tokenizers library makes of some texts.
 
-FOLDER gets texts.json, and for each tokenizer NAME.json and NAME.expected. The tokenizers are those
-of the model folders, and small ones that have the other supported settings. From 1 megabyte of
-real text on, every character is tried too.
+FOLDER gets texts.json, names.json, and for each tokenizer NAME.json, NAME.expected and, for each
+group of texts, NAME.GROUP. The tokenizers are those of the model folders, and the small ones. From
+1 megabyte of real text on, every character is tried too. FOLDER also gets sentencepiece.json, with
+the lists of a BPE that SentencePiece has trained, and its ids.
 """
 
+import itertools
 import json
+import re
 import shutil
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 import texts
-from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, trainers
-from tokenizers import normalizers as norm
-from tokenizers import pre_tokenizers as pre
-from tokenizers import processors as post
+from small_tokenizers import small_tokenizers, trained_by_sentencepiece
+from tokenizers import Encoding, Tokenizer
 
-GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
-LLAMA3 = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}|"
-    r" ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
-QWEN2 = LLAMA3.replace("{1,3}", "")
-MARKS = ("[SEP]", 1), ("[CLS]", 0)
+# Where a precompiled normalizer removes the first character of a text, or the first after an added
+# token, the library's offsets lag behind from there on. lumat's do not.
+LAGGING = re.compile(r"(^|[>\]]\s*)[\x01-\x08\x0b\x0e-\x1f\x7f\x8f\x9f]")
 
 
-def shown(step: pre.PreTokenizer) -> pre.PreTokenizer:
-    """Puts a space before each word, so that the ids show every cut."""
-    return pre.Sequence([step, pre.ByteLevel(add_prefix_space=True, use_regex=False)])
-
-
-def split(pattern: str) -> pre.PreTokenizer:
-    return shown(pre.Split(Regex(pattern), "isolated"))
-
-
-BPE_SETTINGS = {
-    "roberta": {
-        "normalizer": norm.NFD(),
-        "pre_tokenizer": pre.ByteLevel(add_prefix_space=True),
-        "post_processor": post.RobertaProcessing(*MARKS),
-    },
-    "gpt2-pattern": {"pre_tokenizer": split(GPT2), "normalizer": norm.Lowercase()},
-    "llama3": {
-        "pre_tokenizer": split(LLAMA3),
-        "post_processor": post.Sequence(
-            [post.ByteLevel(), post.TemplateProcessing("[CLS] $A", "$A [CLS]:1 $B:1", MARKS)]
-        ),
-    },
-    "qwen2": {"pre_tokenizer": split(QWEN2), "normalizer": norm.NFC()},
-    "digits": {
-        "pre_tokenizer": shown(pre.Digits()),
-        "normalizer": norm.Sequence([norm.NFKD(), norm.Sequence([norm.NFKC()])]),
-    },
-    "bert-steps": {
-        "pre_tokenizer": shown(pre.BertPreTokenizer()),
-        "normalizer": norm.BertNormalizer(),
-    },
-}
-WORDPIECE_SETTINGS = {
-    "cased": {
-        "normalizer": norm.BertNormalizer(False, False, None, False),
-        "pre_tokenizer": pre.BertPreTokenizer(),
-        "post_processor": post.BertProcessing(*MARKS),
-        "decoder": decoders.WordPiece(cleanup=False),
-    },
-}
-
-
-def trained(model: models.Model, trainer: trainers.Trainer, steps: tuple, corpus: list[str]) -> str:
-    tokenizer = Tokenizer(model)
-    tokenizer.pre_tokenizer, tokenizer.decoder = steps
-    tokenizer.train_from_iterator(corpus, trainer)
-    return tokenizer.to_str()
-
-
-def small_tokenizers(corpus: list[str]) -> Iterator[tuple[str, Tokenizer]]:
-    options = {"special_tokens": ["[CLS]", "[SEP]", "[UNK]"], "show_progress": False}
-    bpe = trained(
-        models.BPE(),
-        trainers.BpeTrainer(vocab_size=900, initial_alphabet=pre.ByteLevel.alphabet(), **options),
-        (pre.ByteLevel(), decoders.ByteLevel()),
-        corpus,
-    )
-    wordpiece = trained(
-        models.WordPiece(max_input_chars_per_word=20),
-        trainers.WordPieceTrainer(vocab_size=2000, **options),
-        (pre.BertPreTokenizer(), decoders.WordPiece()),
-        corpus,
-    )
-    for base, table in (bpe, BPE_SETTINGS), (wordpiece, WORDPIECE_SETTINGS):
-        for name, settings in table.items():
-            tokenizer = Tokenizer.from_str(base)
-            for part, value in settings.items():
-                setattr(tokenizer, part, value)
-            if name == "llama3":
-                tokenizer.model.ignore_merges = True
-            tokenizer.add_special_tokens([AddedToken("<mask>", lstrip=True, rstrip=True)])
-            tokenizer.add_tokens([AddedToken("<left>", lstrip=True, normalized=False), "<tool>s"])
-            tokenizer.add_tokens([AddedToken("<right>", rstrip=True), "<tool>"])
-            yield name, tokenizer
-
-
-def expected_of(path: Path, groups: dict[str, list[str]]) -> dict:
-    tokenizer = Tokenizer.from_file(str(path))
+def loaded(file: dict) -> Tokenizer:
+    tokenizer = Tokenizer.from_str(json.dumps(file))
     tokenizer.no_padding()
     tokenizer.no_truncation()
+    return tokenizer
+
+
+def for_plain_text(file: dict) -> Tokenizer:
+    """The library's Unigram finds special tokens in plain text, so these get other spellings."""
+    if isinstance(file["model"]["vocab"], list):
+        new = {t["content"]: f"\U0010fffe{t['id']}" for t in file["added_tokens"] if t["special"]}
+        added = [t | {"content": new.get(t["content"], t["content"])} for t in file["added_tokens"]]
+        vocab = [[new.get(token, token), score] for token, score in file["model"]["vocab"]]
+        file = file | {"added_tokens": added, "model": file["model"] | {"vocab": vocab}}
+    tokenizer = loaded(file)
     tokenizer.encode_special_tokens = True
-    expected = {
-        name: [encoding.ids for encoding in tokenizer.encode_batch_fast(group)]
-        for name, group in groups.items()
-    }
-    tokenizer.encode_special_tokens = False
-    samples = groups["random"][:200]
-    special = [tokenizer.encode(text, add_special_tokens=False).ids for text in samples]
-    expected["special"] = special
-    expected["decoded"] = [
-        [tokenizer.decode(ids[1:], skip_special_tokens=skips) for skips in (True, False)]
-        for ids in special
-    ]
-    expected["pairs"] = []
+    return tokenizer
+
+
+def spelled(encoding: Encoding, sources: list[str], may_lag: bool) -> list[str]:
+    """The ids, and the offsets unless they lag, both as lumat counts them."""
+    ids = " ".join(str(number + 1) for number in encoding.ids)
+    if may_lag and any(map(LAGGING.search, sources)):
+        return [ids]
+    starts = [[0, *itertools.accumulate(len(c.encode()) for c in text)] for text in sources]
+    places = zip(encoding.offsets, encoding.sequence_ids, strict=True)
+    return [ids, " ".join(f"{starts[k or 0][a] + 1}-{starts[k or 0][b]}" for (a, b), k in places)]
+
+
+def with_special_tokens(tokenizer: Tokenizer, samples: list[str], may_lag: bool) -> dict:
+    expected = {"special": [], "decoded": [], "pairs": []}
+    for text in samples:
+        encoding = tokenizer.encode(text, add_special_tokens=False)
+        expected["special"].append(spelled(encoding, [text], may_lag))
+        # This may start within a word or a character. Of a run of byte tokens that is not UTF-8,
+        # the library loses the whole characters too, so it does not start within such a run.
+        rest = itertools.dropwhile(
+            lambda k: tokenizer.id_to_token(k).startswith("<0x"), encoding.ids[1:]
+        )
+        ids = list(rest)
+        decoded = [tokenizer.decode(ids, skip_special_tokens=skips) for skips in (True, False)]
+        expected["decoded"].append([[number + 1 for number in ids], decoded])
     for k, pair in enumerate(zip(samples[:60], samples[1:], strict=False)):
         tokenizer.enable_truncation(5 + 3 * k)
         single, both = tokenizer.encode(pair[0]), tokenizer.encode(*pair)
-        expected["pairs"].append([5 + 3 * k, single.ids, both.ids, both.type_ids])
+        results = spelled(single, pair[:1], may_lag), spelled(both, pair, may_lag)
+        expected["pairs"].append([5 + 3 * k, *results, [kind + 1 for kind in both.type_ids]])
     return expected
+
+
+def write_expected(path: Path, groups: dict[str, list[str]]) -> None:
+    file = json.loads(path.read_text())
+    may_lag = "Precompiled" in str(file["normalizer"])
+    plain = for_plain_text(file)
+    for name, group in groups.items():
+        results = [spelled(plain.encode(text), [text], may_lag) for text in group]
+        path.with_suffix(f".{name}").write_text(json.dumps(results))
+    expected = with_special_tokens(loaded(file), groups["random"][:200], may_lag)
+    path.with_suffix(".expected").write_text(json.dumps(expected))
+
+
+def of_sentencepiece(corpus: list[str], samples: list[str]) -> dict:
+    source = trained_by_sentencepiece(corpus, model_type="bpe", allow_whitespace_only_pieces=True)
+    numbers = range(len(source))
+    return {
+        "tokens": [source.id_to_piece(k) for k in numbers],
+        "scores": [source.get_score(k) for k in numbers],
+        "token_types": [
+            2
+            if source.is_unknown(k)
+            else 3
+            if source.is_control(k)
+            else 6
+            if source.is_byte(k)
+            else 1
+            for k in numbers
+        ],
+        "cases": [[text, [k + 1 for k in source.encode(text)]] for text in samples],
+    }
 
 
 def main(folder: Path, size: float, model_folders: list[str]) -> None:
     groups = {"real": texts.translated_messages(size), "random": texts.random_unicode(size / 2)}
     characters = {"characters": texts.each_character(1 if size >= 2**20 else 499)}
     (folder / "texts.json").write_text(json.dumps(groups | characters))
-
-    def write_expected(name: str, groups: dict[str, list[str]]) -> None:
-        expected = expected_of(folder / f"{name}.json", groups)
-        (folder / f"{name}.expected").write_text(json.dumps(expected))
-
+    names = {}
     for model in map(Path, model_folders):
-        shutil.copy(model / "tokenizer.json", folder / f"{model.name}.json")
-        write_expected(model.name, groups)
+        write_expected(shutil.copy(model / "tokenizer.json", folder / f"{model.name}.json"), groups)
+        names[model.name] = list(groups)
     corpus = [text[:500] for text in groups["real"]] + groups["random"][:30]
     for name, tokenizer in small_tokenizers(corpus):
         tokenizer.save(str(folder / f"{name}.json"))
-        write_expected(name, groups | characters)
+        write_expected(folder / f"{name}.json", groups | characters)
+        names[name] = list(groups | characters)
+    (folder / "names.json").write_text(json.dumps(names))
+    samples = groups["real"] + groups["random"]
+    (folder / "sentencepiece.json").write_text(json.dumps(of_sentencepiece(corpus, samples)))
 
 
 if __name__ == "__main__":

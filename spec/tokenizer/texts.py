@@ -21,6 +21,7 @@ FRAGMENTS = [
     *("  ", "\r\n", " \n ", "'s", "'LL", "n't", " do not", "12345", " the", "unaffable", "x" * 99),
     *("[CLS]", "[MASK]", "[mask]", "<|endoftext|>", "<|im_start|>", "<|en|>", "<|0.02|>", "<|"),
     *("<mask>", "<left>", "<right>", "<tool>", "<tool>s", "Café", "CAFE\u0301"),
+    *("<s>", "</s>", "<unk>", "＜/s＞", "▁", "™", "ｶﾞ", "ª\u0301", "ﬁ", "\u0600", "\u200d", "+" * 9),
 ]
 
 
@@ -70,5 +71,6 @@ def each_character(step: int) -> list[str]:
     """Characters at that step, and at the ends of lumat's ranges, where their class would show."""
     tables = Path("tokenizer/unicode_versions.h").read_text()
     ends = [int(end, 16) + offset for end in re.findall(r"0x\w+", tables) for offset in (-1, 0, 1)]
-    contexts = [f"a{chr(c)}1{chr(c)}.\u0345{chr(c)}\n" for c in CHARACTERS[::step] + ends]
+    context = "a{0}1{0}.\u0345{0}Aaª\u0301{0}\n"
+    contexts = [context.format(chr(c)) for c in CHARACTERS[::step] + ends]
     return ["".join(contexts[k : k + 200]) for k in range(0, len(contexts), 200)]

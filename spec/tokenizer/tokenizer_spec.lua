@@ -1,4 +1,5 @@
 local Folder = require "spec.support.folder"
+local files = require "spec.tokenizer.files"
 local json = require "lumat.json"
 local mutate = require "spec.support.mutator"
 local pretrained = require "spec.support.pretrained"
@@ -7,77 +8,13 @@ local tokenizer = require "lumat.tokenizer"
 
 local REPLACEMENT = "\u{FFFD}"
 
-local function words(text)
-  local list = {}
-  for word in text:gmatch("%S+") do
-    list[#list + 1] = word
-  end
-  return list
-end
-
-local function vocabulary(text)
-  local ids = {}
-  for k, token in ipairs(words(text)) do
-    ids[token] = k - 1
-  end
-  return ids
-end
-
-local function special(id, content)
-  local token = { id = id, content = content, special = true, normalized = false }
-  token.lstrip, token.rstrip, token.single_word = false, false, false
-  return token
-end
-
--- Ġ is a space, â Ĥ ¬ are the bytes of €, and ï ¿ ½ those of U+FFFD.
-local function bpe()
-  return {
-    added_tokens = { special(24, "<|end|>") },
-    pre_tokenizer = { type = "ByteLevel", add_prefix_space = false },
-    decoder = { type = "ByteLevel" },
-    model = {
-      type = "BPE",
-      vocab = vocabulary "w e ' l Ġ < | n d > â Ĥ ¬ ï ¿ ½ we ll 'll we'll Ġwe âĤ ee eeee",
-      merges = { "w e", "l l", { "'", "ll" }, "we 'll", "Ġ we", "â Ĥ", "e e", "ee ee" },
-    },
-  }
-end
-
-local function wordpiece()
-  return {
-    added_tokens = { special(0, "[UNK]"), special(1, "[CLS]"), special(2, "[SEP]") },
-    normalizer = {
-      type = "BertNormalizer",
-      clean_text = true,
-      handle_chinese_chars = true,
-      lowercase = true,
-    },
-    pre_tokenizer = { type = "BertPreTokenizer" },
-    post_processor = { type = "BertProcessing", cls = { "[CLS]", 1 }, sep = { "[SEP]", 2 } },
-    decoder = { type = "WordPiece", prefix = "##", cleanup = true },
-    model = {
-      type = "WordPiece",
-      unk_token = "[UNK]",
-      continuing_subword_prefix = "##",
-      max_input_chars_per_word = 100,
-      vocab = vocabulary "[UNK] [CLS] [SEP] a b c cafe ##s ! [ ] sep",
-    },
-  }
-end
+local bpe, wordpiece, tokens_of, words = files.bpe, files.wordpiece, files.tokens_of, files.words
 
 suite.on_cpu("a tokenizer", function()
   local folder = Folder.new()
 
   local function load(file)
     return tokenizer.load(folder:write("tokenizer.json", json.encode(file)))
-  end
-
-  local function tokens_of(subject, ids)
-    local tokens = {}
-    for k, id in ipairs(ids) do
-      tokens[k] = subject:token(id)
-    end
-    return table.concat(tokens, " ")
   end
 
   it("splits we'll into we and 'll, with ids from 1", function()
@@ -115,6 +52,52 @@ suite.on_cpu("a tokenizer", function()
     assert.equal("[CLS] a a a [SEP] b b [SEP] 11111222", pair { max_length = 8 })
     assert.equal("[CLS] a a [SEP] b [SEP] 111122", pair { max_length = 6 })
     assert.equal("a a a a b b 111122", pair { max_length = 6, marks = false })
+  end)
+
+  it("gives each token's bytes in the text as it was given", function()
+    local bert, text = load(wordpiece()), " CAFÉS\xFF\xE2\x82!  b"
+    local _, offsets = bert:encode(text, { offsets = true })
+    assert.same({ { 1, 0 }, { 2, 6 }, { 7, 7 }, { 11, 11 }, { 14, 14 }, { 1, 0 } }, offsets)
+    local _, types, of_pair = bert:encode({ "a", " b" }, { offsets = true, marks = false })
+    assert.same({ { 1, 2 }, { { 1, 1 }, { 2, 2 } } }, { types, of_pair })
+    local _, of_bytes = load(bpe()):encode("\xE2\x82e", { offsets = true })
+    assert.same({ { 1, 2 }, { 1, 2 }, { 1, 2 }, { 3, 3 } }, of_bytes)
+  end)
+
+  it("counts offsets from the start of a long text, of which it reads the end", function()
+    local file = wordpiece()
+    file.truncation = { direction = "Left" }
+    local opts = { offsets = true, marks = false, max_length = 1 }
+    local _, offsets = load(file):encode(("a "):rep(1e5) .. "b", opts)
+    assert.same({ { 200001, 200001 } }, offsets)
+  end)
+
+  it("gives the parts of a prompt the ids of its whole text", function()
+    local file = files.unigram()
+    file.added_tokens[2].lstrip, file.added_tokens[3].rstrip = true, true
+    local subject = load(file)
+    local ids = subject:encode_parts { "a ", 1, "a ", 2, " a", 3, " ", " a" }
+    assert.equal("▁a ▁ <s> a <pad> ▁a </s> a", tokens_of(subject, ids))
+    assert.same(subject:encode("a <s>a <pad> a</s>  a", { special = true }), ids)
+  end)
+
+  -- Each merge has a lower rank than the one to its left, so the last letter decides them all.
+  it("merges a long word as a whole", function()
+    local letters, tokens, merges = {}, {}, {}
+    for k = 1, 1001 do
+      letters[k] = string.char(0xC4 + k / 64, 0x80 + k % 64)
+      tokens[k] = letters[k]
+    end
+    for k = 1000, 1, -1 do
+      tokens[#tokens + 1] = letters[k] .. letters[k + 1]
+      merges[#merges + 1] = { letters[k], letters[k + 1] }
+    end
+    local subject = tokenizer.new { model = { type = "BPE" }, tokens = tokens, merges = merges }
+    for length = 1000, 1001 do
+      local ids = subject:encode(table.concat(letters, "", 1, length))
+      assert.equal(math.ceil(length / 2), #ids)
+      assert.equal(length == 1000 and letters[1] .. letters[2] or letters[1], subject:token(ids[1]))
+    end
   end)
 
   it("looks tokens up", function()
@@ -156,6 +139,8 @@ suite.on_cpu("a tokenizer", function()
     local gpt, bert = load(bpe()), load(wordpiece())
     assert.equal(2 ^ 18, #gpt:encode(("e"):rep(2 ^ 20)))
     assert.equal(2 ^ 20, #gpt:encode((" "):rep(2 ^ 20 - 1) .. "e"))
+    assert.equal(2 ^ 19 + 1, #load(files.unigram()):encode(("ab"):rep(2 ^ 19)))
+    assert.equal(2, #load(files.unigram()):encode(("x"):rep(2 ^ 20)))
     assert.are.same({ 2, 1, 3 }, bert:encode(("a"):rep(2 ^ 20)))
     assert.are.same({ 2, 4, 3 }, bert:encode("a" .. ("\u{301}\u{323}"):rep(2 ^ 18)))
   end)
@@ -262,32 +247,43 @@ suite.on_cpu("a tokenizer", function()
     local function template(single)
       return { type = "TemplateProcessing", single = single }
     end
+    local function replace(pattern)
+      return { type = "Replace", pattern = pattern, content = "" }
+    end
+    local function after_bytes(step)
+      return { type = "Sequence", decoders = { bpe().decoder, step } }
+    end
     local twice =
-      { type = "Sequence", pretokenizers = { bpe().pre_tokenizer, { type = "Digits" } } }
+      { type = "Sequence", pretokenizers = { bpe().pre_tokenizer, bpe().pre_tokenizer } }
     local text = { Sequence = { id = "A", type_id = 0 } }
     for _, case in ipairs {
-      { "model.type", "Unigram", 'the model "Unigram" is not supported' },
+      { "model.type", "Other", 'the model "Other" is not supported' },
       { "model", { vocab = { a = 0 } }, 'the model "WordLevel"' },
       { "model", nil, "not a tokenizer.json" },
       { "model.dropout", 0.1, '"dropout"' },
       { "model.end_of_word_suffix", "</w>", '"end_of_word_suffix"' },
-      { "model.byte_fallback", true, '"byte_fallback"' },
-      { "model.unk_token", "w", '"unk_token"' },
+      { "model.unk_token", "x", 'the vocabulary lacks "x"' },
       { "model.merges", { "w l" }, 'the vocabulary lacks "wl"' },
       { "model.merges", { "we" }, "each merge must have two tokens" },
       { "model.vocab.we", 0, "must use each id from 0 to 23 once" },
       { "model.vocab.we", "16", 'expected a whole number from 0 to 2^31 - 2 under "we"' },
       { "version", "2.0", 'the version "2.0"' },
-      { "normalizer", { type = "Precompiled" }, 'the normalizer "Precompiled"' },
-      { "pre_tokenizer", { type = "Metaspace" }, 'the pre-tokenizer "Metaspace"' },
-      { "pre_tokenizer", nil, "BPE without the pre-tokenizer ByteLevel" },
-      { "pre_tokenizer", twice, 'ByteLevel, then the pre-tokenizer "Digits"' },
+      { "normalizer", { type = "Nmt" }, 'the normalizer "Nmt"' },
+      { "normalizer", { type = "Precompiled", precompiled_charsmap = "CAAAAAAA" }, "cut short" },
+      { "normalizer", { type = "Precompiled", precompiled_charsmap = "?" }, "not base64" },
+      { "normalizer", replace { Regex = "a+" }, 'the Replace pattern "a+"' },
+      { "normalizer", replace { String = ("a"):rep(65) }, 'at most 64 bytes under "String"' },
+      { "pre_tokenizer", { type = "Whitespace" }, 'the pre-tokenizer "Whitespace"' },
+      { "pre_tokenizer", { type = "Metaspace", replacement = "ab" }, "expected one character" },
+      { "pre_tokenizer", twice, 'the second pre-tokenizer "ByteLevel"' },
       { "pre_tokenizer", split { Regex = "(a+)+b" }, 'the splitting pattern "(a+)+b"' },
-      { "pre_tokenizer", split { String = "-" }, 'Split at the string "-"' },
-      { "pre_tokenizer", split({ String = "-" }, "Removed"), 'behavior "Removed"' },
+      { "pre_tokenizer", split { String = "" }, 'the Split pattern ""' },
+      { "pre_tokenizer", split({ String = "-" }, "Other"), 'behavior "Other"' },
       { "post_processor", { type = "Other" }, 'the post-processor "Other"' },
       { "post_processor", template { text, text }, 'single template with the texts "AA"' },
-      { "decoder", { type = "Fuse" }, 'the decoder "Fuse"' },
+      { "decoder", { type = "CTC" }, 'the decoder "CTC"' },
+      { "decoder", after_bytes(replace { String = "a" }), 'order of decoders, at "Replace"' },
+      { "decoder", after_bytes { type = "Strip", start = 1, stop = 1 }, 'Strip option "stop"' },
       { "added_tokens.1.single_word", true, '"single_word"' },
       { "added_tokens.1.id", 30, '"<|end|>" has the id 30, not 24' },
     } do
@@ -316,6 +312,7 @@ suite.on_cpu("a tokenizer", function()
       special_tokens = { ["end"] = { ids = { 24 } } },
     }
     local inputs = { json.encode(bpe()), json.encode(wordpiece()), json.encode(templated) }
+    inputs[4], inputs[5] = json.encode(files.llama()), json.encode(files.unigram())
     local values =
       words [[null true false 0 3 24 25 -1 2147483646 "" "w" "##" "B" "Sequence" [] {}]]
     -- Most damage breaks the JSON, so half of the rounds only swap one value for another.
@@ -329,7 +326,7 @@ suite.on_cpu("a tokenizer", function()
     local loaded = 0
     for round = 1, 2000 do
       local file = round % 2 == 0 and mutate(inputs, values)
-        or with_other_value(inputs[round % 3 + 1])
+        or with_other_value(inputs[round % 5 + 1])
       local is_loaded, result = pcall(tokenizer.load, folder:write("damaged.json", file))
       if is_loaded then
         loaded = loaded + 1

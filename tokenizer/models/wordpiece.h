@@ -1,19 +1,15 @@
 // WordPiece: a word is cut from the left into the longest tokens that the vocabulary has.
 #pragma once
 
-#include <algorithm>
-
-#include "tokenizer/models/vocabulary.h"
-#include "tokenizer/utf8.h"
+#include "tokenizer/models/model.h"
 
 namespace lumat::tokenizer {
 
 class WordPiece : public Model {
  public:
-  // `unknown`, unless null, replaces the model's unk_token.
-  WordPiece(const Vocabulary& vocabulary, const Json& model, const Json& unknown)
+  WordPiece(const Vocabulary& vocabulary, const Json& model)
       : vocabulary_(vocabulary),
-        unknown_(vocabulary.id(unknown.string_or(model["unk_token"].string()))),
+        unknown_(vocabulary.id(model["unk_token"].string())),
         prefix_(model["continuing_subword_prefix"].string()),
         most_characters_(model["max_input_chars_per_word"].whole_number()) {
     for (Id id = 0; id < vocabulary.size(); ++id) {
@@ -21,26 +17,31 @@ class WordPiece : public Model {
     }
   }
 
-  void encode(std::string_view word, std::vector<Id>& ids) const override {
-    const std::size_t count_before = ids.size();
-    if (std::ssize(word) - std::ranges::count_if(word, continues_character) <= most_characters_) {
-      for (std::string_view prefix; const auto id = take_longest(prefix, word); prefix = prefix_) {
-        ids.push_back(*id);
+  void encode(std::string_view word, bool allows_special,
+              std::vector<Token>& tokens) const override {
+    const std::size_t count_before = tokens.size();
+    std::uint32_t done = 0;
+    if (count_characters(word) <= most_characters_) {
+      while (const std::optional<Token> token = longest_at(word, done, allows_special)) {
+        tokens.push_back(*token);
+        done = token->end;
       }
     }
-    if (word.empty()) return;
-    ids.resize(count_before);
-    ids.push_back(unknown_);
+    if (done == word.size()) return;
+    tokens.resize(count_before);
+    tokens.push_back({unknown_, 0, static_cast<std::uint32_t>(word.size())});
   }
 
  private:
-  // Removes the longest start of the word that, after the prefix, is a token.
-  std::optional<Id> take_longest(std::string_view prefix, std::string_view& word) const {
-    std::string token = join(prefix, word.substr(0, longest_token_));
-    for (; token.size() > prefix.size(); token.pop_back()) {
-      if (const auto id = vocabulary_.find(token)) {
-        word.remove_prefix(token.size() - prefix.size());
-        return id;
+  std::optional<Token> longest_at(std::string_view word, std::uint32_t begin,
+                                  bool allows_special) const {
+    const std::size_t prefix_size = begin == 0 ? 0 : prefix_.size();
+    std::string token(prefix_, 0, prefix_size);
+    for (token += word.substr(begin, longest_token_); token.size() > prefix_size;
+         token.pop_back()) {
+      const std::optional<Id> id = vocabulary_.find(token);
+      if (id && vocabulary_.may_build(*id, allows_special)) {
+        return Token{*id, begin, static_cast<std::uint32_t>(begin + token.size() - prefix_size)};
       }
     }
     return std::nullopt;
@@ -49,7 +50,7 @@ class WordPiece : public Model {
   const Vocabulary& vocabulary_;
   Id unknown_;
   std::string prefix_;
-  int most_characters_;
+  std::size_t most_characters_;
   std::size_t longest_token_ = 0;
 };
 

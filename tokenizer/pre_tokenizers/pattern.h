@@ -4,16 +4,12 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-#include <functional>
 #include <memory>
 
-#include "tokenizer/steps.h"
+#include "tokenizer/pre_tokenizers/splitter.h"
 #include "tokenizer/unicode.h"
-#include "tokenizer/utf8.h"
 
 namespace lumat::tokenizer {
-
-using TextSink = std::function<void(std::string_view)>;
 
 class Pattern {
  public:
@@ -25,11 +21,15 @@ class Pattern {
   static constexpr std::string_view kQwen2 =
       R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}|)"
       R"( ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+  static constexpr std::string_view kTekken =
+      R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+|)"
+      R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|\p{N}|)"
+      R"( ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
 
   // Patterns are written for Oniguruma. These are known to mean the same to PCRE2, to match at
   // every position, and to take linear time.
   explicit Pattern(std::string_view source) {
-    if (source != kGpt2 && source != kLlama3 && source != kQwen2) {
+    if (source != kGpt2 && source != kLlama3 && source != kQwen2 && source != kTekken) {
       fail_unsupported("splitting pattern", source);
     }
     int error = 0;
@@ -44,7 +44,7 @@ class Pattern {
     pcre2_set_match_limit(context_.get(), UINT32_MAX);
   }
 
-  void split(std::string_view text, const TextSink& on_word) const {
+  void find_matches(std::string_view text, Splitter& splitter) const {
     const std::string subject = with_old_characters(text);
     const std::unique_ptr<pcre2_match_data, void (*)(pcre2_match_data*)> match(
         pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
@@ -54,7 +54,7 @@ class Pattern {
                                      PCRE2_NO_UTF_CHECK, match.get(), context_.get());
       if (status < 0) fail("PCRE2 cannot split the text (error ", status, ")");
       const std::size_t end = pcre2_get_ovector_pointer(match.get())[1];
-      on_word(text.substr(start, end - start));
+      splitter.add_match(start, end);
       start = end;
     }
   }
@@ -64,6 +64,17 @@ class Pattern {
     return reinterpret_cast<PCRE2_SPTR>(text.data());
   }
 
+  static const char32_t* old_characters_like(char32_t character) {
+    switch (pattern_class(character)) {
+      case PatternClass::uppercase: return U"Ḁ𝐀";
+      case PatternClass::lowercase: return U"ḁ𝐚";
+      case PatternClass::other_letter: return U"一𠀀";
+      case PatternClass::mark: return U"\u20D0\U0001D167";
+      case PatternClass::number: return U"①𝟎";
+      default: return U"•𝄞";
+    }
+  }
+
   // PCRE2 lacks Unicode's latest additions, which take three or four bytes. So each such character
   // is replaced by an old one of the same class and length.
   static std::string with_old_characters(std::string_view text) {
@@ -71,8 +82,7 @@ class Pattern {
     while (!text.empty()) {
       char32_t character = take_character(text);
       if (character >= 0x800 && !is_space(character)) {
-        const char32_t* old = is_letter(character) ? U"一𠀀" : is_number(character) ? U"①𝟎" : U"•𝄞";
-        character = old[character >= 0x10000];
+        character = old_characters_like(character)[character >= 0x10000];
       }
       append_character(result, character);
     }

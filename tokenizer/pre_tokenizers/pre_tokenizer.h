@@ -1,98 +1,127 @@
-// The file's "pre_tokenizer": splits a text into words, which no token may cross.
+// The file's "pre_tokenizer": splits a text into words, which no token may cross, and spells them
+// as the vocabulary does.
 #pragma once
 
+#include <utility>
+
+#include "tokenizer/byte_alphabet.h"
+#include "tokenizer/metaspace.h"
 #include "tokenizer/pre_tokenizers/pattern.h"
-#include "tokenizer/steps.h"
 
 namespace lumat::tokenizer {
 
 class PreTokenizer {
  public:
-  // `prefix_space`, unless null, replaces the add_prefix_space of a ByteLevel.
-  PreTokenizer(const Json& json, const Json& prefix_space) {
+  explicit PreTokenizer(const Json& json) {
     for (const Json& step : steps_of(json, "pretokenizers")) {
       const std::string_view type = step["type"].string();
-      if (is_byte_level_) fail_unsupported("order ByteLevel, then the pre-tokenizer", type);
-      if (type == "ByteLevel") {
-        is_byte_level_ = true;
-        const bool own_choice = step["add_prefix_space"].boolean();
-        const bool adds_space = prefix_space.boolean_or(own_choice);
-        // After other steps, each of their words would get a space.
-        if (adds_space != own_choice && !steps_.empty()) {
-          fail(
-              "tokenizer_config.json changes add_prefix_space in a Sequence, which is not "
-              "supported");
-        }
-        if (adds_space) steps_.emplace_back(add_prefix_space);
-        if (step["use_regex"].boolean_or(true)) add_pattern(Pattern::kGpt2);
+      if (type == "BertPreTokenizer") {
+        split_at_characters(is_space, Behavior::removed);
+        split_at_characters(is_punctuation, Behavior::isolated);
+      } else if (type == "ByteLevel") {
+        add_byte_level(step);
+      } else if (type == "Digits") {
+        const bool isolates = step["individual_digits"].boolean();
+        split_at_characters(is_numeric, isolates ? Behavior::isolated : Behavior::contiguous);
+      } else if (type == "Metaspace") {
+        add_metaspace(Metaspace(step));
       } else if (type == "Split") {
         add_split(step);
-      } else if (type == "Digits") {
-        const Role digit = step["individual_digits"].boolean() ? Role::alone : Role::number;
-        add_roles(
-            [digit](char32_t character) { return is_numeric(character) ? digit : Role::word; });
-      } else if (type == "BertPreTokenizer") {
-        add_roles([](char32_t character) {
-          if (is_space(character)) return Role::dropped;
-          return is_punctuation(character) ? Role::alone : Role::word;
-        });
+      } else if (type == "WhitespaceSplit") {
+        split_at_characters(is_space, Behavior::removed);
       } else {
         fail_unsupported("pre-tokenizer", type);
       }
     }
   }
 
-  bool is_byte_level() const { return is_byte_level_; }
-
-  void split(std::string_view text, const TextSink& on_word, std::size_t step = 0) const {
+  // The text is not empty, nor is any word.
+  void split(TextView text, const TextSink& on_word, std::size_t step = 0) const {
     if (step == steps_.size()) return on_word(text);
-    steps_[step](text, [&, step](std::string_view part) { split(part, on_word, step + 1); });
+    if (step + 1 == steps_.size()) return steps_[step](text, on_word);
+    const auto on_part = [&](TextView part) { split(part, on_word, step + 1); };
+    steps_[step](text, std::cref(on_part));
   }
 
  private:
-  // Neighbours of the same role stay together, unless that is `alone`.
-  enum class Role { word, number, alone, dropped };
-
-  static void add_prefix_space(std::string_view text, const TextSink& on_part) {
-    on_part(join(text.starts_with(' ') ? "" : " ", text));
-  }
-
-  void add_pattern(std::string_view source) {
-    steps_.emplace_back(
-        [pattern = Pattern(source)](std::string_view text, const TextSink& on_part) {
-          pattern.split(text, on_part);
-        });
-  }
-
-  void add_split(const Json& json) {
-    const std::string_view behavior = json["behavior"].string();
-    const Json pattern = json["pattern"];
-    if (behavior != "Isolated") fail_unsupported("Split behavior", behavior);
-    if (json["invert"].boolean_or(false)) fail_unsupported("Split option", "invert");
-    if (pattern["Regex"].is_null())
-      fail_unsupported("Split at the string", pattern["String"].string());
-    add_pattern(pattern["Regex"].string());
-  }
-
-  template <class RoleOf>
-  void add_roles(RoleOf role_of) {
-    steps_.emplace_back([role_of](std::string_view text, const TextSink& on_part) {
-      Role current = Role::dropped;
-      const char* start = text.data();
-      while (!text.empty()) {
-        const char* position = text.data();
-        const Role role = role_of(take_character(text));
-        if (role == current && role != Role::alone) continue;
-        if (current != Role::dropped) on_part({start, position});
-        current = role;
-        start = position;
-      }
-      const char* end = text.data();
-      if (current != Role::dropped) on_part({start, end});
+  void split_at_characters(bool (*is_delimiter)(char32_t), Behavior behavior) {
+    steps_.emplace_back([=](TextView text, const TextSink& on_part) {
+      Splitter splitter(text, on_part, behavior);
+      for_each_character(text.bytes, [&](char32_t character, std::size_t begin, std::size_t end) {
+        if (is_delimiter(character)) splitter.add_match(begin, end);
+      });
+      splitter.finish();
     });
   }
 
-  std::vector<std::function<void(std::string_view, const TextSink&)>> steps_;
+  void split_at_string(const std::string& delimiter, Behavior behavior, bool inverts) {
+    steps_.emplace_back([=](TextView text, const TextSink& on_part) {
+      Splitter splitter(text, on_part, behavior, inverts);
+      for (auto at = text.bytes.find(delimiter); at != text.bytes.npos;) {
+        splitter.add_match(at, at + delimiter.size());
+        at = text.bytes.find(delimiter, at + delimiter.size());
+      }
+      splitter.finish();
+    });
+  }
+
+  void split_at_pattern(const Pattern& pattern, Behavior behavior, bool inverts) {
+    steps_.emplace_back([=](TextView text, const TextSink& on_part) {
+      Splitter splitter(text, on_part, behavior, inverts);
+      pattern.find_matches(text.bytes, splitter);
+      splitter.finish();
+    });
+  }
+
+  void add_split(const Json& json) {
+    const Behavior behavior = behavior_named(json["behavior"].string());
+    const bool inverts = json["invert"].boolean_or(false);
+    if (const Json regex = json["pattern"]["Regex"]; !regex.is_null()) {
+      split_at_pattern(Pattern(regex.string()), behavior, inverts);
+    } else {
+      split_at_string(string_pattern_of(json), behavior, inverts);
+    }
+  }
+
+  // Writes each space as `space`, and one before a text that starts with none if `prepend` says so.
+  void rewrite_spaces(char32_t space, Metaspace::Prepend prepend) {
+    steps_.emplace_back([=](TextView text, const TextSink& on_part) {
+      const bool prepends = prepend == Metaspace::Prepend::always ||
+                            (prepend == Metaspace::Prepend::first && text.origins[0].is_start);
+      Text result;
+      result.reserve(text.size() + 3);
+      for_each_character(text.bytes, [&](char32_t character, std::size_t begin, std::size_t) {
+        if (character == ' ') character = space;
+        if (begin == 0 && prepends && character != space) result.append(space, text.origins[0]);
+        result.append(character, text.origins[begin]);
+      });
+      on_part(result.view());
+    });
+  }
+
+  void add_metaspace(const Metaspace& options) {
+    rewrite_spaces(to_characters(options.replacement)[0], options.prepend);
+    if (options.splits) split_at_string(options.replacement, Behavior::merged_with_next, false);
+  }
+
+  void add_byte_level(const Json& json) {
+    // Each would double the length of the last one's words.
+    if (std::exchange(is_byte_level_, true)) fail_unsupported("second pre-tokenizer", "ByteLevel");
+    if (json["add_prefix_space"].boolean()) rewrite_spaces(' ', Metaspace::Prepend::always);
+    if (json["use_regex"].boolean_or(true)) {
+      split_at_pattern(Pattern(Pattern::kGpt2), Behavior::isolated, false);
+    }
+    steps_.emplace_back([](TextView text, const TextSink& on_part) {
+      Text spelled;
+      spelled.reserve(2 * text.size());
+      for (std::size_t at = 0; at < text.size(); ++at) {
+        spelled.append(kByteAlphabet[static_cast<unsigned char>(text.bytes[at])], text.origins[at]);
+      }
+      on_part(spelled.view());
+    });
+  }
+
+  std::vector<std::function<void(TextView, const TextSink&)>> steps_;
   bool is_byte_level_ = false;
 };
 

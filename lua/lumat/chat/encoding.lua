@@ -67,8 +67,12 @@ local function add_plain(self, call, bytes, ids)
   end
   table.sort(cuts)
   for _, cut in ipairs(cuts) do
-    local part = { bytes:sub(first, cut - 1) }
-    for _, id in ipairs(self.tokenizer:encode_parts(part, { max_length = self.max_length })) do
+    -- The token before a text decides whether that gets a space, or loses its own.
+    local previous, part = ids[#ids], bytes:sub(first, cut - 1)
+    local opts = { max_length = self.max_length and self.max_length + 1 }
+    local own = self.tokenizer:encode_parts(previous and { previous, part } or { part }, opts)
+    for k = previous and 2 or 1, #own do
+      local id = own[k]
       if self.turn_marks[id] then
         local format = "a message spells %s, which the tokenizer cannot take as text"
         check.fail(call, format, self.turn_marks[id])

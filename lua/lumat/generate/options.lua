@@ -60,9 +60,10 @@ end
 ---@param call string
 ---@param ids integer[] the prompt
 ---@param end_ids integer[]
+---@param continues boolean whether the new text goes on from the prompt's
 ---@param ... lumat.GenerateOptions? the options
 ---@return lumat.Sequence
-return function(model, call, ids, end_ids, ...)
+return function(model, call, ids, end_ids, continues, ...)
   model:check_tokens(call, "the prompt", ids)
   local opts, config = check.options(call, OPTIONS, ...), model.generation_config
   if config.refusal then
@@ -80,6 +81,7 @@ return function(model, call, ids, end_ids, ...)
     end_ids = end_ids,
     max_length = math.min(max_length_of(call, opts, config, #ids), model.context + 1),
     tokenizer = model.tokenizer,
+    continues = continues,
     stop = settings.as_list(opts.stop or config.stop),
     call = call,
   }

@@ -19,6 +19,7 @@ local NAME = "generate.Sequence"
 ---@field end_ids? integer[]
 ---@field max_length? integer of the prompt and the new tokens together
 ---@field tokenizer? lumat.Tokenizer with which the sequence also has text
+---@field continues? boolean that text goes on from the prompt's, so it may start with a space
 ---@field stop? string[] texts that end it
 ---@field logprobs? number[] gets the log probability of each new token, after the processors
 ---@field call? string for errors
@@ -37,6 +38,7 @@ local OPTIONS = {
   end_ids = { check.TABLE, {} },
   max_length = { check.COUNT, math.huge },
   tokenizer = { check.TABLE },
+  continues = { check.BOOLEAN, false },
   stop = { check.TABLE },
   logprobs = { check.TABLE },
   call = { check.STRING, NAME },
@@ -62,7 +64,7 @@ function Sequence.new(opts, ...)
   for _, id in pairs(self.end_ids) do
     self.is_end[id] = true
   end
-  self.text_of = self.tokenizer and text_stream(self.tokenizer, self.stop or {})
+  self.text_of = self.tokenizer and text_stream(self.tokenizer, self.stop or {}, self.continues)
   self.reason = #self.ids >= self.max_length and "length" or nil
   return self
 end

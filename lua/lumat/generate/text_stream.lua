@@ -56,10 +56,11 @@ end
 --- appeared. The last call, which may have an end token or no id, gives all that was held back.
 ---@param tokenizer lumat.Tokenizer
 ---@param stops string[]
+---@param continues boolean whether the first token keeps its space
 ---@return fun(id?: integer, is_last?: boolean): string, boolean
-return function(tokenizer, stops)
+return function(tokenizer, stops, continues)
   local spellings, placeholders = spellings_of(tokenizer, stops)
-  local decode, held = tokenizer:stream(), ""
+  local decode, held = tokenizer:stream { continues = continues }, ""
   return function(id, is_last)
     -- A model may have more rows of logits than its tokenizer has tokens.
     local piece = is_last and decode() or id <= tokenizer:size() and decode(id) or ""

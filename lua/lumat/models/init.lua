@@ -35,6 +35,7 @@ local function build(folder, opts)
   end
   model.folder, model.tokenizer = folder.root, folder.tokenizer
   model.loaded = { texts = folder.texts, context = model.context }
+  model.loaded.tokenizer_refusal = folder.tokenizer_refusal
   if opts.precision then
     set_precision(model, opts.precision)
   end

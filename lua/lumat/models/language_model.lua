@@ -41,7 +41,7 @@ LanguageModel:define_for_text("generate", function(self, call, text, ...)
   ids[1] = ids[1]
     or self.generation_config.start_id
     or check.fail(call, "the text is empty, and the model has no bos_token_id")
-  return pieces_of(sequence_for(self, call, ids, self.generation_config.end_ids, ...))
+  return pieces_of(sequence_for(self, call, ids, self.generation_config.end_ids, text ~= "", ...))
 end)
 
 LanguageModel:define_for_text("chat_ids", function(self, call, messages, ...)
@@ -55,7 +55,7 @@ LanguageModel:define_for_text("chat", function(self, call, messages, opts, ...)
     self.chat_template:encode(call, self.tokenizer, messages, for_template, self:counted_length())
   local end_ids = { unpack(self.generation_config.end_ids) }
   end_ids[#end_ids + 1] = end_of_turn
-  return pieces_of(sequence_for(self, call, ids, end_ids, others, ...))
+  return pieces_of(sequence_for(self, call, ids, end_ids, false, others, ...))
 end)
 
 return LanguageModel

@@ -87,7 +87,8 @@ function Model.define_for_text(class, name, method)
   class[name] = check.method("model:" .. name, Layer.KIND, function(self, ...)
     local call = self.class_name .. ":" .. name
     if not self.tokenizer then
-      check.fail(call, "%s has no tokenizer.json, so the model takes only ids", self.folder)
+      local reason = self.loaded.tokenizer_refusal or self.folder .. " has no tokenizer.json"
+      check.fail(call, "the model takes only ids: %s", reason)
     end
     return method(self, call, ...)
   end)

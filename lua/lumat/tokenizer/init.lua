@@ -1,10 +1,13 @@
 --- lumat.tokenizer: between text and the ids of a pretrained model, which count from 1.
 local Folder = require "lumat.models.loading.folder"
 local check = require "lumat.check"
-local post_process = require "lumat.tokenizer.post_process"
+local descriptions = require "lumat.tokenizer.descriptions"
 local json = require "lumat.json"
+local lists = require "lumat.tokenizer.lists"
 local native = require "lumat.tokenizer.native"
+local post_process = require "lumat.tokenizer.post_process"
 local read_config = require "lumat.tokenizer.config"
+local settings = require "lumat.models.loading.settings"
 
 local MOST_BYTES = 2 ^ 26
 
@@ -16,7 +19,9 @@ local MOST_BYTES_OF_START, MOST_BYTES_PER_TOKEN = 2 ^ 20, 64
 ---@class lumat.Tokenizer
 ---@field native any
 ---@field texts table<string, string> of its files, by their names
+---@field file_name? string of the one that has the vocabulary
 ---@field named_tokens? table<string, string>
+---@field description lumat.TokenizerDescription without the vocabulary
 ---@field package truncates_left boolean
 ---@field package templates lumat.Template[] for one text, and for a pair
 ---@field package id_kind lumat.Kind
@@ -37,18 +42,26 @@ local ENCODING = {
   special = { check.BOOLEAN, false },
   marks = { check.BOOLEAN, true },
   max_length = { check.SIZE },
+  offsets = { check.BOOLEAN, false },
 }
 local TEXT_ALONE = { { text = 1, type = 1 } }
-local DECODING = { special = { check.BOOLEAN, false } }
+local DECODING = { special = { check.BOOLEAN, false }, continues = { check.BOOLEAN, false } }
+local LISTS = settings.each(
+  { check.TABLE },
+  [[
+  tokens token_types merges scores named_tokens
+  model normalizer pre_tokenizer post_processor decoder added_tokens
+]]
+)
 
 --- All ids of the text, or at least as many as are needed from the side that truncation keeps.
 ---@param self lumat.Tokenizer
 ---@param call string
 ---@param text string
----@param special boolean
 ---@param needed? integer
----@return integer[]
-local function encode_text(self, call, text, special, needed)
+---@param encode fun(part: string, skipped: integer): integer[], integer[][]?
+---@return integer[] ids, integer[][]? offsets
+local function encode_enough(self, call, text, needed, encode)
   local most =
     math.min(MOST_BYTES_OF_START + MOST_BYTES_PER_TOKEN * (needed or math.huge), MOST_BYTES)
   local bytes = needed and FIRST_BYTES or most
@@ -56,36 +69,44 @@ local function encode_text(self, call, text, special, needed)
     if not needed then
       check.fail(call, "a text may have %d MB, but this has %d bytes", MOST_BYTES / 2 ^ 20, #text)
     end
-    local ids =
-      self.native:encode(self.truncates_left and text:sub(-bytes) or text:sub(1, bytes), special)
+    local skipped = self.truncates_left and #text - bytes or 0
+    local ids, offsets = encode(text:sub(skipped + 1, skipped + bytes), skipped)
     if #ids >= needed + SPARE_TOKENS then
-      return ids
+      return ids, offsets
     elseif bytes == most then
       local format = "a text has %d bytes, but only %d tokens in the %d that may be read of it"
       check.fail(call, format, #text, #ids, bytes)
     end
     bytes = math.min(4 * bytes, most)
   end
-  return self.native:encode(text, special)
+  return encode(text, 0)
 end
 
 --- The ids of a text, within the model's special tokens. A pair also gives each token's type.
+--- With `offsets`, each token's first and last byte in its text follow.
 ---@param text string|[string, string]
----@param opts? { special: boolean?, marks: boolean?, max_length: integer? }
----@return integer[] ids, integer[]? types
+---@param opts? { special: boolean?, marks: boolean?, max_length: integer?, offsets: boolean? }
+---@return integer[] ids, any types_or_offsets, integer[][]? offsets
 function Tokenizer:encode(text, opts, ...)
   local call = "tokenizer:encode"
   check.argument(call, "text", text, TEXTS)
   local chosen, texts = check.options(call, ENCODING, opts, ...), {}
   local given = type(text) == "table" and text or { text } ---@type any[]
+  local function encode(part, skipped)
+    return self.native:encode(part, chosen.special, chosen.offsets and skipped or nil)
+  end
   for k, one in ipairs(given) do
-    texts[k] = encode_text(self, call, one, chosen.special, chosen.max_length)
+    local ids, offsets = encode_enough(self, call, one, chosen.max_length, encode)
+    texts[k] = { ids = ids, offsets = offsets }
   end
-  local ids, types = post_process(self.templates[#texts], texts, chosen, self.truncates_left)
-  if #texts == 1 then
-    return ids
+  local ids, types, offsets =
+    post_process(self.templates[#texts], texts, chosen, self.truncates_left)
+  if chosen.offsets and #texts == 2 then
+    return ids, types, offsets
+  elseif chosen.offsets or #texts == 2 then
+    return ids, chosen.offsets and offsets or types
   end
-  return ids, types
+  return ids
 end
 
 --- The ids of a prompt, with nothing added. Ids pass through, and the strings between them are
@@ -96,25 +117,27 @@ end
 function Tokenizer:encode_parts(parts, opts, ...)
   local call = "tokenizer:encode_parts"
   local most = check.options(call, { max_length = { check.SIZE } }, opts, ...).max_length
-  local ids, strings = {}, {}
-  local function encode_strings()
+  local ids, strings, previous = {}, {}, nil
+  local function encode_strings(next_id)
     if self.truncates_left or #ids < (most or math.huge) then
-      local own = encode_text(self, call, table.concat(strings), false, most)
+      local own = encode_enough(self, call, table.concat(strings), most, function(part)
+        return self.native:encode_between(part, previous, next_id)
+      end)
       table.move(own, 1, #own, #ids + 1, ids)
     end
-    strings = {}
+    strings, previous = {}, next_id
   end
   for k = 1, table.maxn(check.argument(call, "parts", parts, check.TABLE)) do
     if type(parts[k]) == "string" then
       strings[#strings + 1] = parts[k]
     else
-      encode_strings()
-      ids[#ids + 1] =
-        check.argument(call, ("parts[%d], if no string,"):format(k), parts[k], self.id_kind)
+      local name = ("parts[%d], if no string,"):format(k)
+      encode_strings(check.argument(call, name, parts[k], self.id_kind))
+      ids[#ids + 1] = parts[k]
     end
   end
   encode_strings()
-  return (post_process(TEXT_ALONE, { ids }, { max_length = most }, self.truncates_left))
+  return (post_process(TEXT_ALONE, { { ids = ids } }, { max_length = most }, self.truncates_left))
 end
 
 --- A function that gives the bytes which each further id adds to a text.
@@ -123,7 +146,8 @@ end
 ---@param opts? table
 ---@return fun(id: integer): string
 local function new_decoder(self, call, opts, ...)
-  local shows_special, is_first = check.options(call, DECODING, opts, ...).special, true
+  local chosen = check.options(call, DECODING, opts, ...)
+  local shows_special, is_first = chosen.special, not chosen.continues
   return function(id)
     check.argument(call, "an id", id, self.id_kind)
     if not shows_special and self.native:is_special(id) then
@@ -137,7 +161,7 @@ end
 
 --- The text of the ids, as valid UTF-8. Special tokens are left out unless `special` is true.
 ---@param ids integer[]
----@param opts? { special: boolean? }
+---@param opts? { special: boolean?, continues: boolean? }
 ---@return string
 function Tokenizer:decode(ids, opts, ...)
   local bytes_of, pieces = new_decoder(self, "tokenizer:decode", opts, ...), {}
@@ -149,7 +173,7 @@ end
 
 --- Decodes one id at a time. The function holds back the start of a character until the rest has
 --- come, or until it is called without an id.
----@param opts? { special: boolean? }
+---@param opts? { special: boolean?, continues: boolean? }
 ---@return fun(id?: integer): string
 function Tokenizer:stream(opts, ...)
   local bytes_of, held = new_decoder(self, "tokenizer:stream", opts, ...), ""
@@ -194,6 +218,12 @@ function Tokenizer:size()
   return self.native:size()
 end
 
+--- For lumat.models: what `tokenizer.new` takes to make this tokenizer again.
+---@return lumat.TokenizerLists
+function Tokenizer:describe()
+  return lists.of_tokenizer(self)
+end
+
 for name, method in pairs(Tokenizer) do
   if type(method) == "function" then
     Tokenizer[name] = check.method("tokenizer:" .. name, TOKENIZER, method)
@@ -203,36 +233,71 @@ end
 ---@class lumat.TokenizerModule
 local tokenizer = {}
 
+--- Calls a function, and puts `origin` before its error.
 ---@param call string
----@param path string of the tokenizer.json
----@param texts table<string, string> which has that file's
----@param config lumat.TokenizerConfig
----@return lumat.Tokenizer
-local function new(call, path, texts, config)
-  local is_valid, result =
-    pcall(native.read_tokenizer, texts["tokenizer.json"], json.encode(config.changes))
-  if not is_valid then
-    check.fail(call, "%s: %s", path, result)
+---@param origin? string
+---@param action function
+---@return any, any
+local function attempt(call, origin, action, ...)
+  local succeeded, first, second = pcall(action, ...)
+  if not succeeded then
+    check.fail(call, "%s%s", origin and origin .. ": " or "", first)
   end
-  local size, side = result:size(), config.truncation_side
+  return first, second
+end
+
+---@param call string
+---@param origin? string for errors
+---@param description lumat.TokenizerDescription
+---@param file? userdata which has the vocabulary, if the description has none
+---@return lumat.Tokenizer
+local function new(call, origin, description, file)
+  local handle = attempt(call, origin, native.new_tokenizer, description, file)
+  local size, model, truncation = handle:size(), description.model, description.truncation
+  model.vocab, model.merges, model.scores = nil, nil, nil
   return setmetatable({
-    native = result,
-    texts = texts,
-    named_tokens = config.named_tokens,
-    truncates_left = side == "left" or not side and result:truncates_left(),
-    templates = { result:templates() },
+    native = handle,
+    description = description,
+    texts = {},
+    truncates_left = type(truncation) == "table" and truncation.direction == "Left",
+    templates = { handle:templates() },
     id_kind = check.kind(("a whole number from 1 to %d"):format(size), function(value)
       return check.SIZE.accepts(value) and value <= size
     end),
   }, Tokenizer)
 end
 
+--- For lumat.models: a tokenizer that has no files, such as that of a GGUF file.
+---@param given lumat.TokenizerLists
+---@return lumat.Tokenizer
+function tokenizer.new(given, ...)
+  local call = "tokenizer.new"
+  check.options(call, LISTS, given, ...)
+  for _, key in ipairs { "tokens", "model" } do
+    check.argument(call, key, given and given[key], check.TABLE)
+  end
+  local self = new(call, nil, (attempt(call, nil, lists.to_description, given)))
+  self.named_tokens = given.named_tokens
+  return self
+end
+
 --- For lumat.models.
 ---@param folder lumat.ModelFolder
 ---@return lumat.Tokenizer
 function tokenizer.of_folder(folder)
-  folder:text("tokenizer.json")
-  return new(folder.call, folder:path("tokenizer.json"), folder.texts, read_config(folder))
+  local config, call, name = read_config(folder), folder.call, "tokenizer.json"
+  local description, file
+  if folder:has(name) then
+    description, file = attempt(call, folder:path(name), native.parse_file, folder:text(name))
+    descriptions.apply_options(folder, description, config)
+  else
+    description = descriptions.from_vocabulary(folder, config)
+    name = config.class.vocabulary --[[@as string]]
+  end
+  local self, side = new(call, folder:path(name), description, file), config.given.truncation_side
+  self.texts, self.file_name, self.named_tokens = folder.texts, name, config.named_tokens
+  self.truncates_left = side == "left" or not side and self.truncates_left
+  return self
 end
 
 ---@param path string a model's folder, or a tokenizer.json to be read alone
@@ -246,11 +311,10 @@ function tokenizer.load(path, ...)
     folder:close()
     return tokenizer.of_folder(Folder.new(call, (path:gsub("(.)/+$", "%1"))))
   end
-  local is_read, text = pcall(json.read, path, tostring)
-  if not is_read then
-    check.fail(call, "%s", text)
-  end
-  return new(call, path, { ["tokenizer.json"] = text }, { changes = {} })
+  local text = attempt(call, nil, json.read, path, tostring)
+  local self = new(call, path, attempt(call, path, native.parse_file, text))
+  self.texts["tokenizer.json"] = text
+  return self
 end
 
 --- The text as `encode` takes it, with U+FFFD for what is not UTF-8.

@@ -99,6 +99,18 @@ local function match_entries(model, folder)
   return entries
 end
 
+--- Without a tokenizer.json, a model whose vocabulary cannot be read still takes ids.
+---@param folder lumat.ModelFolder
+local function read_tokenizer(folder)
+  if folder:has("tokenizer.json") then
+    folder.tokenizer = tokenizer.of_folder(folder)
+  elseif folder:has("vocab.txt") or folder:has("vocab.json") then
+    local is_read, result = pcall(tokenizer.of_folder, folder)
+    folder.tokenizer = is_read and result or nil
+    folder.tokenizer_refusal = not is_read and tostring(result):match("models%.load: (.*)") or nil
+  end
+end
+
 --- Refuses a tokenizer that was made for another model.
 ---@param folder lumat.ModelFolder
 ---@param rows integer of the token embeddings
@@ -107,7 +119,7 @@ local function check_vocabulary(folder, rows)
   for id = rows + 1, size do
     if id > rows + MOST_SURPLUS_TOKENS or not folder.tokenizer.native:is_added(id) then
       folder:refuse(
-        "tokenizer.json",
+        folder.tokenizer.file_name,
         "there are %d tokens, but the model has rows for %d",
         size,
         rows
@@ -133,7 +145,7 @@ return function(folder)
   local architecture = folder:architecture(unpack(family.architectures))
   local config = folder:settings("config.json", family.config)
   config.architecture = architecture
-  folder.tokenizer = folder:has("tokenizer.json") and tokenizer.of_folder(folder) or nil
+  read_tokenizer(folder)
   local model = weights.as_placeholders(family.build, config, folder)
   check.argument(folder.call, ("what the family %s builds"):format(family.name), model, MODEL)
   model.model_type, model.class_name = model_type, family.name

@@ -11,6 +11,7 @@ local settings = require "lumat.models.loading.settings"
 ---@field call string for errors
 ---@field texts table<string, string> of the files that have been read, by their names
 ---@field tokenizer? lumat.Tokenizer
+---@field tokenizer_refusal? string why its vocabulary gives none
 ---@field private open_tensors? lumat.File
 local Folder = {}
 Folder.__index = Folder
