@@ -17,17 +17,17 @@ from pathlib import Path
 TEXTS = runpy.run_path(str(Path(__file__).parents[2] / "spec/tokenizer/texts.py"))
 MB = 2**20
 
-# Each child prints the seconds to load, the kB that loading keeps, the seconds to encode each
-# file, and then the ids.
+# Each child prints the seconds to load, the kB that loading keeps and that it takes at most, the
+# seconds to encode each file, and then the ids.
 LUA_CHILD = """
 local tokenizer = require "lumat.tokenizer"
-local function resident()
+local function memory(key)
   collectgarbage()
-  return io.open("/proc/self/status"):read("*a"):match("VmRSS:%s*(%d+)")
+  return io.open("/proc/self/status"):read("*a"):match(key .. ":%s*(%d+)")
 end
-local before, start = resident(), os.clock()
+local before, start = memory("VmRSS"), os.clock()
 local subject = tokenizer.load(arg[1])
-io.write(os.clock() - start, " ", resident() - before)
+io.write(os.clock() - start, " ", memory("VmRSS") - before, " ", memory("VmHWM") - before)
 local encoded = {}
 for k = 2, #arg do
   local text = io.open(arg[k]):read("*a")
@@ -41,10 +41,10 @@ end
 """
 PYTHON_CHILD = """
 import re, sys, time, tokenizers
-resident = lambda: int(re.search(r"VmRSS:\\s*(\\d+)", open("/proc/self/status").read())[1])
-before, start = resident(), time.process_time()
+memory = lambda key: int(re.search(key + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
+before, start = memory("VmRSS"), time.process_time()
 subject = tokenizers.Tokenizer.from_file(sys.argv[1])
-print(time.process_time() - start, resident() - before, end="")
+print(time.process_time() - start, memory("VmRSS") - before, memory("VmHWM") - before, end="")
 subject.no_truncation(), subject.no_padding()
 encoded = []
 for path in sys.argv[2:]:
@@ -73,9 +73,10 @@ def compare(model: Path, texts: list[Path], rounds: int) -> None:
         runs["lumat"].append(ours)
         runs["tokenizers"].append(theirs)
     for library, figures in runs.items():
-        loading, kept, *encoding = map(statistics.median, zip(*figures, strict=True))
+        loading, kept, peak, *encoding = map(statistics.median, zip(*figures, strict=True))
         times = " | ".join(f"{1000 * seconds:.0f} ms" for seconds in (loading, *encoding))
-        print(f"| {model.name} | {library} | {kept / 1024:.0f} MB | {times} |", flush=True)
+        memory = f"{kept / 1024:.0f} MB | {peak / 1024:.0f} MB"
+        print(f"| {model.name} | {library} | {memory} | {times} |", flush=True)
 
 
 def main() -> None:
@@ -89,8 +90,8 @@ def main() -> None:
         "One word of 0.1 MB": word[: MB // 10],
         "One word of 1 MB": word,
     }
-    print(f"| Model | Library | Memory | Loading | {' | '.join(texts)} |")
-    print("|---|---|--:|--:|--:|--:|--:|")
+    print(f"| Model | Library | Memory | Its peak | Loading | {' | '.join(texts)} |")
+    print("|---|---|--:|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         for title, text in texts.items():
             Path(folder, title).write_bytes(text.encode())
