@@ -47,11 +47,33 @@ def run(job: dict) -> dict:
     return {"rows": outputs(model, job).tolist(), "labels": list(model.config.id2label.values())}
 
 
-def hear(job: dict) -> list:
+def speech_logits(job: dict) -> list:
     extractor = transformers.AutoFeatureExtractor.from_pretrained(job["folder"])
     features = extractor(job["samples"], sampling_rate=16000, return_tensors="pt")
     ids = torch.tensor([job["ids"]]) - 1
     return load(job)(**features, decoder_input_ids=ids).logits[0, :, :50].tolist()
+
+
+def transcribe(job: dict) -> dict:
+    """What two Whispers with a window of one second make of the samples."""
+
+    def features(bins: int) -> torch.Tensor:
+        extractor = transformers.WhisperFeatureExtractor(feature_size=bins, chunk_length=1)
+        return extractor(job["samples"], sampling_rate=16000, return_tensors="pt").input_features
+
+    model, saved, ids = load(job), load(job, "saved"), torch.tensor([job["ids"]]) - 1
+    inputs = features(model.config.num_mel_bins)
+    results = {
+        "mel80": features(80)[0].T,
+        "mel128": features(128)[0].T,
+        "logits": model(inputs, decoder_input_ids=ids).logits[0],
+        "saved_logits": saved(inputs, decoder_input_ids=ids).logits[0],
+        "saved_ids": saved.generate(inputs)[0] + 1,
+        "language": model.detect_language(inputs)[0],
+        "detected": model.generate(inputs, task="transcribe")[0] + 1,
+        "translated": model.generate(inputs, language="fr", task="translate")[0] + 1,
+    }
+    return {name: values.tolist() for name, values in results.items()}
 
 
 def tokenize(job: dict) -> dict:
@@ -123,7 +145,18 @@ def generate(job: dict) -> str:
 if __name__ == "__main__":
     torch.set_num_threads(1)
     home = Path(sys.argv[1])
-    functions = (tune, run, hear, tokenize, keys, chat, embed, classify, generate)
+    functions = (
+        tune,
+        run,
+        speech_logits,
+        transcribe,
+        tokenize,
+        keys,
+        chat,
+        embed,
+        classify,
+        generate,
+    )
     tasks = {task.__name__: task for task in functions}
     jobs = json.loads((home / "jobs.json").read_text())
     results = {title: tasks[job["task"]](job) for title, job in jobs.items()}

@@ -1,5 +1,6 @@
 -- Tiny random models and published ones, here and in transformers. Python starts once: each case
 -- first does lumat's part, and returns a job for Python and a check of its result.
+local audio = require "lumat.audio"
 local conversations = require "spec.jinja.conversations"
 local json = require "lumat.json"
 local lumat = require "lumat"
@@ -11,6 +12,7 @@ local render = require "spec.jinja.render"
 local settings = require "lumat.models.loading.settings"
 local suite = require "spec.support.suite"
 local tiny = require "spec.support.tiny_models"
+local tiny_whisper = require "spec.models.tiny_whisper"
 
 local CPU = { device = "cpu", weights = "float" }
 local RATE = 0.5
@@ -122,13 +124,48 @@ for title, case in pairs(CHANGES) do
   cases[title .. " is saved for it"] = { prepare }
 end
 
+cases["a small Whisper gives its features, logits and text, also changed and saved"] = {
+  function(new_folder)
+    local defaults = { language = "french", task = "translate", max_length = 5 }
+    local changed, saved =
+      models.load(tiny_whisper.write(new_folder(), defaults), CPU), new_folder()
+    table.remove(changed.model.decoder.layers)
+    changed.proj_out = new_head(tiny_whisper.SIZE, 16)
+    changed.model.encoder.conv1.bias:fill(0.5)
+    changed:save_pretrained(saved)
+
+    local model = models.load(tiny_whisper.write(new_folder()), CPU)
+    local samples, logits_of = tiny_whisper.sweep(12345), tiny_whisper.logits_of
+    local job = { task = "transcribe", class = "WhisperForConditionalGeneration", saved = saved }
+    job.folder, job.samples, job.ids = model.folder, samples:totable()[1], tiny_whisper.IDS
+    local function check(expected)
+      local silence = lumat.zeros(1, 16000 - 12345, { device = "cpu" })
+      local padded, tokenizer = lumat.concat_cols { samples, silence }, model.tokenizer
+      suite.assert_matrix(expected.mel80, audio.log_mel(padded), 1e-4)
+      suite.assert_matrix(expected.mel128, audio.log_mel(padded, { bins = 128 }), 1e-4)
+      suite.assert_matrix(expected.logits, logits_of(model, samples), 1e-4)
+      local language = ({ [10] = "en", [11] = "fr" })[expected.language]
+      assert.equal(language, (model:detect_language(samples)))
+      assert.same({ tokenizer:decode(expected.detected), language }, { model:transcribe(samples) })
+      local translated = model:transcribe(samples, { language = "fr", task = "translate" })
+      assert.equal(tokenizer:decode(expected.translated), translated)
+      for _, same in ipairs { changed, models.load(saved, CPU) } do
+        suite.assert_matrix(expected.saved_logits, logits_of(same, samples), 1e-4)
+        assert.same({ tokenizer:decode(expected.saved_ids), "fr" }, { same:transcribe(samples) })
+      end
+    end
+    return job, check
+  end,
+}
+
 cases["a changed whisper-tiny is saved for it"] = {
   function(new_folder)
     local model, saved = models.load("whisper-tiny", CPU), new_folder()
     model.model.decoder.layer_norm.bias:fill(0.5)
     model:save_pretrained(saved)
     local samples = (lumat.arange(1, 8000, { device = "cpu" }) / 8):sin() / 4
-    local job = { task = "hear", class = "WhisperForConditionalGeneration", folder = saved }
+    local job =
+      { task = "speech_logits", class = "WhisperForConditionalGeneration", folder = saved }
     job.samples, job.ids = samples:totable()[1], { 50259, 50260 }
     return job,
       function(rows)

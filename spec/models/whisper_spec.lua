@@ -1,4 +1,5 @@
 -- A small Whisper with random weights, and whisper-tiny if LUMAT_MODELS has it.
+-- transformers_spec.lua compares both with transformers.
 local Folder = require "spec.support.folder"
 local audio = require "lumat.audio"
 local json = require "lumat.json"
@@ -6,7 +7,6 @@ local lfs = require "lfs"
 local lumat = require "lumat"
 local models = require "lumat.models"
 local nn = require "lumat.nn"
-local python = require "spec.support.python"
 local sounds = require "spec.audio.sounds"
 local suite = require "spec.support.suite"
 local tiny_whisper = require "spec.models.tiny_whisper"
@@ -23,42 +23,7 @@ suite.on_each_device("a small Whisper", function(device)
     return models.load(tiny_whisper.write(folder.root, ...), opts or { device = device })
   end
 
-  if device == "cpu" then
-    local saved = Folder.new()
-
-    python.it(
-      "has the features, logits and text of transformers, also changed and saved",
-      function()
-        local changed = load(nil, { language = "french", task = "translate", max_length = 5 })
-        table.remove(changed.model.decoder.layers)
-        changed.proj_out = nn.Linear(SIZE, 16, { bias = false }):to(CPU)
-        changed.model.encoder.conv1.bias:fill(0.5)
-        changed:save_pretrained(saved.root)
-
-        local model, samples = load(), sweep(12345)
-        lumat.save(folder:path("samples.npy"), samples)
-        python.run("spec/models/whisper.py", folder.root, saved.root)
-        local expected = lumat.load(folder:path("expected.npz"), CPU)
-        local padded = lumat.concat_cols { samples, lumat.zeros(1, 16000 - 12345, CPU) }
-        suite.assert_matrix(expected.mel80:totable(), audio.log_mel(padded), 1e-4)
-        suite.assert_matrix(expected.mel128:totable(), audio.log_mel(padded, { bins = 128 }), 1e-4)
-        suite.assert_matrix(expected.logits:totable(), logits_of(model, samples), 1e-4)
-        local function text_of(ids)
-          return model.tokenizer:decode((ids + 1):totable()[1])
-        end
-        local language = ({ [10] = "en", [11] = "fr" })[expected.language:item()]
-        assert.equal(language, (model:detect_language(samples)))
-        assert.same({ text_of(expected.detected), language }, { model:transcribe(samples) })
-        local translated = model:transcribe(samples, { language = "fr", task = "translate" })
-        assert.equal(text_of(expected.translated), translated)
-
-        for _, same in ipairs { changed, models.load(saved.root, CPU) } do
-          suite.assert_matrix(expected.saved_logits:totable(), logits_of(same, samples), 1e-4)
-          assert.same({ text_of(expected.saved_text), "fr" }, { same:transcribe(samples) })
-        end
-      end
-    )
-  else
+  if device ~= "cpu" then
     it("has the logits and text that it has on the CPU", function()
       local model, on_cpu, samples = load(), load(CPU), sweep(12345)
       suite.assert_matrix(logits_of(on_cpu, samples):totable(), logits_of(model, samples), 1e-4)
