@@ -148,6 +148,20 @@ gradients.in_double("a transformer", function()
     end
   end)
 
+  it("drops attention weights in training only, and scales the others", function()
+    local layer = nn.MultiheadAttention(SIZE, 1, { dropout = 0.25, bias = false })
+    local zeros, identity = lumat.zeros(2 * SIZE, SIZE), lumat.eye(SIZE)
+    layer.in_proj_weight:copy(lumat.concat_rows { zeros, identity })
+    layer.out_proj.weight:copy(identity)
+    local x, opts = lumat.zeros(200, SIZE), { memory = identity } -- the output is the weights
+    local weights = layer(x, nil, opts) * (0.75 * SIZE)
+    suite.assert_matrix(lumat.gt(weights, 0.5):totable(), weights, 1e-6)
+    suite.assert_near(0.75, weights:mean(), 0.05)
+    suite.assert_matrix(1 / SIZE, layer:eval()(x, nil, opts), 1e-6)
+    local whole = nn.TransformerEncoderLayer(SIZE, HEADS, { dim_feedforward = 10, dropout = 1 })
+    suite.assert_matrix(0, whole.self_attn(identity))
+  end)
+
   it("names the values of bad input, and leaves the cache as it was", function()
     local layer, x = causal_encoder(), lumat.randn(4, SIZE)
     local cache, plain = nn.KVCache(layer), encoder()

@@ -37,7 +37,7 @@
 
 ---@class nn
 ---@field KVCache fun(model: nn.Layer): nn.KVCache
----@field MultiheadAttention fun(size: integer, heads: integer, opts?: { causal?: boolean, bias?: boolean }): nn.MultiheadAttention
+---@field MultiheadAttention fun(size: integer, heads: integer, opts?: { causal?: boolean, bias?: boolean, dropout?: number }): nn.MultiheadAttention
 ---@field RMSNorm fun(size: integer, opts?: { eps?: number }): nn.WeightedLayer
 ---@field SiLU fun(): nn.Layer
 ---@field TransformerEncoderLayer fun(size: integer, heads: integer, opts?: nn.TransformerOptions): nn.TransformerEncoderLayer

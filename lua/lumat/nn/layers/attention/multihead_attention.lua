@@ -14,13 +14,17 @@ local NAME = "MultiheadAttention"
 local MultiheadAttention = Layer.class(NAME)
 MultiheadAttention.takes_geometry = true
 
-local OPTIONS = { causal = { check.BOOLEAN, false }, bias = { check.BOOLEAN, true } }
+local OPTIONS = {
+  causal = { check.BOOLEAN, false },
+  bias = { check.BOOLEAN, true },
+  dropout = { check.FRACTION, 0 },
+}
 local CALL_OPTIONS =
   { cache = { KVCache.KIND }, memory = { check.MATRIX }, memory_lengths = { check.TABLE } }
 
 ---@param size integer
 ---@param heads integer
----@param ... { causal: boolean?, bias: boolean? }? the options
+---@param ... { causal: boolean?, bias: boolean?, dropout: number? }? the options
 function MultiheadAttention:init(size, heads, ...)
   self.size = check.argument(NAME, "the size", size, check.SIZE)
   self.heads = check.argument(NAME, "heads", heads, check.SIZE)
@@ -28,7 +32,7 @@ function MultiheadAttention:init(size, heads, ...)
   if size % heads ~= 0 then
     check.fail(NAME, "%s heads do not divide the size %s", heads, size)
   end
-  self.causal = opts.causal
+  self.causal, self.dropout = opts.causal, opts.dropout
   -- Xavier's bound, √(6 / (inputs + outputs)).
   self.in_proj_weight = weights.matrix(3 * size, size, (size + 3 * size) / 6)
   self.out_proj = Linear(size, size, { bias = opts.bias })
@@ -84,9 +88,11 @@ function MultiheadAttention:forward(x, lengths, ...)
     k, v = opts.cache:append(self, k, v)
     key_lengths = { k:nrow() }
   end
-  local attended = lumat.attention(q, k, v, {
+  local dropout = self.training and self.dropout or 0
+  local attended = lumat.attention(q, k, dropout < 1 and v or v * 0, {
     heads = self.heads,
     causal = self.causal,
+    dropout = dropout < 1 and dropout or 0,
     lengths = lengths,
     key_lengths = key_lengths,
   })

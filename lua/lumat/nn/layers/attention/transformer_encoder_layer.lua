@@ -35,7 +35,11 @@ local CALL_OPTIONS = { cache = { KVCache.KIND } }
 ---@param ... nn.TransformerOptions? the options
 function TransformerEncoderLayer:init(size, heads, ...)
   local opts = check.options(NAME, OPTIONS, ...)
-  self.self_attn = MultiheadAttention(size, heads, { causal = opts.causal, bias = opts.bias })
+  self.self_attn = MultiheadAttention(
+    size,
+    heads,
+    { causal = opts.causal, bias = opts.bias, dropout = opts.dropout }
+  )
   self.linear1 = Linear(size, opts.dim_feedforward, { bias = opts.bias })
   self.linear2 = Linear(opts.dim_feedforward, size, { bias = opts.bias })
   self.norm1 = LayerNorm(size, { eps = opts.layer_norm_eps, bias = opts.bias })
