@@ -1,10 +1,16 @@
 -- Folders of tiny models with random weights, laid out as transformers saves them. Their tokenizer
 -- has a token for each byte, whose id is the byte + 1, and a few more.
+local Folder = require "lumat.models.loading.folder"
 local busted = require "busted"
+local families = require "lumat.models.families"
+local flattened = require("lumat.nn.shapes").flattened
 local json = require "lumat.json"
 local lfs = require "lfs"
 local lumat = require "lumat"
+local members = require "lumat.nn.members"
+local settings = require "lumat.models.loading.settings"
 local suite = require "spec.support.suite"
+local weights = require "lumat.nn.weights"
 
 local tiny = {}
 
@@ -39,10 +45,13 @@ local FAMILIES = {
   gpt2 = { n_embd = 8, n_head = 2, n_layer = 2, n_positions = 300 },
   llama = { hidden_size = 16, intermediate_size = 12, num_attention_heads = 4 },
 }
+for _, config in ipairs { FAMILIES.bert, FAMILIES.llama } do
+  config.num_hidden_layers, config.max_position_embeddings = 2, 300
+end
 local LAYERS = {}
 
 function LAYERS.bert(config, add)
-  local is_classifier = (config.architectures or {})[1] == "BertForSequenceClassification"
+  local is_classifier = ((config.architectures or {})[1] or ""):find("Classification$")
   local body, size = is_classifier and "bert." or "", config.hidden_size
   add(body .. "embeddings.word_embeddings", { config.vocab_size, size })
   add(body .. "embeddings.position_embeddings", { config.max_position_embeddings, size })
@@ -135,42 +144,59 @@ function tiny.write_file(root, name, content)
   )
 end
 
--- Options: `config` has settings beyond the family's usual ones, `files` further files by name, and
--- `edit(tensors, shapes)` may change the tensors before they are saved.
+-- Writes all of a folder but its weights. Options: `config` has settings beyond the family's usual
+-- ones, and `files` further files by name.
+function tiny.write_settings(root, family, opts)
+  local config = joined({
+    model_type = family,
+    vocab_size = tiny.VOCABULARY,
+    eos_token_id = tiny.END - 1,
+    bos_token_id = tiny.END - 1,
+  }, FAMILIES[family] or {}, opts.config or {})
+  local files = { ["config.json"] = config, ["tokenizer.json"] = tokenizer_file() }
+  for name, content in pairs(joined(files, opts.files or {})) do
+    tiny.write_file(root, name, content)
+  end
+  return root, config
+end
+
+-- Those of the tensors that lumat expects, for a family whose layers are not listed above.
+local function expected_shapes(root, model_type)
+  local family, folder, shapes = families.get(model_type), Folder.new("spec", root), {}
+  local config = folder:settings("config.json", family.config)
+  config.architecture = folder:architecture(unpack(family.architectures))
+  function folder.has_tensor() end
+  for _, entry in ipairs(members.entries(weights.as_placeholders(family.build, config, folder))) do
+    shapes[entry.name] = entry.role.shape
+  end
+  return shapes
+end
+
+-- As write_settings, and `edit(tensors, shapes)` may change the tensors before they are saved.
 function tiny.write(root, family, opts)
   opts = opts or {}
-  local config = joined(
-    {
-      model_type = family,
-      vocab_size = tiny.VOCABULARY,
-      eos_token_id = tiny.END - 1,
-      bos_token_id = tiny.END - 1,
-    },
-    family == "gpt2" and {} or { num_hidden_layers = 2, max_position_embeddings = 300 },
-    FAMILIES[family],
-    opts.config or {}
-  )
+  local _, config = tiny.write_settings(root, family, opts)
   local shapes, tensors, names = {}, {}, {}
-  LAYERS[family](config, function(name, shape, bias_size)
-    shapes[name .. ".weight"], shapes[name .. ".bias"] = shape, bias_size and { bias_size } or nil
-  end)
+  if LAYERS[family] then
+    LAYERS[family](config, function(name, shape, bias_size)
+      shapes[name .. ".weight"], shapes[name .. ".bias"] = shape, bias_size and { bias_size } or nil
+    end)
+  else
+    shapes = expected_shapes(root, family)
+  end
   for name in pairs(shapes) do
     names[#names + 1] = name
   end
   table.sort(names)
   lumat.seed(18)
   for _, name in ipairs(names) do
-    local nrow, ncol = shapes[name][2] and shapes[name][1] or 1, shapes[name][2] or shapes[name][1]
+    local nrow, ncol = flattened(shapes[name])
     local is_gain = nrow == 1 and name:find("weight$")
     tensors[name] = lumat.randn(nrow, ncol, { dtype = "float", device = "cpu" }) * 0.3
       + (is_gain and 1 or 0)
   end
   if opts.edit then
     opts.edit(tensors, shapes)
-  end
-  local files = { ["config.json"] = config, ["tokenizer.json"] = tokenizer_file() }
-  for name, content in pairs(joined(files, opts.files or {})) do
-    tiny.write_file(root, name, content)
   end
   lumat.save(
     root .. "/model.safetensors",
@@ -202,6 +228,24 @@ function tiny.modules(...)
     }
   end
   return list
+end
+
+-- Those of the keys for which no rule is consulted during load().
+function tiny.keys_without_rule(keys, load)
+  local choose, has_rule, without_rule = settings.choose, {}, {}
+  function settings.choose(values, rules)
+    for key, rule in pairs(settings.flattened(rules)) do
+      has_rule[key], has_rule[rule.alias or key] = true, true
+    end
+    return choose(values, rules)
+  end
+  local is_loaded, problem = pcall(load)
+  settings.choose = choose
+  assert(is_loaded, problem)
+  for _, key in ipairs(keys) do
+    without_rule[#without_rule + 1] = not has_rule[key] and key or nil
+  end
+  return without_rule
 end
 
 -- Returns a function that gives the path of a folder to come. All are removed after the `describe`.

@@ -1,12 +1,10 @@
 --- The kind "encoder", which embeds texts, and the kind "classifier", which also classifies them.
 local Batch = require "lumat.models.batch"
 local Block = require "lumat.models.blocks.block"
-local Folder = require "lumat.models.loading.folder"
 local Model = require "lumat.models.model"
 local check = require "lumat.check"
 local classifier_head = require "lumat.models.blocks.classifier_head"
 local lumat = require "lumat"
-local members = require "lumat.nn.members"
 local nn = require "lumat.nn"
 local pooling = require "lumat.models.blocks.pooling"
 local settings = require "lumat.models.loading.settings"
@@ -23,60 +21,43 @@ local TOKENIZING = {
   max_len = { check.SIZE, math.huge }, -- its old name
   model_input_names = { settings.one_or_more(check.STRING), "token_type_ids" },
 }
-local CONFIG = { problem_type = { check.STRING, optional = true } }
+local CONFIG = {
+  settings.each(settings.only(false), "is_decoder is_causal add_cross_attention"),
+  settings.not_implemented "pruned_heads",
+  -- For heads that are not loaded, and for generating.
+  settings.harmless "tie_word_embeddings bos_token_id eos_token_id is_encoder_decoder",
+}
 
 local Encoder = nn.class("Encoder", Model)
 Encoder.kind = "encoder"
-Encoder.DESCRIPTION =
-  Block.joined(Model.DESCRIPTION, classifier_head.DESCRIPTION, { labels = { check.TABLE } })
+Encoder.DESCRIPTION = Block.joined(Model.DESCRIPTION, classifier_head.DESCRIPTION)
 Encoder.logits = classifier_head.forward
 
 local Classifier = nn.class("Classifier", Encoder)
 Classifier.kind = "classifier"
 
+local Tagger = nn.class("Tagger", Encoder)
+Tagger.kind = "tagger"
+
 -- A user may give an encoder a classifier, or take it away, and its kind and methods follow.
 function Encoder:__index(key)
-  return (rawget(self, "classifier") and Classifier or Encoder)[key]
+  local with_head = rawget(self, "tags_tokens") and Tagger or Classifier
+  return (rawget(self, "classifier") and with_head or Encoder)[key]
 end
 
 ---@param folder lumat.ModelFolder
 ---@param description table
 function Encoder:init(folder, description)
+  folder:settings("config.json", CONFIG)
   Model.init(self, description)
-  if self.labels then
-    self.stored_labels = table.concat(self.labels, "\0")
-    self.problem_type = folder:settings("config.json", CONFIG).problem_type
-  end
+  classifier_head.init(self, folder)
   local tokenizing = folder:settings("tokenizer_config.json", TOKENIZING, { optional = true })
   self.pooling, self.positions = pooling.read(folder), self.context
   local length = self.pooling.max_length or tokenizing.model_max_length or tokenizing.max_len
   self.context = math.min(length, self.positions)
+  local types = self:find("type_embeddings")
   for _, name in ipairs(settings.as_list(tokenizing.model_input_names)) do
-    self.takes_types = self.takes_types or name == "token_type_ids"
-  end
-end
-
---- A classifier of a new size gets numbered labels, unless it was given new ones.
----@param self nn.Class
----@param set lumat.SetSetting
-local function update_labels(self, set)
-  local labels, id2label, label2id = self.labels or {}, {}, {}
-  local weight = members.unwrapped(self:part("classifier")).weight
-  local count = weight and weight:nrow() or #labels
-  if #labels ~= count and (#labels == 0 or table.concat(labels, "\0") == self.stored_labels) then
-    labels = {}
-  elseif #labels ~= count then
-    error(("it has %d labels, but its classifier has %d rows"):format(#labels, count), 0)
-  end
-  for k = 1, count do
-    local label = tostring(labels[k] or Folder.numbered_label(k))
-    id2label[tostring(k - 1)], label2id[label] = label, k - 1
-  end
-  set("config.json", "id2label", id2label)
-  set("config.json", "label2id", label2id)
-  set("config.json", "num_labels", count)
-  if count == 1 and self.problem_type == "single_label_classification" then
-    set("config.json", "problem_type", "regression") -- or transformers refuses the file
+    self.takes_types = self.takes_types or name == "token_type_ids" and types and types.count > 1
   end
 end
 
@@ -91,8 +72,8 @@ function Encoder:update_settings(set)
   then
     set("tokenizer_config.json", "model_max_length", self.context)
   end
-  if self.kind == "classifier" then
-    update_labels(self, set)
+  if self.kind ~= "encoder" then
+    classifier_head.update_settings(self, set)
   end
 end
 

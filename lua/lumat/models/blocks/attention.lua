@@ -21,6 +21,7 @@ Attention.DESCRIPTION = {
   scale = { check.POSITIVE },
   causal = { check.BOOLEAN, false },
   window = { check.SIZE },
+  attention_dropout = { check.FRACTION, 0 }, -- of the weights
   rope = { check.TABLE }, -- from blocks.rope
 }
 
@@ -88,6 +89,7 @@ function Attention:forward(x, batch, residual)
     causal = self.causal,
     window = self.window,
     bias = batch.position_bias,
+    dropout = self.training and self.attention_dropout or 0,
     lengths = batch.lengths,
     key_lengths = batch.cache and { k:nrow() },
   })

@@ -34,9 +34,9 @@ local keys_of = setmetatable({}, {
   end,
 })
 
---- Joins lists of roles and settings, for a block that also does the work of others.
----@param ... lumat.OptionList
----@return lumat.OptionList
+--- A table with the entries of all, such as the roles and settings of several blocks.
+---@param ... table
+---@return table
 function Block.joined(...)
   local all = {}
   for _, known in ipairs { ... } do

@@ -15,6 +15,7 @@ CrossAttention.DESCRIPTION = {
   dropout = Block.PART, -- of the output
   heads = { check.SIZE, required = true },
   scale = { check.POSITIVE },
+  attention_dropout = { check.FRACTION, 0 }, -- of the weights
 }
 
 ---@alias lumat.LayerMemory { keys: lumat.Matrix, values: lumat.Matrix }
@@ -31,8 +32,12 @@ end
 ---@param residual? lumat.Matrix to add to the result
 ---@return lumat.Matrix
 function CrossAttention:forward(x, memory, residual)
-  local q, opts = project.each(x, self:part("query")), { heads = self.heads, scale = self.scale }
-  local attended = lumat.attention(q, memory.keys, memory.values, opts)
+  local q = project.each(x, self:part("query"))
+  local attended = lumat.attention(q, memory.keys, memory.values, {
+    heads = self.heads,
+    scale = self.scale,
+    dropout = self.training and self.attention_dropout or 0,
+  })
   return project.output(attended, self:part("output"), self:part("dropout"), residual)
 end
 

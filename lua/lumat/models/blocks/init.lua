@@ -1,4 +1,5 @@
 --- lumat.models.blocks: all that a family is built from.
+local Block = require "lumat.models.blocks.block"
 local Stack = require "lumat.models.blocks.stack"
 
 return {
@@ -8,10 +9,14 @@ return {
   Attention = require "lumat.models.blocks.attention",
   CrossAttention = require "lumat.models.blocks.cross_attention",
   FeedForward = require "lumat.models.blocks.feed_forward",
+  PositionBias = require "lumat.models.blocks.position_bias",
   Stack = Stack,
   TransformerLayer = require "lumat.models.blocks.transformer_layer",
 
   activations = require "lumat.models.blocks.activations",
+  encoder_tasks = require "lumat.models.blocks.encoder_tasks",
+  joined = Block.joined,
+  layer_types = require "lumat.models.blocks.layer_types",
   layers = Stack.layers_of,
   rope = require "lumat.models.blocks.rope",
   settings = require "lumat.models.loading.settings",

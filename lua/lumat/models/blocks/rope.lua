@@ -1,4 +1,5 @@
 --- The options of `rope` that config.json describes.
+local Block = require "lumat.models.blocks.block"
 local check = require "lumat.check"
 local settings = require "lumat.models.loading.settings"
 
@@ -41,19 +42,41 @@ local CONFIG = {
   partial_rotary_factor = WHOLE_HEAD,
 }
 
+--- For a family whose full and sliding layers each have their own rope.
+---@class lumat.RopeOfLayers
+---@field layer_type string
+---@field theta number unless `rope_parameters` has one
+---@field ignores_scaling? boolean whether `rope_scaling` is for the other type alone
+
+---@param folder lumat.ModelFolder
+---@param config table
+---@param layers? lumat.RopeOfLayers
+---@return table parameters, string key
+local function parameters_of(folder, config, layers)
+  local is_scaled = next(config.rope_scaling) and not (layers and layers.ignores_scaling)
+  local key = is_scaled and "rope_scaling" or "rope_parameters"
+  if not layers then
+    return config[key], key
+  end
+  local origin, name = folder:path("config.json") .. ": rope_parameters", layers.layer_type
+  local own = settings.read(origin, config.rope_parameters, { [name] = { check.TABLE, {} } })[name]
+  return Block.joined(own, is_scaled and config.rope_scaling or {}), key
+end
+
 ---@param folder lumat.ModelFolder
 ---@param head_size integer
+---@param layers? lumat.RopeOfLayers
 ---@return lumat.RopeOptions options either `base` or `frequencies`
-return function(folder, head_size)
+return function(folder, head_size, layers)
   if head_size % 2 ~= 0 or head_size > LARGEST_HEAD then
     local format = "a head has %s columns, but must have an even number up to %d"
     folder:refuse("config.json", format, head_size, LARGEST_HEAD)
   end
   local config = folder:settings("config.json", CONFIG)
-  local key = next(config.rope_scaling) and "rope_scaling" or "rope_parameters"
-  local parameters, origin = config[key], folder:path("config.json") .. ": " .. key
+  local parameters, key = parameters_of(folder, config, layers)
+  local origin = folder:path("config.json") .. ": " .. key
   local rope = settings.read(origin, parameters, {
-    rope_theta = { check.POSITIVE, config.rope_theta },
+    rope_theta = { check.POSITIVE, layers and layers.theta or config.rope_theta },
     rope_type = { settings.key_of(SCALINGS), optional = true },
     type = { settings.key_of(SCALINGS), "default" },
     partial_rotary_factor = WHOLE_HEAD,

@@ -11,6 +11,7 @@ Stack.DESCRIPTION = {
   position_bias = Block.PART, -- takes no input, and gives the `bias` of each self-attention
   layers = Block.REQUIRED_PART,
   final_norm = Block.PART,
+  final_dropout = Block.PART,
 }
 
 --- The list for `layers`.
@@ -54,7 +55,7 @@ function Stack:forward(x, batch)
   if lasts and x:nrow() ~= #lasts then -- a user's own last layer has kept them all
     x = x:take_rows(lasts)
   end
-  return self:apply("final_norm", x)
+  return self:apply("final_dropout", self:apply("final_norm", x))
 end
 
 return Stack

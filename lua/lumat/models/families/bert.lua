@@ -1,16 +1,15 @@
---- BERT, as an encoder and as a classifier of texts or of pairs.
+--- BERT, whose body RoBERTa and MPNet share.
 local blocks = require "lumat.models.blocks"
 local nn = require "lumat.nn"
 
-local settings = blocks.settings
-
-local CLASSIFIER = "BertForSequenceClassification"
+local settings, tasks = blocks.settings, blocks.encoder_tasks
 
 local bert = {
   name = "BERT",
-  architectures = { "BertModel", CLASSIFIER, "BertForMaskedLM", "BertForPreTraining" },
+  architectures = tasks.architectures("Bert", "BertForPreTraining"),
   prefix = "bert",
   unused = { "^cls%.", "^embeddings%.position_ids$" },
+  config_of = tasks.config_of,
 }
 
 bert.config = {
@@ -23,14 +22,22 @@ bert.config = {
   type_vocab_size = { settings.SIZE, 2 },
   hidden_act = { blocks.activations.NAME, "gelu" },
   layer_norm_eps = { settings.NOT_NEGATIVE, 1e-12 },
-  hidden_dropout_prob = { settings.FRACTION, 0.1 },
+  settings.each({ settings.FRACTION, 0.1 }, "hidden_dropout_prob attention_probs_dropout_prob"),
   classifier_dropout = { settings.FRACTION, optional = true },
   position_embedding_type = settings.only("absolute"),
-  settings.each(settings.only(false), "is_decoder is_causal add_cross_attention"),
-  settings.not_implemented "pruned_heads",
-  settings.harmless "attention_probs_dropout_prob", -- training drops no attention weights
-  -- For heads that are not loaded, and for generating.
-  settings.harmless "tie_word_embeddings bos_token_id eos_token_id is_encoder_decoder",
+}
+
+--- The names within a layer's `attention`.
+---@alias lumat.BertNames table<"query"|"key"|"value"|"output"|"dropout"|"norm", string>
+
+---@type lumat.BertNames
+local NAMES = {
+  query = "self.query",
+  key = "self.key",
+  value = "self.value",
+  output = "output.dense",
+  dropout = "output.dropout",
+  norm = "output.LayerNorm",
 }
 
 ---@param config table
@@ -40,26 +47,22 @@ local function norm(config)
 end
 
 ---@param config table
+---@param names lumat.BertNames
 ---@return nn.Class
-local function attention(config)
-  local size = config.hidden_size
-  return blocks.Attention {
-    query = { "self.query", nn.Linear(size, size) },
-    key = { "self.key", nn.Linear(size, size) },
-    value = { "self.value", nn.Linear(size, size) },
-    output = { "output.dense", nn.Linear(size, size) },
-    dropout = { "output.dropout", nn.Dropout(config.hidden_dropout_prob) },
-    heads = config.num_attention_heads,
-  }
-end
-
----@param config table
----@return nn.Class
-local function layer(config)
+local function layer(config, names)
   local size, inner = config.hidden_size, config.intermediate_size
+  local attention = blocks.Attention {
+    query = { names.query, nn.Linear(size, size) },
+    key = { names.key, nn.Linear(size, size) },
+    value = { names.value, nn.Linear(size, size) },
+    output = { names.output, nn.Linear(size, size) },
+    dropout = { names.dropout, nn.Dropout(config.hidden_dropout_prob) },
+    heads = config.num_attention_heads,
+    attention_dropout = config.attention_probs_dropout_prob,
+  }
   return blocks.TransformerLayer {
-    attention = { "attention", attention(config) },
-    attention_norm = { "attention.output.LayerNorm", norm(config) },
+    attention = { "attention", attention },
+    attention_norm = { "attention." .. names.norm, norm(config) },
     up = { "intermediate.dense", nn.Linear(size, inner) },
     activation = blocks.activations.of[config.hidden_act],
     down = { "output.dense", nn.Linear(inner, size) },
@@ -68,40 +71,50 @@ local function layer(config)
   }
 end
 
+--- The description of the model, with a head that is one linear layer, as a tagger's is.
 ---@param config table
 ---@param folder lumat.ModelFolder
----@return nn.Class
-function bert.build(config, folder)
+---@param task lumat.EncoderTask
+---@param names? lumat.BertNames
+---@return table
+function bert.describe(config, folder, task, names)
   folder:quotient(config, "hidden_size", "num_attention_heads")
   local size, dropout = config.hidden_size, config.hidden_dropout_prob
-  local labels = config.architecture == CLASSIFIER and folder:labels() or nil
-  local body = labels and "bert." or ""
+  local body, labels = task.body, task.labels
   local function embeddings(name, count)
-    return { body .. "embeddings." .. name, nn.Embedding(count, size) }
+    return count and { body .. "embeddings." .. name, nn.Embedding(count, size) }
   end
-  local has_pooler = labels or folder:has_tensor("pooler%.dense")
-  return blocks.Encoder(folder, {
+  local layers = blocks.layers(config.num_hidden_layers, function()
+    return layer(config, names or NAMES)
+  end, config)
+  local pooler = folder:has_tensor("pooler%.dense") and nn.Linear(size, size) or nil
+  return {
     context = config.max_position_embeddings,
     token_embeddings = embeddings("word_embeddings", config.vocab_size),
     type_embeddings = embeddings("token_type_embeddings", config.type_vocab_size),
     position_embeddings = embeddings("position_embeddings", config.max_position_embeddings),
     embedding_norm = { body .. "embeddings.LayerNorm", norm(config) },
     embedding_dropout = { body .. "embeddings.dropout", nn.Dropout(dropout) },
-    layers = { body .. "encoder.layer", blocks.layers(config.num_hidden_layers, layer, config) },
-    pooler = { body .. "pooler.dense", has_pooler and nn.Linear(size, size) or nil },
+    layers = { body .. "encoder.layer", layers },
+    unused_pooler = { body .. "pooler.dense", pooler },
     classifier_dropout = labels and { "dropout", nn.Dropout(config.classifier_dropout or dropout) },
     classifier = { "classifier", labels and nn.Linear(size, #labels) },
     labels = labels,
-  })
+    tags_tokens = task.tags_tokens,
+  }
 end
 
----@param model nn.Class
----@return table
-function bert.config_of(model)
-  return {
-    architectures = { model.kind == "classifier" and CLASSIFIER or "BertModel" },
-    num_hidden_layers = #model:part("layers"),
-  }
+---@param config table
+---@param folder lumat.ModelFolder
+---@return nn.Class
+function bert.build(config, folder)
+  local task, size = tasks.read(config, folder, bert.prefix), config.hidden_size
+  local model = bert.describe(config, folder, task)
+  if not task.tags_tokens then -- a text's classifier reads the pooler
+    model.pooler, model.unused_pooler = model.unused_pooler, nil
+    model.pooler[2] = task.labels and nn.Linear(size, size) or model.pooler[2]
+  end
+  return blocks.Encoder(folder, model)
 end
 
 return bert

@@ -20,14 +20,12 @@ gpt2.config = {
   n_head = { settings.SIZE, 12, alias = "num_attention_heads" },
   activation_function = { blocks.activations.NAME, "gelu_new" },
   layer_norm_epsilon = { settings.NOT_NEGATIVE, 1e-5 },
-  embd_pdrop = { settings.FRACTION, 0.1 },
-  resid_pdrop = { settings.FRACTION, 0.1 },
+  settings.each({ settings.FRACTION, 0.1 }, "embd_pdrop resid_pdrop attn_pdrop"),
   scale_attn_weights = { settings.BOOLEAN, true },
   scale_attn_by_inverse_layer_idx = { settings.BOOLEAN, false },
   tie_word_embeddings = { settings.BOOLEAN, true },
   add_cross_attention = settings.only(false),
   settings.not_implemented "pruned_heads",
-  settings.harmless "attn_pdrop", -- training drops no attention weights
   settings.harmless "reorder_and_upcast_attn", -- scores are never held in 16 bits
   -- For heads that are not loaded.
   settings.harmless [[
@@ -62,6 +60,7 @@ local function attention(config, number)
     dropout = { "resid_dropout", nn.Dropout(config.resid_pdrop) },
     heads = config.n_head,
     causal = true,
+    attention_dropout = config.attn_pdrop,
     scale = (config.scale_attn_weights and math.sqrt(config.n_head / size) or 1)
       / (config.scale_attn_by_inverse_layer_idx and number or 1),
   }

@@ -1,5 +1,6 @@
 --- The family for each `model_type` of config.json: lumat's own, and those that a script registers.
 local check = require "lumat.check"
+local settings = require "lumat.models.loading.settings"
 
 local families = {}
 
@@ -27,7 +28,14 @@ local FIELDS = {
 
 --- A family, or true for one that is the file of that name in this folder.
 ---@type table<string, lumat.Family|true>
-local known = { bert = true, gpt2 = true, llama = true, whisper = true }
+local known = settings.each(
+  true,
+  [[
+  bert distilbert modernbert mpnet roberta xlm-roberta
+  gpt2 llama
+  whisper
+]]
+)
 
 ---@param model_type string
 ---@param family lumat.Family
@@ -44,8 +52,8 @@ end
 ---@param model_type string one that is known
 ---@return lumat.Family
 function families.get(model_type)
-  local family = known[model_type]
-  return family == true and require("lumat.models.families." .. model_type) or family --[[@as any]]
+  local family, file = known[model_type], "lumat.models.families." .. model_type:gsub("%-", "_")
+  return family == true and require(file) or family --[[@as any]]
 end
 
 --- The folder's `model_type`. Fails unless a family has that name.

@@ -26,7 +26,7 @@ llama.config = {
   attention_bias = { settings.BOOLEAN, false },
   mlp_bias = { settings.BOOLEAN, false },
   tie_word_embeddings = { settings.BOOLEAN, false },
-  settings.harmless "attention_dropout", -- training drops no attention weights
+  attention_dropout = { settings.FRACTION, 0 },
   settings.harmless "pretraining_tp", -- it only cuts products into parts
 }
 
@@ -51,6 +51,7 @@ local function attention(config)
     kv_heads = kv_heads,
     causal = true,
     rope = config.rope,
+    attention_dropout = config.attention_dropout,
   }
 end
 

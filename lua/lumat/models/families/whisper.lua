@@ -25,13 +25,13 @@ whisper.config = {
   decoder_attention_heads = { settings.SIZE, 6 },
   decoder_ffn_dim = { settings.SIZE, 1536 },
   max_target_positions = { settings.SIZE, 448 },
-  settings.each({ settings.FRACTION, 0 }, "dropout activation_dropout"),
+  settings.each({ settings.FRACTION, 0 }, "dropout activation_dropout attention_dropout"),
   settings.each(settings.only(true), "is_encoder_decoder is_causal"),
   scale_embedding = settings.only(false),
   settings.not_implemented "num_key_value_heads", -- a third name for the encoder's heads
-  -- Training drops no attention weights or layers, and masks no features.
+  -- Training drops no layers, and masks no features.
   settings.harmless [[
-    attention_dropout encoder_layerdrop decoder_layerdrop apply_spec_augment init_std
+    encoder_layerdrop decoder_layerdrop apply_spec_augment init_std
     mask_time_prob mask_time_length mask_time_min_masks
     mask_feature_prob mask_feature_length mask_feature_min_masks
   ]],
@@ -59,6 +59,7 @@ local function attention(config, heads, causal)
     dropout = { "dropout", nn.Dropout(config.dropout) },
     heads = heads,
     causal = causal,
+    attention_dropout = config.attention_dropout,
   }
 end
 

@@ -1,0 +1,102 @@
+-- Compares a model in float with transformers, for random_spec.lua and published.lua.
+--
+-- A `case` has the `class` of transformers, the `folder`, and the inputs: `sequences` of ids, for
+-- T5 also a `source`, or else the paths of `images`.
+local assert = require "luassert"
+local generate = require "lumat.generate"
+local joined = require("lumat.models.blocks").joined
+local lumat = require "lumat"
+local python = require "spec.support.python"
+local tiny = require "spec.support.tiny_models"
+
+local TOLERANCE, GREEDY_TOKENS = 1e-4, 32
+
+local Comparison = {}
+Comparison.__index = Comparison
+
+-- Call it within a `describe`.
+function Comparison.new()
+  local server = python.server("spec/models/families/reference.py")
+  return setmetatable({ server = server, new_path = tiny.scratch() }, Comparison)
+end
+
+function Comparison:ask(task, case, more)
+  return self.server(joined(case, { task = task }, more or {}))
+end
+
+-- What transformers' class gives first.
+function Comparison.outputs(model, case)
+  if case.images then
+    return model.labels and model:classify(case.images) or model(model:prepare(case.images))
+  end
+  local ids, lengths = {}, {}
+  for k, sequence in ipairs(case.sequences) do
+    lengths[k] = #sequence
+    table.move(sequence, 1, #sequence, #ids + 1, ids)
+  end
+  local rows = model(ids, { lengths = lengths, memory = case.source and model:encode(case.source) })
+  return model.labels and model:logits(rows, lengths) or rows
+end
+
+-- Returns the largest difference, relative to the largest output if that is beyond 1.
+function Comparison.assert_close(expected, actual)
+  assert.same({ expected:shape() }, { actual:shape() })
+  local difference = (actual - expected):abs():max() / math.max(expected:abs():max(), 1)
+  assert(difference <= TOLERANCE, ("the outputs differ by %g"):format(difference))
+  return difference
+end
+
+-- Returns that difference, and the tensors that transformers missed or did not use.
+function Comparison:assert_outputs(model, case)
+  local path = self.new_path() .. ".safetensors"
+  local misfits = self:ask("run", case, { into = path })
+  local expected = lumat.load(path, { device = "cpu" }).rows
+  return Comparison.assert_close(expected, Comparison.outputs(model, case)), misfits
+end
+
+-- Each gradient must agree, unless it is too small to count. Returns the difference of them all.
+function Comparison:assert_gradients(model, case)
+  local folder, prefix = self.new_path(), "^" .. (model:family().prefix or "") .. "%."
+  self:ask("differentiate", case, { into = folder })
+  local expected, squared_norm, squared_error = {}, 0, 0
+  for name, gradient in pairs(lumat.load(folder .. "/model.safetensors", { device = "cpu" })) do
+    expected[name:gsub(prefix, "")], squared_norm = gradient, squared_norm + gradient:norm() ^ 2
+  end
+  os.remove(folder .. "/model.safetensors")
+  local _, grads = lumat.grad(function()
+    return Comparison.outputs(model, case):sin():allmean()
+  end, model:parameters())
+  for name, gradient in pairs(grads) do
+    local bare = name:gsub(prefix, "")
+    local wanted = assert(expected[bare], name):reshape(gradient:shape())
+    local error = (gradient - wanted):norm()
+    local allowed = TOLERANCE * math.max(wanted:norm(), 0.01 * math.sqrt(squared_norm))
+    assert(
+      error <= allowed,
+      ("the gradient of %s is off by %g, not %g"):format(name, error, allowed)
+    )
+    expected[bare], squared_error = nil, squared_error + error ^ 2
+  end
+  for name, gradient in pairs(expected) do
+    assert(gradient:norm() == 0, name .. " has no gradient")
+  end
+  local relative = math.sqrt(squared_error / squared_norm)
+  assert(relative <= TOLERANCE, ("the gradients are off by %g"):format(relative))
+  return relative
+end
+
+-- Through the cache. Returns the ids.
+function Comparison:assert_greedy_tokens(model, case)
+  local prompt = case.source or case.sequences[1]
+  local ids = case.source and { model.generation_config.start_id } or { unpack(prompt) }
+  local memory, found = case.source and model:encode(case.source), {}
+  local sequence =
+    generate.Sequence { model = model, ids = ids, cache = model:cache(), memory = memory }
+  for k = 1, GREEDY_TOKENS do
+    found[k] = sequence:next_id()
+  end
+  assert.same(self:ask("generate", case, { ids = prompt, count = GREEDY_TOKENS }), found)
+  return found
+end
+
+return Comparison

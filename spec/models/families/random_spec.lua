@@ -1,0 +1,111 @@
+-- Each family beside transformers, which makes a small model of it with random weights.
+local Comparison = require "spec.models.families.comparison"
+local Dropout = require "lumat.nn.layers.dropout"
+local joined = require("lumat.models.blocks").joined
+local lumat = require "lumat"
+local models = require "lumat.models"
+local python = require "spec.support.python"
+local suite = require "spec.support.suite"
+local tiny = require "spec.support.tiny_models"
+local variants = require "spec.models.families.variants"
+
+local CPU = { device = "cpu" }
+
+-- It reaches beyond every window, and beyond the distances that share no bucket.
+local LONG = {}
+for k = 1, 150 do
+  LONG[k] = 5 + k * k % 251
+end
+
+local function dropouts_in(action)
+  local found, forward, attention = {}, Dropout.forward, lumat.attention
+  local function note(p)
+    found[#found + 1] = p > 0 and p or nil
+  end
+  function Dropout.forward(self, x)
+    note(self.training and self.p or 0)
+    return forward(self, x)
+  end
+  function lumat.attention(q, k, v, opts)
+    note(opts.dropout)
+    return attention(q, k, v, opts)
+  end
+  local succeeded, problem = pcall(action)
+  Dropout.forward, lumat.attention = forward, attention
+  assert(succeeded, problem)
+  return found
+end
+
+suite.on_cpu("beside transformers,", function()
+  local comparison, new_folder, is_seen = Comparison.new(), tiny.scratch(), {}
+
+  for _, variant in ipairs(variants) do
+    local family, class, settings = unpack(variant)
+    local opts, case = { config = joined(settings, { architectures = { class } }) }, nil
+
+    local function load()
+      if not case then
+        case = { class = class, folder = tiny.write_settings(new_folder(), family, opts) }
+        case.sequences = { LONG, { 122, 112 } }
+        comparison:ask("make", case)
+      end
+      return models.load(case.folder, CPU)
+    end
+
+    python.it(class .. " gives its outputs, from the older settings too", function()
+      local model = load()
+      comparison:assert_outputs(model, case)
+      tiny.write_settings(case.folder, family, opts)
+      local outputs = Comparison.outputs(model, case):totable()
+      suite.assert_matrix(outputs, Comparison.outputs(load(), case))
+    end)
+
+    python.it(class .. " drops out where it does, in training alone", function()
+      local model = load()
+      local short = joined(case, { sequences = { { 122, 112 } } })
+      local function run()
+        Comparison.outputs(model, short)
+      end
+      assert.same({}, dropouts_in(run))
+      model:train()
+      assert.same(comparison:ask("dropouts", short), dropouts_in(run))
+    end)
+
+    python.it(class .. " has its gradients", function()
+      comparison:assert_gradients(load(), case)
+    end)
+
+    python.it(class .. " is changed, and saved for it", function()
+      local model, saved = load(), new_folder()
+      for _, parameter in pairs(model:parameters()) do
+        parameter:add(parameter, parameter:sin(), 1, 0.1)
+      end
+      table.remove(model:part("layers"))
+      model:save_pretrained(saved)
+      local _, misfits = comparison:assert_outputs(model, joined(case, { folder = saved }))
+      assert.same({ {}, {} }, { misfits.missing_keys, misfits.unexpected_keys })
+      local outputs = Comparison.outputs(model, case):totable()
+      suite.assert_matrix(outputs, Comparison.outputs(models.load(saved, CPU), case))
+    end)
+
+    if not is_seen[family] then
+      is_seen[family] = true
+
+      -- A new version of transformers may fail this: give its new keys rules.
+      python.it(("each key that it declares for %s has a rule"):format(family), function()
+        local keys = comparison:ask("keys", { family = family })
+        assert.is_true(#keys > 20)
+        assert.same({}, tiny.keys_without_rule(keys, load))
+      end)
+    end
+
+    if class:find("Roberta") or class:find("MPNet") then
+      python.it(class .. " gives padding no position", function()
+        comparison:assert_outputs(
+          load(),
+          joined(case, { sequences = { { 9, 2, 4, 8 }, { 2, 7 } } })
+        )
+      end)
+    end
+  end
+end)

@@ -1,0 +1,112 @@
+"""What transformers computes, for comparison.lua. Each line of the input is a job, and each line
+of the output its result. Ids count from 1 in both."""
+
+import dataclasses
+import functools
+import json
+import sys
+import traceback
+from unittest import mock
+
+import safetensors.torch
+import torch
+import transformers
+
+
+@functools.lru_cache(maxsize=1)
+def loaded(kind: str, folder: str) -> tuple[torch.nn.Module, dict]:
+    return getattr(transformers, kind).from_pretrained(
+        folder, dtype=torch.float32, attn_implementation="eager", output_loading_info=True
+    )
+
+
+def load(job: dict) -> torch.nn.Module:
+    return loaded(job["class"], job["folder"])[0].eval()
+
+
+def batch_of(ids: list[int]) -> torch.Tensor:
+    return torch.tensor([ids]) - 1
+
+
+def pixels_of(job: dict) -> torch.Tensor:
+    processor = transformers.AutoImageProcessor.from_pretrained(job["folder"], backend="pil")
+    images = [transformers.image_utils.load_image(path) for path in job["images"]]
+    return processor(images, return_tensors="pt").pixel_values
+
+
+def outputs(model: torch.nn.Module, job: dict) -> torch.Tensor:
+    """The model's first result, with a row for each token, text or image."""
+    if "images" in job:
+        return model(pixels_of(job))[0].flatten(0, -2)
+    rows = []
+    for ids in map(batch_of, job["sequences"]):
+        is_target = "source" in job
+        result = model(batch_of(job["source"]), decoder_input_ids=ids) if is_target else model(ids)
+        rows.append(result[0].flatten(0, -2))
+    return torch.cat(rows)
+
+
+def make(job: dict) -> None:
+    """Gives the folder's config.json random weights, and writes it anew."""
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.from_pretrained(job["folder"])
+    model = getattr(transformers, job["class"])(config)
+    if not getattr(config, "scale_decoder_outputs", True):  # as Flan-T5 has it
+        model.lm_head.weight = torch.nn.Parameter(model.lm_head.weight.clone())
+    for name, parameter in model.named_parameters():
+        is_gain = parameter.dim() == 1 and not name.endswith("bias")
+        parameter.data = 0.3 * torch.randn(parameter.shape) + is_gain
+    model.save_pretrained(job["folder"])
+
+
+def run(job: dict) -> dict:
+    """Saves the outputs. Returns the names of the tensors that did not fit."""
+    rows = outputs(load(job), job).detach()
+    safetensors.torch.save_file({"rows": rows.contiguous()}, job["into"])
+    return {key: sorted(names) for key, names in loaded(job["class"], job["folder"])[1].items()}
+
+
+def differentiate(job: dict) -> None:
+    """Saves the gradients in place of the weights, and so under the names that files have."""
+    model = load(job)
+    loaded.cache_clear()
+    outputs(model, job).sin().mean().backward()
+    for parameter in model.parameters():
+        parameter.data = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
+    model.save_pretrained(job["into"])
+
+
+def generate(job: dict) -> list[int]:
+    """The likeliest tokens, past any end token."""
+    model, count = load(job), job["count"]
+    config = {"do_sample": False, "max_new_tokens": count, "eos_token_id": None}
+    return (model.generate(batch_of(job["ids"]), **config)[0, -count:] + 1).tolist()
+
+
+def dropouts(job: dict) -> list[float]:
+    """The probability of each dropout in training, in their order."""
+    model = load(job).train()
+    with mock.patch("torch.nn.functional.dropout", wraps=torch.nn.functional.dropout) as spy:
+        outputs(model, job)
+    every = [call.kwargs["p"] if "p" in call.kwargs else call.args[1] for call in spy.mock_calls]
+    return [p for p in every if p > 0]
+
+
+def keys(job: dict) -> list[str]:
+    """Those that the class for the family's settings declares."""
+    config = transformers.CONFIG_MAPPING[job["family"]]
+    names = [field.name for field in dataclasses.fields(config)] + list(config.attribute_map)
+    return [name for name in names if name[0] != "_"]
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    tasks = {task.__name__: task for task in (make, run, differentiate, generate, dropouts, keys)}
+    for job in map(json.loads, sys.stdin):
+        try:
+            reply = {"result": tasks[job["task"]](job)}
+        except Exception:  # the spec fails with it, and the next one goes on
+            reply = {"error": traceback.format_exc()}
+        print(json.dumps(reply), flush=True)
