@@ -1,9 +1,9 @@
 """library.py FOLDER MEGABYTES [MODEL]...: writes what the tokenizers library makes of some texts.
 
 FOLDER gets texts.json, names.json, and for each tokenizer NAME.json, NAME.expected and, for each
-group of texts, NAME.GROUP. The tokenizers are those of the model folders, and the small ones. From
-1 megabyte of real text on, every character is tried too. FOLDER also gets sentencepiece.json, with
-the lists of a BPE that SentencePiece has trained, and its ids.
+group of texts, NAME.GROUP with a line for each. The tokenizers are those of the model folders, and
+the small ones. From 1 megabyte of real text on, every character is tried too. FOLDER also gets
+sentencepiece.json, with the lists of a BPE that SentencePiece has trained, and its ids.
 """
 
 import itertools
@@ -77,8 +77,8 @@ def write_expected(path: Path, groups: dict[str, list[str]]) -> None:
     may_lag = "Precompiled" in str(file["normalizer"])
     plain = for_plain_text(file)
     for name, group in groups.items():
-        results = [spelled(plain.encode(text), [text], may_lag) for text in group]
-        path.with_suffix(f".{name}").write_text(json.dumps(results))
+        lines = [json.dumps(spelled(plain.encode(text), [text], may_lag)) for text in group]
+        path.with_suffix(f".{name}").write_text("\n".join(lines))
     expected = with_special_tokens(loaded(file), groups["random"][:200], may_lag)
     path.with_suffix(".expected").write_text(json.dumps(expected))
 

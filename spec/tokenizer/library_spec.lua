@@ -69,9 +69,9 @@ end
 local function compare(path, groups, texts)
   local subject = tokenizer.load(path .. ".json")
   for _, group in ipairs(groups) do
-    for k, encoding in ipairs(json.read(path .. "." .. group)) do
-      local text = texts[group][k]
-      assert_encoding(encoding, text, subject:encode(text, { offsets = true }))
+    local next_line = io.lines(path .. "." .. group)
+    for _, text in ipairs(texts[group]) do
+      assert_encoding(json.decode(next_line()), text, subject:encode(text, { offsets = true }))
     end
   end
   local expected = json.read(path .. ".expected")

@@ -58,6 +58,7 @@ suite.on_cpu("a folder without a tokenizer.json", function()
       ["vocab.txt: line 1 is not UTF-8"] = bert("[\0U\0N\0K\0]\0"),
       ['vocab.txt: the vocabulary lacks "[UNK]"'] = bert("a\n"),
       ["merges.txt: line 2 must have two tokens"] = gpt2("# #\n# # a\n"),
+      ["merges.txt: the file is empty"] = gpt2("\n"),
       ["merges.txt: No such file"] = gpt2(nil),
       ["no tokenizer_class says how"] = { ["vocab.txt"] = VOCAB_TXT },
       ["lumat needs it for a T5Tokenizer"] = {

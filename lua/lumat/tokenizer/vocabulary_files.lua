@@ -19,6 +19,9 @@ local function lines_of(folder, name)
     lines[#lines + 1] = line:match("^.*%S", line:find("%S") or #line + 1) or ""
     count = lines[#lines] == "" and count or #lines
   end
+  if count == 0 then
+    folder:refuse(name, "the file is empty")
+  end
   return table.move(lines, 1, count, 1, {})
 end
 
