@@ -7,6 +7,7 @@ local scope = require "lumat.scope"
 local foreign_memory = {}
 
 --- The FFI's type for the elements of each dtype, and the reverse. A compact one shows its bits.
+---@type table<string, string>, table<string, string|false>
 local POINTER_TO, DTYPE_OF = {}, { void = false }
 for _, name in ipairs(dtypes.names("real", "integer", "compact")) do
   local kind, bits = dtypes.kind(name), 8 * dtypes.traits[name].bytes
