@@ -5,6 +5,7 @@ local inputs = require "lumat.chat.inputs"
 local jinja = require "lumat.jinja"
 
 ---@class lumat.ChatTemplate
+---@field sources table<string, string>
 ---@field private owner string
 ---@field private named_tokens table<string, string>
 ---@field private parsed table<string, fun(): lumat.JinjaNode[]> by the template's name
@@ -25,7 +26,10 @@ function ChatTemplate.new(owner, sources, named_tokens)
       return template
     end
   end
-  return setmetatable({ owner = owner, named_tokens = named_tokens, parsed = parsed }, ChatTemplate)
+  return setmetatable(
+    { owner = owner, sources = sources, named_tokens = named_tokens, parsed = parsed },
+    ChatTemplate
+  )
 end
 
 ---@param messages lumat.Message[]

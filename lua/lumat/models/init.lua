@@ -1,4 +1,4 @@
---- lumat.models: pretrained models, from folders as Hugging Face publishes them.
+--- lumat.models: pretrained models, from folders as Hugging Face publishes them, or GGUF files.
 local Folder = require "lumat.models.loading.folder"
 local autocast = require "lumat.autocast"
 local check = require "lumat.check"
@@ -13,8 +13,12 @@ local set_precision = require "lumat.models.precision"
 local FORMAT = check.kind('"float", "half", "bfloat16", "q8" or "q4"', function(format)
   return format == "float" or require("lumat.nn.compact").FORMAT.accepts(format)
 end)
-local OPTIONS =
-  { device = { check.STRING }, weights = { FORMAT }, precision = { autocast.PRECISION } }
+local OPTIONS = {
+  device = { check.STRING },
+  weights = { FORMAT },
+  precision = { autocast.PRECISION },
+  map = { check.BOOLEAN, true },
+}
 
 ---@class lumat.Models
 local models = { register = families.register }
@@ -28,13 +32,13 @@ local function build(folder, opts)
     check.fail("models.load", "%s", (tostring(probe):gsub("^lumat%.empty: ", "")))
   end
   local model, entries = empty_model(folder)
-  load_weights.into(model, entries, folder, opts.weights, probe:device())
+  load_weights.into(model, entries, folder, opts.weights, probe:device(), opts.map)
   -- The folder may be gone or another by the time that the model is saved.
   for _, name in ipairs(file_names.COPIED) do
     folder.texts[name] = folder:has(name) and folder:text(name) or nil
   end
   model.folder, model.tokenizer = folder.root, folder.tokenizer
-  model.loaded = { texts = folder.texts, context = model.context }
+  model.loaded = { texts = folder.texts, context = model.context, credits = folder.credits }
   model.loaded.tokenizer_refusal = folder.tokenizer_refusal
   if opts.precision then
     set_precision(model, opts.precision)
@@ -43,22 +47,28 @@ local function build(folder, opts)
   return model
 end
 
---- The path of the folder that `load` would read.
+--- The path of the folder or file that `load` would read.
 ---@param name string
 ---@return string
 function models.find(name, ...)
   check.argument("models.find", "the name", name, check.STRING)
   check.no_more("models.find", ...)
-  return Folder.find("models.find", name).root
+  return Folder.find_gguf(name) or Folder.find("models.find", name).root
 end
 
---- The model in a folder, ready to evaluate.
----@param name string the folder's path, or its name within $LUMAT_MODELS
+--- The model in a folder or a GGUF file, ready to evaluate.
+---@param name string its path, or its name within $LUMAT_MODELS
 ---@param opts? lumat.ModelOptions
 ---@return lumat.Model
 function models.load(name, opts, ...)
   check.argument("models.load", "the folder", name, check.STRING)
   local chosen = check.options("models.load", OPTIONS, opts, ...)
+  local path = Folder.find_gguf(name)
+  if path then
+    return require("lumat.models.gguf.folder").model_of("models.load", path, function(file)
+      return build(file, chosen)
+    end)
+  end
   local folder = Folder.find("models.load", name)
   local succeeded, result = folder_update.while_unchanged(folder.root, function()
     return build(folder, chosen)

@@ -300,7 +300,7 @@ function tokenizer.of_folder(folder)
   return self
 end
 
----@param path string a model's folder, or a tokenizer.json to be read alone
+---@param path string a model's folder or GGUF file, or a tokenizer.json to be read alone
 ---@return lumat.Tokenizer
 function tokenizer.load(path, ...)
   local call = "tokenizer.load"
@@ -310,6 +310,10 @@ function tokenizer.load(path, ...)
   if folder then
     folder:close()
     return tokenizer.of_folder(Folder.new(call, (path:gsub("(.)/+$", "%1"))))
+  end
+  local gguf = Folder.find_gguf(path)
+  if gguf then
+    return require("lumat.models.gguf.folder").tokenizer_of(call, gguf)
   end
   local text = attempt(call, nil, json.read, path, tostring)
   local self = new(call, path, attempt(call, path, native.parse_file, text))

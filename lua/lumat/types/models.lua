@@ -6,6 +6,7 @@
 ---@field device? lumat.Device
 ---@field weights? "float"|lumat.CompactFormat by default as stored
 ---@field precision? lumat.Precision for lumat.autocast around every call
+---@field map? boolean false copies the weights, so that the file may be rewritten in place
 
 --- One text, or a list whose entries are texts or pairs of texts.
 ---@alias lumat.Texts string|(string|string[])[]
@@ -62,5 +63,5 @@
 ---@field detect_language fun(self: lumat.Model, recording: lumat.Recording): string?, number?
 ---@field encode fun(self: lumat.Model, samples: lumat.Matrix): table Whisper's memory of them
 ---@field window integer the most samples that Whisper encodes at a time
----@field save_pretrained fun(self: lumat.Model, folder: string)
+---@field save_pretrained fun(self: lumat.Model, path: string) to a folder, or to a .gguf file
 ---@overload fun(ids: lumat.Indices, opts?: lumat.ModelInputs): lumat.Matrix

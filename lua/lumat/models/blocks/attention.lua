@@ -35,6 +35,15 @@ function Attention:init(...)
   end
 end
 
+--- For lumat.nn.checkpoint.interleaving.
+---@return table<nn.Class, integer> heads by the layers that make q and k
+---@return boolean has_interleaved_rows
+function Attention:rotated_parts()
+  local query, key = self:find("query"), self:find("key")
+  local heads = self.rope and query and key and { [query] = self.heads, [key] = self.kv_heads }
+  return heads or {}, self.rope and self.rope.has_interleaved_rows or false
+end
+
 ---@param self nn.Class
 ---@param x lumat.Matrix
 ---@return lumat.Matrix q, lumat.Matrix k, lumat.Matrix v
@@ -66,6 +75,7 @@ local function prepared(x, heads, norm, rope, batch)
     heads = heads,
     base = rope.base,
     frequencies = rope.frequencies,
+    interleaved = rope.interleaved,
     first = batch.first,
     lengths = batch.lengths,
   }

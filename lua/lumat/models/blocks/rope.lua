@@ -5,6 +5,11 @@ local settings = require "lumat.models.loading.settings"
 
 local LARGEST_HEAD = 2 ^ 16
 local FACTOR = { check.POSITIVE }
+local FACTORS = {
+  check.kind("a list of positive numbers", function(factors)
+    return type(factors) == "table" and settings.one_or_more(check.POSITIVE).accepts(factors)
+  end),
+}
 
 --- For each `rope_type`: its settings, and what it makes of a frequency.
 local SCALINGS = {
@@ -13,6 +18,24 @@ local SCALINGS = {
     known = { factor = FACTOR },
     scale = function(frequency, scaling)
       return frequency / scaling.factor
+    end,
+  },
+  -- Only as GGUF has it: a factor for each pair, which is the same for short and long texts.
+  longrope = {
+    known = {
+      short_factor = FACTORS,
+      long_factor = FACTORS,
+      attention_factor = { settings.one_of(1) },
+    },
+    problem = function(scaling, count)
+      if table.concat(scaling.short_factor, " ") ~= table.concat(scaling.long_factor, " ") then
+        return "a long_factor that differs from short_factor is not implemented"
+      end
+      local format = "rope has %d factors for %d pairs"
+      return #scaling.long_factor ~= count and format:format(#scaling.long_factor, count)
+    end,
+    scale = function(frequency, scaling, pair)
+      return frequency / scaling.long_factor[pair]
     end,
   },
   -- Pairs that turn often within the original context stay, and those that turn seldom slow down.
@@ -67,6 +90,7 @@ end
 ---@param head_size integer
 ---@param layers? lumat.RopeOfLayers
 ---@return lumat.RopeOptions options either `base` or `frequencies`
+---@return number base before any scaling
 return function(folder, head_size, layers)
   if head_size % 2 ~= 0 or head_size > LARGEST_HEAD then
     local format = "a head has %s columns, but must have an even number up to %d"
@@ -82,14 +106,22 @@ return function(folder, head_size, layers)
     partial_rotary_factor = WHOLE_HEAD,
   })
   local method = SCALINGS[rope.rope_type or rope.type]
+  local is_interleaved = folder.has_interleaved_rows
+  local options = { interleaved = is_interleaved, has_interleaved_rows = is_interleaved }
   if not method.scale then
-    return { base = rope.rope_theta }
+    options.base = rope.rope_theta
+    return options, rope.rope_theta
   end
   parameters.original_max_position_embeddings = config.original_max_position_embeddings
     or parameters.original_max_position_embeddings
   local scaling, frequencies = settings.read(origin, parameters, method.known), {}
-  for pair = 1, head_size / 2 do
-    frequencies[pair] = method.scale(rope.rope_theta ^ (-2 * (pair - 1) / head_size), scaling)
+  local problem = method.problem and method.problem(scaling, head_size / 2)
+  if problem then
+    folder:refuse("config.json", "%s", problem)
   end
-  return { frequencies = frequencies }
+  for pair = 1, head_size / 2 do
+    frequencies[pair] = method.scale(rope.rope_theta ^ (-2 * (pair - 1) / head_size), scaling, pair)
+  end
+  options.frequencies = frequencies
+  return options, rope.rope_theta
 end

@@ -13,6 +13,7 @@ local families = {}
 ---@field unused? string[] patterns for the tensors that a file may have beyond the model's
 ---@field config_of? fun(model: nn.Class): table the keys that save_pretrained brings up to date
 ---@field context_key? string under which config.json can hold a changed context
+---@field gguf? lumat.GgufLayout without which its models are neither read from GGUF nor saved so
 
 local STRINGS = check.list("a list of strings", check.STRING.accepts)
 local FIELDS = {
@@ -24,6 +25,7 @@ local FIELDS = {
   unused = { STRINGS },
   config_of = { check.FUNCTION },
   context_key = { check.STRING },
+  gguf = { check.TABLE },
 }
 
 --- A family, or true for one that is the file of that name in this folder.
@@ -75,6 +77,29 @@ function families.type_of(folder)
     refuse(("model_type = %s is not implemented"):format(check.describe(model_type)))
   end
   return model_type
+end
+
+--- The `model_type` for a GGUF file. Of families that share an architecture, its namesake reads it.
+---@param folder lumat.GgufFolder
+---@param architecture string
+---@return string
+---@return lumat.GgufLayout
+function families.of_gguf(folder, architecture)
+  local candidates, others = check.sorted_keys(known), {}
+  table.insert(candidates, 1, known[architecture] and architecture or candidates[1])
+  for _, model_type in
+    ipairs(candidates --[=[@as string[]]=])
+  do
+    local layout = families.get(model_type).gguf
+    if layout and layout.architecture == architecture then
+      return model_type, layout
+    elseif layout then
+      others[layout.architecture] = true
+    end
+  end
+  local format = "general.architecture = %s is not implemented; lumat takes %s"
+  local names = table.concat(check.sorted_keys(others), ", ")
+  return folder:fail(format, check.describe(architecture), names)
 end
 
 return families

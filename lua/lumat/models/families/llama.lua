@@ -10,6 +10,7 @@ local llama = {
   prefix = "model",
   unused = { "%.rotary_emb%.inv_freq$" },
   context_key = "max_position_embeddings",
+  gguf = { architecture = "llama", interleaves_heads = true, has_rope_factors = true },
 }
 
 llama.config = {

@@ -95,7 +95,7 @@ local function match_entries(model, folder)
     surplus[#surplus + 1] = not is_unused(model, name) and name or nil
   end
   misfits.surplus = surplus
-  fit.require(folder.call, ("the config.json of %s"):format(folder.root), misfits)
+  fit.require(folder.call, folder:config_place(), misfits)
   return entries
 end
 

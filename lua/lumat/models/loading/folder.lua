@@ -5,6 +5,7 @@ local folder_update = require "lumat.models.loading.folder_update"
 local json = require "lumat.json"
 local lumat = require "lumat"
 local settings = require "lumat.models.loading.settings"
+local tensor_file = require "lumat.nn.checkpoint.tensor_file"
 
 ---@class lumat.ModelFolder
 ---@field root string
@@ -12,6 +13,8 @@ local settings = require "lumat.models.loading.settings"
 ---@field texts table<string, string> of the files that have been read, by their names
 ---@field tokenizer? lumat.Tokenizer
 ---@field tokenizer_refusal? string why its vocabulary gives none
+---@field has_interleaved_rows? boolean see lumat.nn.checkpoint.interleaving
+---@field credits? table<string, any> a GGUF file's name, licence and the like
 ---@field private open_tensors? lumat.File
 local Folder = {}
 Folder.__index = Folder
@@ -23,6 +26,22 @@ local exists = folder_update.exists
 ---@return lumat.ModelFolder
 function Folder.new(call, root)
   return setmetatable({ call = call, root = root, texts = {} }, Folder)
+end
+
+--- The GGUF file that a name stands for, if it is not that of a folder. It is at that path, or else
+--- in $LUMAT_MODELS. With another ending than .gguf it must exist, and start as such files do.
+---@param name string
+---@return string?
+function Folder.find_gguf(name)
+  if tensor_file.names_gguf(name) then
+    local home = os.getenv("LUMAT_MODELS") or ""
+    local is_fetched = home ~= "" and not exists(name) and exists(home .. "/" .. name)
+    local path = is_fetched and home .. "/" .. name or name
+    return not exists(path .. "/") and path or nil
+  end
+  local file = io.open(name, "rb")
+  local start = file and file:seek("set") and file:read(4) -- a pipe cannot seek
+  return file and file:close() and start == "GGUF" and name or nil
 end
 
 --- The folder at that path, or else the one that scripts/fetch-model makes for that name.
@@ -39,7 +58,8 @@ function Folder.find(call, name)
     local places = ("%q"):format(name) .. (fetched ~= path and (" or %q"):format(fetched) or "")
     local advice = "to download a model, run: scripts/fetch-model "
       .. (is_hub_name and path or last)
-    advice = exists(path) and "that is a file; give the folder that has config.json" or advice
+    advice = exists(path) and "that is a file; give the folder that has config.json, or a GGUF file"
+      or advice
     check.fail(call, "there is no folder %s; %s", places, advice)
   elseif self.root ~= path and path ~= last and self:has(file_names.ORIGIN) then
     local origin = self:text(file_names.ORIGIN):match("[%w_./-]*")
@@ -62,6 +82,12 @@ end
 function Folder:has(name)
   local path = folder_update.locate(self.root, name)
   return path ~= nil and exists(path)
+end
+
+--- For errors about the settings as a whole.
+---@return string
+function Folder:config_place()
+  return "the config.json of " .. self.root
 end
 
 --- Refuses the model for what one of its files says.

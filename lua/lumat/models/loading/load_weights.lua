@@ -10,16 +10,17 @@ local ties = require "lumat.nn.ties"
 
 local load_weights = {}
 
---- The dtype in which a tensor is read.
+--- The dtype in which a tensor is read, or none for a quantized weight.
 ---@param folder lumat.ModelFolder
 ---@param name string
----@return lumat.DType
+---@return lumat.DType?
 local function dtype_of(folder, name)
   local stored = folder:tensors():dtype(name)
   if stored:find("int") or stored == "bool" then
     check.fail(folder.call, "%q is stored as %s, but must hold reals", name, stored)
   end
-  return dtypes.kind(stored) == "compact" and stored or "float"
+  local kind = dtypes.kind(stored)
+  return kind == "compact" and stored or kind ~= "quantized" and "float" or nil
 end
 
 --- Whether two of the folder's tensors have the same values.
@@ -48,11 +49,12 @@ end
 ---@param entry nn.Entry
 ---@param format string or "stored"
 ---@param device string
+---@param map boolean
 ---@return lumat.Weight
-local function read(folder, entry, format, device)
+local function read(folder, entry, format, device, map)
   local dtype = dtype_of(folder, entry.name)
-  local matrix = checkpoint.read(folder:tensors(), entry.name, entry.role, dtype)
-  local weight = compact.converted(folder.call, matrix, format == "stored" and dtype or format)
+  local stored = checkpoint.read(folder:tensors(), entry.name, entry.role, dtype, map)
+  local weight = format == "stored" and stored or compact.converted(folder.call, stored, format)
   return weight:to { device = device }
 end
 
@@ -61,7 +63,8 @@ end
 ---@param folder lumat.ModelFolder
 ---@param format? string of the weights that may be compact
 ---@param device string
-function load_weights.into(model, entries, folder, format, device)
+---@param map boolean whether those that are used as stored stay in the file
+function load_weights.into(model, entries, folder, format, device, map)
   local formats = compact.formats(model, format or "stored")
   -- The largest come first, so that their temporaries are gone before the model has grown.
   table.sort(entries, function(a, b)
@@ -69,8 +72,9 @@ function load_weights.into(model, entries, folder, format, device)
   end)
   local loaded, is_trained = {}, {}
   for k, entry in ipairs(entries) do
-    local weight = lumat.scope(read, folder, entry, formats[entry.matrix] or "float", device)
-    loaded[entry.matrix], is_trained[weight] = weight, entry.role.is_trained
+    local weight = lumat.scope(read, folder, entry, formats[entry.matrix] or "float", device, map)
+    loaded[entry.matrix], is_trained[weight] =
+      weight, entry.role.is_trained and type(weight) ~= "table"
     if k == #entries or size_of(entries[k + 1]) < size_of(entry) then
       lumat.empty_cache()
     end

@@ -1,4 +1,5 @@
---- model:save_pretrained: writes a folder that both models.load and transformers read.
+--- model:save_pretrained: writes a folder that both models.load and transformers read, or hands
+--- over to lumat.models.gguf.save.
 local Folder = require "lumat.models.loading.folder"
 local check = require "lumat.check"
 local empty_model = require "lumat.models.loading.empty_model"
@@ -7,6 +8,7 @@ local folder_update = require "lumat.models.loading.folder_update"
 local internal = require("lumat.native").internal
 local json = require "lumat.json"
 local members = require "lumat.nn.members"
+local tensor_file = require "lumat.nn.checkpoint.tensor_file"
 
 local WEIGHTS, RESCUED_WEIGHTS = "model.safetensors", "rescued.safetensors"
 
@@ -113,6 +115,11 @@ end
 ---@return table<string, string> texts
 local function write_settings(model, staging)
   local texts, folder = current_texts(model), Folder.new("models.load", staging)
+  if model.tokenizer and not next(model.tokenizer.texts) then
+    for name, text in pairs(require("lumat.tokenizer.to_files").texts(model.tokenizer)) do
+      texts[name] = text
+    end
+  end
   for name, text in pairs(texts) do
     internal.make_folders((staging .. "/" .. name):match("^(.*/)"), false)
     internal.write_file(staging .. "/" .. name, text)
@@ -148,6 +155,17 @@ local function write(model, root, staging)
   return plan
 end
 
+---@param model nn.Class
+---@param root string
+local function save(model, root)
+  if tensor_file.names_gguf(root) and not folder_update.exists(root .. "/") then
+    return require "lumat.models.gguf.save"(model, root, current_texts(model))
+  end
+  folder_update.run(root, function(staging)
+    return write(model, root, staging)
+  end)
+end
+
 local PATH = check.kind("a path", function(path)
   return type(path) == "string" and path:find("^%Z+$") ~= nil
 end)
@@ -158,9 +176,7 @@ return function(model, root, ...)
   local call = model.class_name .. ":save_pretrained"
   check.argument(call, "the folder", root, PATH)
   check.no_more(call, ...)
-  local is_saved, problem = pcall(folder_update.run, root, function(staging)
-    return write(model, root, staging)
-  end)
+  local is_saved, problem = pcall(save, model, root)
   if not is_saved then
     check.fail(call, "%s", (tostring(problem):gsub("^[^\n]-lumat%.[%w_]+: ", "")))
   end

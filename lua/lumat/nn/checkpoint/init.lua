@@ -4,6 +4,7 @@ local TableSource = require "lumat.nn.checkpoint.table_source"
 local check = require "lumat.check"
 local dtypes = require "lumat.dtypes"
 local fit = require "lumat.nn.fit"
+local interleaving = require "lumat.nn.checkpoint.interleaving"
 local lumat = require "lumat"
 local members = require "lumat.nn.members"
 local saved_stats = require "lumat.nn.checkpoint.saved_stats"
@@ -59,11 +60,13 @@ function checkpoint.save(layer, path, ...)
   check.no_more(layer.class_name .. ":save", ...)
   local tensors, shapes = {}, {}
   local format = tensor_file.names_gguf(path) and "gguf" or "safetensors"
+  local head_sizes = interleaving.head_sizes(layer, true)
   for _, entry in ipairs(members.entries(layer)) do
-    if format == "gguf" and type(entry.matrix) == "table" then
-      tensors[entry.name] = entry.matrix
+    local weight = interleaving.in_halves(entry.matrix, head_sizes[entry.matrix])
+    if format == "gguf" and type(weight) == "table" then
+      tensors[entry.name] = weight
     else
-      local matrix = members.as_matrix(entry.matrix)
+      local matrix = members.as_matrix(weight)
       tensors[entry.name] = entry.role.is_transposed and transposed(matrix) or matrix
       shapes[entry.name] = entry.role.shape
     end
@@ -74,7 +77,7 @@ function checkpoint.save(layer, path, ...)
 end
 
 --- A matrix of the layer, with the one or more of its names that the source has.
----@alias nn.Target { matrix: lumat.Matrix, role: nn.Role, names: string[] }
+---@alias nn.Target { matrix: lumat.Matrix, role: nn.Role, names: string[], head_size: integer? }
 
 ---@param entries nn.Entry[]
 ---@param absent string[] the names that the source lacks
@@ -106,7 +109,10 @@ end
 ---@return lumat.Matrix
 local function read_values(source, target, name)
   local dtype = type(target.matrix) == "table" and "float" or target.matrix:dtype()
-  return checkpoint.read(source, name, target.role, dtype)
+  return interleaving.interleaved(
+    checkpoint.read(source, name, target.role, dtype),
+    target.head_size
+  )
 end
 
 --- What the target is to hold. A quantized weight is not rounded again, whatever its format.
@@ -119,7 +125,7 @@ local function read(call, source, target)
   if type(target.matrix) ~= "table" then
     return read_values(source, target, name)
   elseif checkpoint.has_quantized(source, name) then
-    return checkpoint.read(source, name, target.role)
+    return interleaving.interleaved(checkpoint.read(source, name, target.role), target.head_size)
   elseif not dtypes.traits[format].is_writable then
     local problem = "%q is in %s, which lumat reads but does not make; "
       .. 'load a .gguf checkpoint, or first call compact("q8")'
@@ -185,8 +191,9 @@ local function load_entries(call, origin, source, layer, is_strict)
     or { missing = {}, surplus = {}, misshapen = misfits.misshapen }
   fit.require(call, origin, refused, #misfits.misshapen == 0 and LENIENT_ADVICE or nil)
 
-  local replacements = {}
+  local replacements, head_sizes = {}, interleaving.head_sizes(layer, true)
   for _, target in ipairs(targets) do
+    target.head_size = head_sizes[target.matrix]
     replacements[target.matrix] = lumat.scope(verify, call, origin, source, target)
   end
   for _, target in ipairs(targets) do
