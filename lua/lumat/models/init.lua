@@ -2,6 +2,7 @@
 local Folder = require "lumat.models.loading.folder"
 local autocast = require "lumat.autocast"
 local check = require "lumat.check"
+local dtypes = require "lumat.dtypes"
 local empty_model = require "lumat.models.loading.empty_model"
 local families = require "lumat.models.families"
 local file_names = require "lumat.models.loading.file_names"
@@ -10,9 +11,7 @@ local load_weights = require "lumat.models.loading.load_weights"
 local lumat = require "lumat"
 local set_precision = require "lumat.models.precision"
 
-local FORMAT = check.kind('"float", "half", "bfloat16", "q8" or "q4"', function(format)
-  return format == "float" or require("lumat.nn.compact").FORMAT.accepts(format)
-end)
+local FORMAT = check.one_of { "float", unpack(dtypes.names("compact", "quantized")) }
 local OPTIONS = {
   device = { check.STRING },
   weights = { FORMAT },

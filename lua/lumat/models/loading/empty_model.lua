@@ -1,12 +1,12 @@
 --- Builds a model with placeholders for its weights, and checks that all of its folder fits it.
 local check = require "lumat.check"
 local families = require "lumat.models.families"
-local fit = require "lumat.nn.fit"
 local language_head = require "lumat.models.blocks.language_head"
 local load_weights = require "lumat.models.loading.load_weights"
 local members = require "lumat.nn.members"
 local settings = require "lumat.models.loading.settings"
 local tokenizer = require "lumat.tokenizer"
+local validate = require "lumat.nn.checkpoint.validate"
 local weights = require "lumat.nn.weights"
 
 -- People add a token for padding and the like, and leave the model as it is.
@@ -33,7 +33,7 @@ local CONFIG = {
 ---@param model nn.Class
 ---@param name string
 ---@return string
-local function plain_name(model, name)
+local function canonical_name(model, name)
   local prefix = model:family().prefix
   local bare = prefix and name:gsub("^" .. prefix .. "%.", "") or name
   return (bare:gsub("%.(%a+)$", { gamma = ".weight", beta = ".bias" }))
@@ -50,24 +50,24 @@ end
 ---@return boolean
 local function is_unused(model, name)
   for _, pattern in ipairs(model:family().unused or {}) do
-    if plain_name(model, name):find(pattern) then
+    if canonical_name(model, name):find(pattern) then
       return true
     end
   end
-  return plain_name(model, name) == head_weight_name(model)
+  return canonical_name(model, name) == head_weight_name(model)
 end
 
 --- A file may hold a head that config.json ties to the embeddings. As in transformers, it stands in
 --- for them if they are absent, and is a head of its own if they differ.
 ---@param model nn.Class
 ---@param folder lumat.ModelFolder
----@param stored_names table<string, string> by their plain names
-local function settle_tied_head(model, folder, stored_names)
+---@param stored_names table<string, string> by their canonical names
+local function resolve_tied_head(model, folder, stored_names)
   local head = stored_names[head_weight_name(model)]
   if not head or model:find("head") then
     return
   end
-  local name = plain_name(model, model.paths.token_embeddings .. ".weight")
+  local name = canonical_name(model, model.paths.token_embeddings .. ".weight")
   if not stored_names[name] then
     stored_names[name] = head
   elseif not load_weights.are_equal(folder, head, stored_names[name]) then
@@ -82,20 +82,20 @@ end
 local function match_entries(model, folder)
   local stored_names, wanted, surplus = {}, {}, {}
   for _, name in ipairs(folder:tensors():names()) do
-    stored_names[plain_name(model, name)] = name
+    stored_names[canonical_name(model, name)] = name
   end
-  settle_tied_head(model, folder, stored_names)
+  resolve_tied_head(model, folder, stored_names)
   local entries = members.entries(model)
   for _, entry in ipairs(entries) do
-    entry.name = stored_names[plain_name(model, entry.name)] or entry.name
+    entry.name = stored_names[canonical_name(model, entry.name)] or entry.name
     wanted[entry.name] = entry.role.shape
   end
-  local misfits = fit.compare(folder:tensors(), wanted)
-  for _, name in ipairs(misfits.surplus) do
+  local mismatches = validate.compare(folder:tensors(), wanted)
+  for _, name in ipairs(mismatches.surplus) do
     surplus[#surplus + 1] = not is_unused(model, name) and name or nil
   end
-  misfits.surplus = surplus
-  fit.require(folder.call, folder:config_place(), misfits)
+  mismatches.surplus = surplus
+  validate.require_match(folder.call, folder:config_place(), mismatches)
   return entries
 end
 

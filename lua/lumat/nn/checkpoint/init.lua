@@ -3,13 +3,13 @@
 local TableSource = require "lumat.nn.checkpoint.table_source"
 local check = require "lumat.check"
 local dtypes = require "lumat.dtypes"
-local fit = require "lumat.nn.fit"
 local interleaving = require "lumat.nn.checkpoint.interleaving"
 local lumat = require "lumat"
 local members = require "lumat.nn.members"
 local saved_stats = require "lumat.nn.checkpoint.saved_stats"
 local tensor_file = require "lumat.nn.checkpoint.tensor_file"
 local ties = require "lumat.nn.ties"
+local validate = require "lumat.nn.checkpoint.validate"
 
 local checkpoint = {}
 
@@ -181,15 +181,20 @@ end
 ---@param source lumat.File|nn.TableSource
 ---@param layer nn.Class
 ---@param is_strict boolean
----@return nn.Misfits
+---@return nn.Mismatches
 local function load_entries(call, origin, source, layer, is_strict)
   local entries = members.entries(layer)
-  local misfits = fit.compare(source, wanted_shapes(source, entries))
+  local mismatches = validate.compare(source, wanted_shapes(source, entries))
   local targets
-  targets, misfits.missing = find_targets(entries, misfits.missing)
-  local refused = is_strict and misfits
-    or { missing = {}, surplus = {}, misshapen = misfits.misshapen }
-  fit.require(call, origin, refused, #misfits.misshapen == 0 and LENIENT_ADVICE or nil)
+  targets, mismatches.missing = find_targets(entries, mismatches.missing)
+  local refused = is_strict and mismatches
+    or { missing = {}, surplus = {}, misshapen = mismatches.misshapen }
+  validate.require_match(
+    call,
+    origin,
+    refused,
+    #mismatches.misshapen == 0 and LENIENT_ADVICE or nil
+  )
 
   local replacements, head_sizes = {}, interleaving.head_sizes(layer, true)
   for _, target in ipairs(targets) do
@@ -204,7 +209,7 @@ local function load_entries(call, origin, source, layer, is_strict)
     end)
   end
   members.replace(layer, replacements)
-  return misfits
+  return mismatches
 end
 
 --- Copies into the layer's own matrices, or fails and changes nothing. Only a quantized weight that
@@ -219,21 +224,21 @@ function checkpoint.load(layer, source, ...)
   local call = layer.class_name .. ":load"
   check.argument(call, "the source", source, SOURCE)
   local is_strict = check.options(call, { strict = { check.BOOLEAN, true } }, ...).strict
-  local misfits
+  local mismatches
   if type(source) == "string" then
     tensor_file.with_open(call, source, KIND, function(file)
       local replace_stats = saved_stats.prepare(call, source, file:metadata(), layer)
-      misfits = load_entries(call, source, file, layer, is_strict)
+      mismatches = load_entries(call, source, file, layer, is_strict)
       replace_stats()
     end)
   else
     local values = TableSource.new(source, members.entries(layer))
-    misfits = check.relay(pcall(load_entries, call, "the table", values, layer, is_strict))
+    mismatches = check.relay(pcall(load_entries, call, "the table", values, layer, is_strict))
   end
   if is_strict then
     return layer
   end
-  return layer, misfits.missing, misfits.surplus
+  return layer, mismatches.missing, mismatches.surplus
 end
 
 return checkpoint

@@ -1,11 +1,11 @@
 --- An optimizer as a file: its state as tensors, and its settings and step count as metadata.
 local check = require "lumat.check"
-local fit = require "lumat.nn.fit"
 local groups = require "lumat.nn.optimizers.groups"
 local lumat = require "lumat"
 local placement = require "lumat.placement"
 local seeds = require "lumat.dist.seeds"
 local tensor_file = require "lumat.nn.checkpoint.tensor_file"
+local validate = require "lumat.nn.checkpoint.validate"
 
 local state_file = {}
 
@@ -148,7 +148,7 @@ local function read_state(saved, call, path, file)
       wanted[entry_name(key, name)] = { weights:shape() }
     end
   end
-  fit.require(call, path, fit.compare(file, wanted))
+  validate.require_match(call, path, validate.compare(file, wanted))
   local state = {}
   for key, weights in pairs(saved.params) do
     state[key] = {}

@@ -2,20 +2,20 @@
 local check = require "lumat.check"
 local shapes = require "lumat.nn.shapes"
 
-local fit = {}
+local validate = {}
 
 local MOST_SHOWN = 3
 
 --- Each list is sorted.
----@class nn.Misfits
+---@class nn.Mismatches
 ---@field missing string[]
 ---@field surplus any[]
 ---@field misshapen string[] sentences
 
 ---@param source lumat.File|nn.TableSource
 ---@param wanted table<string, integer[]> the shape for each name
----@return nn.Misfits
-function fit.compare(source, wanted)
+---@return nn.Mismatches
+function validate.compare(source, wanted)
   local missing, surplus, misshapen, is_present = {}, {}, {}, {}
   for _, name in ipairs(source:names()) do
     is_present[name] = true
@@ -41,15 +41,15 @@ function fit.compare(source, wanted)
   return { missing = missing, surplus = surplus, misshapen = misshapen }
 end
 
---- Fails if there are misfits, with the first few of each kind and the number of the rest.
+--- Fails if there are mismatches, with the first few of each kind and the number of the rest.
 ---@param call string
 ---@param origin string
----@param misfits nn.Misfits
+---@param mismatches nn.Mismatches
 ---@param advice? string
-function fit.require(call, origin, misfits, advice)
+function validate.require_match(call, origin, mismatches, advice)
   local lines = {}
   for _, kind in ipairs { "missing", "surplus", "misshapen" } do
-    local all, shown = misfits[kind], {}
+    local all, shown = mismatches[kind], {}
     for k = 1, math.min(#all, MOST_SHOWN) do
       shown[k] = kind == "misshapen" and all[k] or ("%s is %s"):format(check.describe(all[k]), kind)
     end
@@ -62,4 +62,4 @@ function fit.require(call, origin, misfits, advice)
   end
 end
 
-return fit
+return validate
