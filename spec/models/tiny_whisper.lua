@@ -10,7 +10,7 @@ local SIZE, INNER, BINS, CONTEXT = 32, 64, 8, 12
 local TOKENS = "a b c d e f g h <end> <start> <en> <fr> <translate> <transcribe> <no-times> <0.00>"
 whisper.SIZE, whisper.IDS = SIZE, { 10, 11, 14, 15, 1, 6 }
 
-local function random_weights(positions)
+local function random_weights(config)
   local weights, shapes = {}, {}
   local function add(name, scale, ...)
     local shape = { ... }
@@ -39,9 +39,9 @@ local function random_weights(positions)
   add_layer("encoder.conv2", SIZE, SIZE, 3)
   add_layer("encoder.layer_norm", SIZE)
   add_layer("decoder.layer_norm", SIZE)
-  add("encoder.embed_positions.weight", 1, positions, SIZE)
-  add("decoder.embed_positions.weight", 3, CONTEXT, SIZE)
-  add("decoder.embed_tokens.weight", 0.3, 16, SIZE)
+  add("encoder.embed_positions.weight", 1, config.max_source_positions, SIZE)
+  add("decoder.embed_positions.weight", 3, config.max_target_positions, SIZE)
+  add("decoder.embed_tokens.weight", 0.3, config.vocab_size, SIZE)
   return weights, { shapes = shapes }
 end
 
@@ -88,9 +88,12 @@ function whisper.write(root, changes, config_changes)
   tiny.write_file(root, "generation_config.json", (json.encode(generation):gsub('"NULL"', "null")))
   tiny.write_file(root, "tokenizer.json", tokenizer())
   lumat.seed(12) -- with this one, the texts are long and varied
-  lumat.save(root .. "/model.safetensors", random_weights(config.max_source_positions))
+  lumat.save(root .. "/model.safetensors", random_weights(config))
   return root
 end
+
+-- For `config_changes`: a timestamp for each step of the window, where it otherwise has only 0.
+whisper.TIMED = { vocab_size = 66 }
 
 -- A sweep that swells and fades, with a little noise.
 function whisper.sweep(count)

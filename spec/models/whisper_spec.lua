@@ -13,7 +13,7 @@ local tiny_whisper = require "spec.models.tiny_whisper"
 local wrap_all = require "spec.models.wrap_all"
 
 local CPU = { device = "cpu" }
-local SIZE, IDS = tiny_whisper.SIZE, tiny_whisper.IDS
+local SIZE, IDS, TIMED = tiny_whisper.SIZE, tiny_whisper.IDS, tiny_whisper.TIMED
 local logits_of, sweep = tiny_whisper.logits_of, tiny_whisper.sweep
 
 suite.on_each_device("a small Whisper", function(device)
@@ -29,6 +29,12 @@ suite.on_each_device("a small Whisper", function(device)
       suite.assert_matrix(logits_of(on_cpu, samples):totable(), logits_of(model, samples), 1e-4)
       assert.equal(on_cpu:transcribe(samples), (model:transcribe(samples:to { device = device })))
     end)
+
+    it("has the segments that it has on the CPU", function()
+      local model, on_cpu = load(nil, nil, TIMED), load(CPU, nil, TIMED)
+      local samples, opts = sweep(20000), { timestamps = true }
+      assert.same({ on_cpu:transcribe(samples, opts) }, { model:transcribe(samples, opts) })
+    end)
   end
 
   it("has nearly the same logits with compact weights", function()
@@ -41,8 +47,8 @@ suite.on_each_device("a small Whisper", function(device)
     end
   end)
 
-  it("writes a long recording down a window at a time, and nothing for silence", function()
-    local model, opts = load(), { language = "en" }
+  it("cuts a long recording at pauses on request, and writes nothing for silence", function()
+    local model, opts = load(), { language = "en", cut = "pauses" }
     local samples = lumat.concat_cols { sweep(13000), lumat.zeros(1, 31000, CPU), sweep(9000) }
     local texts = {}
     for window in audio.split(samples, 16000) do
@@ -54,12 +60,15 @@ suite.on_each_device("a small Whisper", function(device)
   end)
 
   it("streams its text to a caller that takes each piece in a scope", function()
-    local model, samples, pieces = load(), sweep(20000), {}
-    for piece in lumat.scope, model:stream(samples) do
-      pieces[#pieces + 1] = piece
+    local model, samples = load(nil, nil, TIMED), sweep(20000)
+    for _, opts in ipairs { { cut = "pauses" }, { cut = "timestamps" } } do
+      local pieces = {}
+      for piece in lumat.scope, model:stream(samples, opts) do
+        pieces[#pieces + 1] = piece
+      end
+      assert(#pieces > 1)
+      assert.equal(table.concat(pieces), (model:transcribe(samples, opts)))
     end
-    assert(#pieces > 2)
-    assert.equal(table.concat(pieces), (model:transcribe(samples)))
   end)
 
   it("takes only English if its folder lists no languages", function()
@@ -89,6 +98,12 @@ suite.on_each_device("a small Whisper", function(device)
         ever_faster,
       },
       ['one of "en", "fr", got "de"'] = { model.transcribe, model, samples, { language = "de" } },
+      ['cut at "pauses" has no timestamps'] = {
+        model.stream,
+        model,
+        samples,
+        { cut = "pauses", timestamps = true },
+      },
       ["must be finite"] = { model.transcribe, model, with_nan },
       ["detect_language: the samples must be finite"] = { model.detect_language, model, with_nan },
       ["encode: the samples must be finite"] = { model.encode, model, with_nan },
@@ -143,6 +158,33 @@ suite.on_cpu("a small Whisper", function()
     assert.same({ model:detect_language(at_16_khz) }, { model:detect_language(path) })
   end)
 
+  it("gives the same segments however a long recording comes, and none for silence", function()
+    local model = load({ return_timestamps = true }, TIMED)
+    local samples = lumat.concat_cols { lumat.zeros(1, 33000, CPU), sweep(50000) }
+    local values = audio.resample(samples, 16000, 22050):totable()[1]
+    local path = folder:write("a.wav", sounds.wav(values, { rate = 22050 }))
+    local expected, row = { model:transcribe(path) }, audio.load(path, CPU)
+    assert(expected[3][1].start >= 2 and #expected[3] > 4)
+    assert.same(expected, { model:transcribe(row) })
+    assert.same(expected, { model:transcribe(audio.split(row, 777)) })
+    assert.same({ expected[1], expected[2] }, { model:transcribe(row, { timestamps = false }) })
+    assert.same({ [1] = "", [3] = {} }, { model:transcribe(samples:cols(1, 32000)) })
+    suite.assert_fails(function()
+      load({ no_timestamps_token_id = 15 }):transcribe(row)
+    end, "the model has no tokens for timestamps")
+  end)
+
+  it("keeps a window's only segment, and ends it with the sound if it has no end", function()
+    local function segments_within(tokens)
+      local model = load({ max_new_tokens = tokens, max_initial_timestamp_index = 10 }, TIMED)
+      return select(3, model:transcribe(sweep(12000), { timestamps = true }))
+    end
+    local first = segments_within(nil)[1]
+    assert(first.start > 0 and first.stop < 0.75)
+    assert.same({ first }, segments_within(3))
+    assert.same({ { start = first.start, stop = 0.75, text = first.text } }, segments_within(2))
+  end)
+
   it("gives no text and no language for silence, steady noise or tones", function()
     local model = load(nil, { max_source_positions = 100 })
     local tone = (lumat.arange(1, 30000, CPU) * 0.3):sin()
@@ -191,7 +233,7 @@ suite.on_cpu("a small Whisper", function()
   it("refuses by name what its folder asks for in vain", function()
     for cause, changes in pairs {
       ["num_beams = 5 is not implemented"] = { num_beams = 5 },
-      ["return_timestamps = true is not"] = { return_timestamps = true },
+      ["condition_on_prev_tokens = true is not"] = { condition_on_prev_tokens = true },
       ['language must be one of "en", "fr", got "de"'] = { language = "German" },
       ["only for a language and a task, but has 3 at"] = { forced_decoder_ids = { { 1, 3 } } },
     } do

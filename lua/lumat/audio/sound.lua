@@ -220,6 +220,19 @@ function sound.load(path, opts, ...)
   end)
 end
 
+--- A function that resamples one piece after another, and is told which is the last.
+---@param call string
+---@param from number
+---@param to number
+---@param quality? audio.Quality
+---@return fun(piece: lumat.Matrix, is_last: boolean): lumat.Matrix
+function sound.resampler(call, from, to, quality)
+  local resample = on_behalf_of(call, internal.resampler, from, to, quality or "best")
+  return function(piece, is_last)
+    return on_behalf_of(call, resample, piece, is_last)
+  end
+end
+
 --- Samples that remember the rate `to`. If that is `from`, they are no copy.
 ---@param call string
 ---@param samples lumat.Matrix
@@ -227,11 +240,10 @@ end
 ---@param to number
 ---@param quality? audio.Quality
 ---@return lumat.Matrix
-function sound.resampled(call, samples, from, to, quality)
+local function resampled(call, samples, from, to, quality)
   local result = samples
   if from ~= to then
-    local resample = on_behalf_of(call, internal.resampler, from, to, quality or "best")
-    result = on_behalf_of(call, resample, samples, true):to(placement(samples))
+    result = sound.resampler(call, from, to, quality)(samples, true):to(placement(samples))
   end
   return on_behalf_of(call, internal.with_rate, result, to)
 end
@@ -249,7 +261,7 @@ function sound.resample(samples, from, to, opts, ...)
   check.argument(call, "to", to, check.POSITIVE)
   local quality = check.options(call, RESAMPLE_OPTIONS, opts, ...).quality
   return lumat.scope(function()
-    return sound.resampled(call, from == to and samples:clone() or samples, from, to, quality)
+    return resampled(call, from == to and samples:clone() or samples, from, to, quality)
   end)
 end
 

@@ -2,25 +2,12 @@
 local check = require "lumat.check"
 local internal = require("lumat.native").internal
 local lumat = require "lumat"
+local quietest_place = require "lumat.audio.quietest_place"
 local sound = require "lumat.audio.sound"
-local spectrum = require "lumat.audio.spectrum"
 
 local SOURCE = check.kind(sound.SAMPLES.words .. ", or an iterator over such", function(source)
   return type(source) == "function" or sound.SAMPLES.accepts(source)
 end)
-
---- The middle of the quietest hundredth within the last third. The very end is left out, so that
---- what follows the cut is more than a few samples.
----@param samples lumat.Matrix
----@return integer position
-local function quietest_place(samples)
-  local length = samples:ncol()
-  local first, size = math.ceil(length * 2 / 3), math.ceil(length / 100)
-  local shift = math.ceil(size / 6)
-  local count = math.max(1, math.floor((length * 0.3 - size) / shift))
-  local loudness = spectrum.frames(samples:cols(first), count, size, shift):rownorm()
-  return first + (loudness:colargmin():item() - 1) * shift + math.floor(size / 2)
-end
 
 --- One row, which remembers the rate of the first piece.
 ---@param pieces lumat.Matrix[]

@@ -37,3 +37,8 @@
 ---@class lumat.TranscribeOptions
 ---@field language? string a code such as "en"; by default the folder's, or else it is detected
 ---@field task? "transcribe"|"translate"
+---@field timestamps? boolean also gives the segments of the text
+---@field cut? "timestamps"|"pauses" where a recording beyond one window is cut
+
+--- A part of a recording's text, with its times in seconds.
+---@alias lumat.Segment { start: number, stop: number, text: string }

@@ -58,8 +58,8 @@
 ---@field generate fun(self: lumat.Model, text: string, opts?: lumat.GenerateOptions): lumat.Pieces
 ---@field chat fun(self: lumat.Model, messages: lumat.Message[], opts?: lumat.GenerateOptions|lumat.ChatOptions): lumat.Pieces
 ---@field chat_ids fun(self: lumat.Model, messages: lumat.Message[], opts?: lumat.ChatOptions): integer[]
----@field transcribe fun(self: lumat.Model, recording: lumat.Recording, opts?: lumat.TranscribeOptions): string, string?
----@field stream fun(self: lumat.Model, recording: lumat.Recording, opts?: lumat.TranscribeOptions): (fun(): string?, string?)
+---@field transcribe fun(self: lumat.Model, recording: lumat.Recording, opts?: lumat.TranscribeOptions): string, string?, lumat.Segment[]?
+---@field stream fun(self: lumat.Model, recording: lumat.Recording, opts?: lumat.TranscribeOptions): (fun(): string?, string?, lumat.Segment?)
 ---@field detect_language fun(self: lumat.Model, recording: lumat.Recording): string?, number?
 ---@field encode fun(self: lumat.Model, samples: lumat.Matrix): table Whisper's memory of them
 ---@field window integer the most samples that Whisper encodes at a time

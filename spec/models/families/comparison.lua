@@ -99,4 +99,22 @@ function Comparison:assert_greedy_tokens(model, case)
   return found
 end
 
+-- Each window must have several segments, since transformers gives a single one the window's times.
+function Comparison:assert_segments(model, samples)
+  local case = { class = "WhisperForConditionalGeneration", folder = model.folder }
+  case.samples, case.window = self.new_path() .. ".safetensors", model.window
+  lumat.save(case.samples, { samples = samples })
+  local format, expected, found = "%.3f to %.3f: %s", {}, {}
+  for _, segment in ipairs(self:ask("transcribe", case)) do
+    local text = model.tokenizer:decode(segment[3])
+    expected[#expected + 1] = text ~= "" and format:format(segment[1], segment[2], text) or nil
+  end
+  local _, _, segments = model:transcribe(samples, { language = "en", timestamps = true })
+  for k, segment in ipairs(segments) do
+    found[k] = format:format(segment.start, segment.stop, segment.text)
+  end
+  assert.is_true(#expected > 1)
+  assert.same(expected, found)
+end
+
 return Comparison

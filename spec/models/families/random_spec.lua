@@ -7,6 +7,7 @@ local models = require "lumat.models"
 local python = require "spec.support.python"
 local suite = require "spec.support.suite"
 local tiny = require "spec.support.tiny_models"
+local tiny_whisper = require "spec.models.tiny_whisper"
 local variants = require "spec.models.families.variants"
 
 local CPU = { device = "cpu" }
@@ -108,4 +109,13 @@ suite.on_cpu("beside transformers,", function()
       end)
     end
   end
+
+  python.it("Whisper cuts recordings at its timestamps", function()
+    -- The limits end a window's text after a whole segment, after a pair, and within a segment.
+    for _, case in ipairs { { 12345 }, { 40000 }, { 35000, 6 }, { 25000, 4 }, { 25000, 5 } } do
+      local changes = { max_initial_timestamp_index = 10, max_new_tokens = case[2] }
+      local model = models.load(tiny_whisper.write(new_folder(), changes, tiny_whisper.TIMED), CPU)
+      comparison:assert_segments(model, tiny_whisper.sweep(case[1]))
+    end
+  end)
 end)

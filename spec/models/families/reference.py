@@ -83,6 +83,23 @@ def generate(job: dict) -> list[int]:
     return (model.generate(batch_of(job["ids"]), **config)[0, -count:] + 1).tolist()
 
 
+def transcribe(job: dict) -> list:
+    """Each segment's start, stop and ids of text."""
+    model = load(job)
+    samples = safetensors.torch.load_file(job["samples"])["samples"][0].numpy()
+    seconds, zero = job["window"] // 16000, model.generation_config.no_timestamps_token_id + 1
+    extractor = transformers.WhisperFeatureExtractor(
+        model.config.num_mel_bins, chunk_length=seconds
+    )
+    padding = "longest" if len(samples) > job["window"] else "max_length"
+    inputs = extractor(samples, truncation=False, padding=padding, return_tensors="pt")
+    result = model.generate(**inputs, language="en", return_timestamps=True, return_segments=True)
+    return [
+        [float(one["start"]), float(one["end"]), (one["tokens"][one["tokens"] < zero] + 1).tolist()]
+        for one in result["segments"][0]
+    ]
+
+
 def dropouts(job: dict) -> list[float]:
     """The probability of each dropout in training, in their order."""
     model = load(job).train()
@@ -103,7 +120,8 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    tasks = {task.__name__: task for task in (make, run, differentiate, generate, dropouts, keys)}
+    functions = (make, run, differentiate, generate, transcribe, dropouts, keys)
+    tasks = {task.__name__: task for task in functions}
     for job in map(json.loads, sys.stdin):
         try:
             reply = {"result": tasks[job["task"]](job)}

@@ -11,10 +11,9 @@ local nn = require "lumat.nn"
 local placement = require "lumat.placement"
 local project = require "lumat.models.blocks.project"
 local sound = require "lumat.audio.sound"
+local timestamps = require "lumat.models.speech.timestamps"
 local transcription = require "lumat.models.speech.transcription"
 local whisper_settings = require "lumat.models.speech.settings"
-
-local SAMPLES_PER_POSITION = 320
 
 local SpeechModel = nn.class("SpeechModel", Decoder)
 SpeechModel.kind = "speech"
@@ -32,7 +31,7 @@ SpeechModel.DESCRIPTION = Block.joined(Decoder.DESCRIPTION, {
 function SpeechModel:init(folder, description)
   whisper_settings.check_features(folder)
   Decoder.init(self, description)
-  self.window = self:part("encoder_positions").count * SAMPLES_PER_POSITION
+  self.window = self:part("encoder_positions").count * timestamps.STEP
   self.tokens = whisper_settings.tokens(folder, self:vocabulary().count)
   self.decoding = whisper_settings.decoding(folder, self.tokens)
 end
@@ -45,16 +44,32 @@ end
 
 --- The input of the encoder's first layer.
 ---@param self nn.Class
----@param samples lumat.Matrix
+---@param features lumat.Matrix
 ---@param batch lumat.Batch
 ---@return lumat.Matrix
-local function embedded(self, samples, batch)
-  local padding = lumat.zeros(1, self.window - samples:ncol(), self:placement())
-  local padded = lumat.concat_cols { samples:to(self:placement()), padding }
-  local x = audio.log_mel(padded, { bins = self.bins })
-  x = project.activated(x, self:part("convolution"), lumat.gelu)
+local function embedded(self, features, batch)
+  local x = project.activated(features, self:part("convolution"), lumat.gelu)
   x = project.activated(x, self:part("downsampling"), lumat.gelu)
   return self:apply("embedding_dropout", x + self:part("encoder_positions")(batch:positions()))
+end
+
+--- The features of the samples, with silence after them up to that length.
+---@param samples lumat.Matrix
+---@param length integer
+---@return lumat.Matrix
+function SpeechModel:features(samples, length)
+  local padding = lumat.zeros(1, length - samples:ncol(), self:placement())
+  local padded = lumat.concat_cols { samples:to(self:placement()), padding }
+  return audio.log_mel(padded, { bins = self.bins })
+end
+
+--- As encode.
+---@param features lumat.Matrix of a whole window
+---@return lumat.LayerMemory[] memory
+function SpeechModel:encode_features(features)
+  local batch = Batch.of_length(self.window / timestamps.STEP)
+  local states = self:part("encoder")(lumat.scope(embedded, self, features, batch), batch)
+  return Stack.memory_of(self, states)
 end
 
 --- What the decoder attends to: each of its layers' keys and values for a window of sound.
@@ -68,9 +83,7 @@ function SpeechModel:encode(samples, ...)
     local format = "there are %d samples, but the model takes %d at a time"
     check.fail(call, format, samples:ncol(), self.window)
   end
-  local batch = Batch.of_length(self.window / SAMPLES_PER_POSITION)
-  local states = self:part("encoder")(lumat.scope(embedded, self, samples, batch), batch)
-  return Stack.memory_of(self, states)
+  return self:encode_features(lumat.scope(self.features, self, samples, self.window))
 end
 
 SpeechModel:define_for_text("detect_language", transcription.detect_language)

@@ -45,14 +45,17 @@ local DECODING = {
   FORCED,
   settings.each({ check.STRING, optional = true }, "language task"),
   settings.each({ check.COUNT, optional = true }, "max_length max_new_tokens"),
-  settings.each(settings.only(false), "return_timestamps condition_on_prev_tokens"),
+  return_timestamps = { check.BOOLEAN, false },
+  max_initial_timestamp_index = { check.COUNT, optional = true },
+  _detect_timestamp_from_logprob = settings.only(true),
+  settings.each(settings.only(false), "condition_on_prev_tokens force_unique_generate_call"),
   settings.not_implemented "no_speech_threshold",
   -- transformers draws tokens, and tries a window again, only if its call gives temperatures.
   settings.harmless "do_sample logprob_threshold compression_ratio_threshold",
-  -- For timestamps, prompts and the checks of a call.
+  -- For the times of single tokens, for prompts, and for the checks of a call.
   settings.harmless [[
-    alignment_heads max_initial_timestamp_index num_frames return_token_timestamps
-    force_unique_generate_call prev_sot_token_id prompt_condition_type is_multilingual bos_token_id
+    alignment_heads num_frames return_token_timestamps prev_sot_token_id prompt_condition_type
+    is_multilingual bos_token_id
   ]],
 }
 
@@ -153,6 +156,7 @@ end
 ---@class lumat.WhisperDecoding
 ---@field options lumat.OptionList of a call, with the folder's defaults
 ---@field max_tokens? integer new ones, in a window
+---@field latest_start? integer the most steps of time before a window's first segment
 ---@field refusal? string why the model cannot transcribe, though all else works
 
 ---@param folder lumat.ModelFolder
@@ -169,6 +173,8 @@ function whisper_settings.decoding(folder, tokens)
   local options = {
     language = { choice_among(tokens.languages, "en"), chosen.language, optional = true },
     task = { choice_among(tokens.tasks, "transcribe"), chosen.task or "transcribe" },
+    timestamps = { check.BOOLEAN, file.return_timestamps or false },
+    cut = { check.one_of { "timestamps", "pauses" }, "timestamps" },
   }
   local _, problem = settings.choose(chosen, options)
   local max_length = file.max_length ~= UNSET_MAX_LENGTH and file.max_length
@@ -176,6 +182,7 @@ function whisper_settings.decoding(folder, tokens)
     options = options,
     -- For Whisper, transformers does not count the first tokens towards max_length either.
     max_tokens = file.max_new_tokens or max_length or nil,
+    latest_start = file.max_initial_timestamp_index,
     refusal = refusal or problem and ("%s: %s"):format(folder:path(GENERATION_FILE), problem),
   }
 end

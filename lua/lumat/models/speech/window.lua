@@ -4,46 +4,53 @@ local check = require "lumat.check"
 local is_featureless = require "lumat.audio.is_featureless"
 local keep_reachable = require("lumat.scope").keep_reachable
 local lumat = require "lumat"
+local quietest_place = require "lumat.audio.quietest_place"
+local timestamps = require "lumat.models.speech.timestamps"
 
 -- On noise and tones, the model's probability of "no speech" is as low as 0.3, and on a single
 -- word as high as 0.5. So from this value on, it is compared with that of the text's first tokens.
 local DOUBTFUL_NO_SPEECH, TRIAL_TOKENS = 0.2, 8
 
+-- The samples of a frame of features, and those beyond a window that its outer frames reach into.
+local FRAME, MARGIN = 160, 320
+
 ---@class lumat.SpeechWindow
 ---@field model nn.Class
----@field call string
+---@field recording lumat.RecordingReader
+---@field length integer of the samples that it has done with, at which the next window starts
 ---@field cache nn.KVCache
 ---@field masks lumat.Matrix a row to add to the first token's logits, and one for later tokens
 ---@field memory? lumat.LayerMemory[]
 ---@field language string
 ---@field confidence number the probability of that language
 ---@field text? lumat.Sequence always of the likeliest tokens
+---@field segments? lumat.SegmentReader if the text has timestamps
 local Window = {}
 Window.__index = Window
 
---- The rows end before the timestamps.
----@param tokens lumat.WhisperTokens
----@param placement lumat.Placement
+---@param model nn.Class
 ---@return lumat.Matrix
-local function masks_of(tokens, placement)
-  local masks = lumat.zeros(2, tokens.no_timestamps, { device = "cpu" })
-  for last_row, ids in ipairs { tokens.suppressed_first, tokens.suppressed } do
+local function masks_of(model)
+  local masks = lumat.zeros(2, model:vocabulary().count, { device = "cpu" })
+  for last_row, ids in ipairs { model.tokens.suppressed_first, model.tokens.suppressed } do
     for _, id in pairs(ids) do
-      for row = 1, id <= tokens.no_timestamps and last_row or 0 do
+      for row = 1, last_row do
         masks:set(row, id, -math.huge)
       end
     end
   end
-  return masks:to(placement)
+  return masks:to(model:placement())
 end
 
+--- A window before the start of the recording.
 ---@param model nn.Class
----@param call string
+---@param recording lumat.RecordingReader
 ---@return lumat.SpeechWindow
-function Window.new(model, call)
+function Window.new(model, recording)
+  local self = { model = model, recording = recording, length = 0, cache = model:cache() }
   -- It is kept, as the memory is, since the caller may take each piece in a scope of its own.
-  local masks = lumat.scope(masks_of, model.tokens, model:placement()):keep()
-  return setmetatable({ model = model, call = call, cache = model:cache(), masks = masks }, Window)
+  self.masks = lumat.scope(masks_of, model):keep()
+  return setmetatable(self, Window)
 end
 
 --- Frees the window's memory now, since a collection is slow beside a large Lua heap.
@@ -52,7 +59,7 @@ function Window:close()
     layer.keys:free()
     layer.values:free()
   end
-  self.memory, self.text = nil, nil
+  self.memory, self.text, self.segments = nil, nil, nil
   self.cache:truncate(0)
 end
 
@@ -61,7 +68,8 @@ end
 ---@param opts table the further options
 ---@return lumat.Sequence
 local function sequence_of(self, opts)
-  opts.model, opts.cache, opts.memory, opts.call = self.model, self.cache, self.memory, self.call
+  opts.model, opts.cache, opts.memory = self.model, self.cache, self.memory
+  opts.call = self.recording.call
   return Sequence.new(opts)
 end
 
@@ -91,22 +99,25 @@ end
 
 ---@param self lumat.SpeechWindow
 ---@param task string
+---@param has_timestamps boolean
 ---@return lumat.Sequence
-local function text_of(self, task)
+local function text_of(self, task, has_timestamps)
   local model, tokens, masks = self.model, self.model.tokens, self.masks
   local prompt = { tokens.start, tokens.languages[self.language] }
   prompt[#prompt + 1] = tokens.tasks[task]
-  prompt[#prompt + 1] = tokens.no_timestamps
-  local prompt_length = #prompt
+  prompt[#prompt + 1] = not has_timestamps and tokens.no_timestamps or nil
+  local prompt_length, width = #prompt, has_timestamps and masks:ncol() or tokens.no_timestamps
   local function suppress(logits, ids)
-    return logits:cols(1, masks:ncol()) + masks:row(#ids == prompt_length and 1 or 2)
+    return logits:cols(1, width) + masks:row(#ids == prompt_length and 1 or 2):cols(1, width)
   end
+  local rules = has_timestamps and timestamps.rules(model, self.recording.call, prompt_length)
+  self.cache:truncate(1) -- to the first token, which every prompt shares
   return sequence_of(self, {
     ids = prompt,
-    processors = { suppress },
+    processors = { suppress, rules or nil },
     end_ids = tokens.end_ids,
     max_length = math.min(model.context, prompt_length + (model.decoding.max_tokens or math.huge)),
-    tokenizer = model.tokenizer,
+    tokenizer = not has_timestamps and model.tokenizer or nil,
   })
 end
 
@@ -123,20 +134,72 @@ local function try(text)
   return math.exp(sum / math.max(#logprobs, 1))
 end
 
---- Moves on to these samples.
----@param samples lumat.Matrix at 16 kHz
+--- The window's rows of the features of the whole recording, with zeros after its end. As in
+--- transformers, a recording shorter than a window is first filled up with silence.
+---@param self lumat.SpeechWindow
+---@return lumat.Matrix
+local function features_of(self)
+  local model, position = self.model, self.recording.position
+  local before = position >= MARGIN and MARGIN or 0
+  local samples = self.recording:samples(1 - before, model.window + MARGIN)
+  local length = math.max(samples:ncol(), before + model.window - position)
+  local features = model:features(samples, length):rows(before / FRAME + 1)
+  local zeros = lumat.zeros(model.window / FRAME, features:ncol(), model:placement())
+  return lumat.concat_rows({ features, zeros }):rows(1, zeros:nrow())
+end
+
+---@param self lumat.SpeechWindow
 ---@param opts lumat.TranscribeOptions
 ---@return boolean has_speech without which the model would make up words
-function Window:open(samples, opts)
-  self:close()
+local function open(self, opts)
+  local model, recording = self.model, self.recording
+  local samples = recording:samples(1, model.window)
+  local is_last = recording:available() <= model.window
+  local is_long = recording.position > 0 or not is_last
+  local has_timestamps = opts.timestamps or is_long and opts.cut == "timestamps"
+  local pause = is_last and samples:ncol() or quietest_place(samples)
+  self.length = has_timestamps and samples:ncol() or pause
+  samples = samples:cols(1, self.length)
   if is_featureless(samples) then
     return false
   end
-  self.memory = lumat.scope(self.model.encode, self.model, samples)
+  local features = has_timestamps and features_of(self) or model:features(samples, model.window)
+  self.memory = lumat.scope(model.encode_features, model, features)
   keep_reachable(self.memory)
   local no_speech = choose_language(self, opts.language)
-  self.text = text_of(self, opts.task)
-  return no_speech < DOUBTFUL_NO_SPEECH or no_speech < try(self.text)
+  self.text = text_of(self, opts.task, false)
+  if no_speech >= DOUBTFUL_NO_SPEECH and no_speech >= try(self.text) then
+    self.length = pause -- the model may have overlooked the start of a word at the very end
+    return false
+  elseif has_timestamps then
+    self.text = text_of(self, opts.task, true)
+    self.segments = timestamps.reader(model, self.text, recording.position, self.length)
+  end
+  return true
+end
+
+--- Moves on to the next window that has speech.
+---@param opts lumat.TranscribeOptions
+---@return boolean is_found
+function Window:next_speech(opts)
+  repeat
+    self.recording:skip(self.segments and self.segments.length or self.length)
+    self.length = 0
+    self:close()
+    self.recording:read(1 - MARGIN, self.model.window + MARGIN)
+  until self.recording:available() <= 0 or lumat.scope(open, self, opts)
+  return self.text ~= nil
+end
+
+--- The next of the window's text, which with timestamps is a whole segment.
+---@return string? piece
+---@return lumat.Segment? segment
+function Window:next_piece()
+  if self.segments then
+    local segment = self.segments:next()
+    return segment and segment.text, segment
+  end
+  return self.text and (self.text:next_piece())
 end
 
 return Window
