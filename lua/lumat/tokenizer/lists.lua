@@ -2,11 +2,13 @@
 
 --- The stages, as in a tokenizer.json, and these lists.
 ---@class lumat.TokenizerLists: lumat.TokenizerDescription
----@field tokens string[] the added ones too
+---@field tokens string[] the added ones too; this and `merges` may be packed lists
 ---@field token_types? integer[]
 ---@field merges? (string|string[])[] each "left right", or a list of both if one has a space
 ---@field scores? number[] for Unigram, and for BPE without `merges`
 ---@field named_tokens? table<string, string> such as bos_token, for chat templates
+
+local packed_list = require "lumat.tokenizer.packed_list"
 
 local lists = {}
 
@@ -45,8 +47,9 @@ function lists.to_description(given)
   local description, tokens = copy_of_stages(given), given.tokens
   local model, added = description.model, description.added_tokens or {}
   model.vocab, model.merges, model.scores = tokens, given.merges, given.scores
-  if given.token_types and #given.token_types ~= #tokens then
-    error(("there are %d token_types for %d tokens"):format(#given.token_types, #tokens), 0)
+  local count = packed_list.length(tokens)
+  if given.token_types and #given.token_types ~= count then
+    error(("there are %d token_types for %d tokens"):format(#given.token_types, count), 0)
   end
   for id, kind in ipairs(given.token_types or {}) do
     if IS_SPECIAL[kind] ~= nil then

@@ -25,15 +25,21 @@ void push_item(const Call& call, const T& item) {
   }
 }
 
-template <class T>
-void push_items(const Call& call, const std::vector<T>& items, bool is_list) {
+template <class List>
+void push_items(const Call& call, const List& items, bool is_list) {
   if (!is_list) return push_item(call, items[0]);
   lua_createtable(call.lua(), static_cast<int>(items.size()), 0);
-  int position = 0;
-  for (const T& item : items) {
-    push_item(call, item);
-    lua_rawseti(call.lua(), -2, ++position);
+  for (std::size_t k = 0; k < items.size(); ++k) {
+    push_item(call, items[k]);
+    lua_rawseti(call.lua(), -2, static_cast<int>(k + 1));
   }
+}
+
+void push_packed(const Call& call, const io::GgufStrings& strings) {
+  lua_createtable(call.lua(), 0, 2);
+  call.push(strings.packed(), strings.size());
+  lua_setfield(call.lua(), -3, "count");
+  lua_setfield(call.lua(), -2, "packed");
 }
 
 template <class T>
@@ -53,8 +59,8 @@ template <class T>
 T item_of(const Argument& item) {
   if constexpr (std::is_same_v<T, GgufValue::Flag>) {
     return static_cast<T>(item.boolean());
-  } else if constexpr (std::is_same_v<T, std::string>) {
-    return T(item.text());
+  } else if constexpr (std::is_same_v<T, std::string_view>) {
+    return item.text();
   } else if constexpr (std::is_integral_v<T>) {
     return integer_of<T>(item);
   } else {
@@ -118,7 +124,8 @@ GgufValue value_of(const Call& call, const Argument& value, std::string_view typ
   const auto& names = GgufValue::kTypeNames;
   const auto type = std::find(names.begin(), names.end(), type_name) - names.begin();
   GgufValue result{GgufValue::no_items(type), value.type() == LUA_TTABLE};
-  const auto fill = [&]<class T>(std::vector<T>& items) {
+  const auto fill = [&]<class List>(List& items) {
+    using T = typename List::value_type;
     for_each_item(call, value, [&](const Argument& item) { items.push_back(item_of<T>(item)); });
   };
   io::at_place(join("as ", type_name), [&] { std::visit(fill, result.items); });
@@ -127,14 +134,20 @@ GgufValue value_of(const Call& call, const Argument& value, std::string_view typ
 
 }  // namespace
 
-int push_gguf_metadata(const Call& call, const io::GgufMetadata& metadata) {
+int push_gguf_metadata(const Call& call, const io::GgufMetadata& metadata,
+                       std::span<const std::string> packed_keys) {
   lua_State* lua = call.lua();
   TypeNames types;
   lua_createtable(lua, 0, static_cast<int>(metadata.size()));
   for (const auto& pair : metadata) {
     const GgufValue& value = pair.second;
     call.push(pair.first);
-    std::visit([&](const auto& items) { push_items(call, items, value.is_list); }, value.items);
+    const auto* strings = std::get_if<io::GgufStrings>(&value.items);
+    if (strings != nullptr && value.is_list && std::ranges::count(packed_keys, pair.first) > 0) {
+      push_packed(call, *strings);
+    } else {
+      std::visit([&](const auto& items) { push_items(call, items, value.is_list); }, value.items);
+    }
     lua_rawset(lua, -3);
     types[pair.first] = value.type_name();
   }

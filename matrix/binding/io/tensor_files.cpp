@@ -29,9 +29,10 @@ struct TensorReading : Destination {
   std::optional<bool> map;
 };
 
-int push_file_metadata(const Call& call, const io::TensorFile& file) {
+int push_file_metadata(const Call& call, const io::TensorFile& file,
+                       std::span<const std::string> packed_keys = {}) {
   const auto* gguf = dynamic_cast<const io::GgufFile*>(&file);
-  return gguf != nullptr ? push_gguf_metadata(call, gguf->typed_metadata())
+  return gguf != nullptr ? push_gguf_metadata(call, gguf->typed_metadata(), packed_keys)
                          : push_table(call, file.metadata());
 }
 
@@ -84,6 +85,14 @@ int metadata(Call& call) {
   return with_tensors(call, [&](io::TensorFile& file) { return push_file_metadata(call, file); });
 }
 
+// packed_metadata(file, keys): see push_gguf_metadata.
+int packed_metadata(Call& call) {
+  const auto keys = read_list(call, call.argument(2, "keys"), "keys",
+                              [](const Argument& key) { return std::string(key.text()); });
+  return with_tensors(call,
+                      [&](io::TensorFile& file) { return push_file_metadata(call, file, keys); });
+}
+
 int shape(Call& call) {
   push_list(call, info_of(call).dimensions);
   return 1;
@@ -103,6 +112,7 @@ int close(Call& call) {
 }
 
 constexpr Function kOpen{"open", 2, open};
+constexpr Function kPackedMetadata{"packed_metadata", 2, packed_metadata};
 constexpr Function kFileMethods[] = {{"names", 1, names}, {"metadata", 1, metadata},
                                      {"shape", 2, shape}, {"dtype", 2, dtype},
                                      {"read", 3, read},   {"close", 1, close}};
@@ -126,6 +136,7 @@ int load_tensors(const Call& call, const std::string& path, io::Format format,
 
 void enter_tensor_files(lua_State* lua) {
   enter_function(lua, Table::module, kOpen);
+  enter_function(lua, Table::internal, kPackedMetadata);
   define_owned<OpenFile>(lua);
   lua_pushlightuserdata(lua, &Userdata<OpenFile>::mark);
   lua_rawget(lua, LUA_REGISTRYINDEX);

@@ -84,9 +84,10 @@ class GgufHeaderReader {
 
   std::string text() { return file_.read_text(count("bytes of text", 1), "header"); }
 
-  void read_items(std::vector<std::string>& items, bool is_list) {
+  void read_items(GgufStrings& items, bool is_list) {
     for (Index left = is_list ? count("strings", kLengthBytes) : 1; left > 0; --left) {
-      items.push_back(text());
+      const Index length = count("bytes of text", 1);
+      file_.read(items.append(length), length, "header");
     }
   }
 
@@ -124,25 +125,39 @@ class GgufHeaderReader {
   InputFile& file_;
 };
 
-void write_item(OutputFile& file, const std::string& text) {
+void write_gguf_text(OutputFile& file, std::string_view text) {
   file.write_value<std::uint64_t>(text.size());
   file.write(text);
 }
-
-void write_item(OutputFile& file, auto number) { file.write_value(number); }
 
 void write_gguf_value(OutputFile& file, const GgufValue& value) {
   const std::size_t type = value.items.index();
   if (value.is_list) file.write_value(kListType);
   file.write_value<std::uint32_t>(type < kListType ? type : type + 1);
-  const auto write_items = [&](const auto& items) {
+  const auto write_items = [&]<class List>(const List& items) {
     if (value.is_list) file.write_value<std::uint64_t>(items.size());
-    for (const auto& item : items) write_item(file, item);
+    if constexpr (std::is_same_v<List, GgufStrings>) {
+      file.write(items.packed());
+    } else {
+      for (const auto number : items) file.write_value(number);
+    }
   };
   std::visit(write_items, value.items);
 }
 
 }  // namespace
+
+std::string_view GgufStrings::operator[](std::size_t index) const {
+  const std::size_t end = index + 1 < size() ? starts_[index + 1] : packed_.size();
+  return std::string_view(packed_).substr(0, end).substr(starts_[index] + kLengthBytes);
+}
+
+char* GgufStrings::append(std::uint64_t length) {
+  const std::size_t start = starts_.emplace_back(packed_.size());
+  packed_.resize(start + kLengthBytes + length);
+  std::memcpy(&packed_[start], &length, kLengthBytes);
+  return &packed_[start + kLengthBytes];
+}
 
 GgufValue::Items GgufValue::no_items(std::size_t type) {
   return [&]<std::size_t... kTypes>(std::index_sequence<kTypes...>) {
@@ -152,8 +167,8 @@ GgufValue::Items GgufValue::no_items(std::size_t type) {
 }
 
 Index GgufValue::whole(Index least, Index most) const {
-  const auto only_item = [&]<class T>(const std::vector<T>& list) -> Index {
-    if constexpr (std::is_integral_v<T>) {
+  const auto only_item = [&]<class List>(const List& list) -> Index {
+    if constexpr (std::is_integral_v<typename List::value_type>) {
       if (!is_list && !std::cmp_less(list[0], least) && !std::cmp_greater(list[0], most)) {
         return list[0];
       }
@@ -181,12 +196,12 @@ void write_gguf_header(OutputFile& file, const GgufHeader& header) {
   file.write_value<std::uint64_t>(header.entries.size());
   file.write_value<std::uint64_t>(header.metadata.size());
   for (const auto& [key, value] : header.metadata) {
-    write_item(file, key);
+    write_gguf_text(file, key);
     write_gguf_value(file, value);
   }
   for (const auto& [name, dimensions, type, offset] : header.entries) {
     at_place(entry_place(name), [count = std::ssize(dimensions)] { check_dimension_count(count); });
-    write_item(file, name);
+    write_gguf_text(file, name);
     file.write_value<std::uint32_t>(dimensions.size());
     std::for_each(dimensions.rbegin(), dimensions.rend(), [&](Index n) { file.write_value(n); });
     file.write_value(type);

@@ -10,13 +10,33 @@ namespace lumat::io {
 
 inline constexpr std::string_view kGgufMark = "GGUF";
 
+// Strings as the file has them, each after its length in eight bytes. A vocabulary has so many that
+// an allocation for each would be felt.
+class GgufStrings {
+ public:
+  using value_type = std::string_view;
+
+  std::size_t size() const { return starts_.size(); }
+  std::string_view operator[](std::size_t index) const;
+  const std::string& packed() const { return packed_; }
+
+  void push_back(std::string_view text) { text.copy(append(text.size()), text.size()); }
+  // Adds a string of that length, and returns where its bytes are to go.
+  char* append(std::uint64_t length);
+
+ private:
+  std::string packed_;
+  std::vector<std::size_t> starts_;  // of the lengths
+};
+
 struct GgufValue {
   // A vector of bool would not hold bytes.
   enum class Flag : std::uint8_t { no = 0, yes = 1 };
-  template <class... Types>
-  using ListOf = std::variant<std::vector<Types>...>;
-  using Items = ListOf<std::uint8_t, std::int8_t, std::uint16_t, std::int16_t, std::uint32_t,
-                       std::int32_t, float, Flag, std::string, std::uint64_t, std::int64_t, double>;
+  using Items =
+      std::variant<std::vector<std::uint8_t>, std::vector<std::int8_t>, std::vector<std::uint16_t>,
+                   std::vector<std::int16_t>, std::vector<std::uint32_t>, std::vector<std::int32_t>,
+                   std::vector<float>, std::vector<Flag>, GgufStrings, std::vector<std::uint64_t>,
+                   std::vector<std::int64_t>, std::vector<double>>;
   static constexpr std::array<std::string_view, std::variant_size_v<Items>> kTypeNames{
       "uint8", "int8", "uint16", "int16",  "uint32", "int32",
       "float", "bool", "string", "uint64", "int64",  "double"};

@@ -94,6 +94,10 @@ suite.on_cpu("a model from GGUF", function()
     assert(os.rename(files.convert(root), path))
     local model, opts = models.load(path), { max_tokens = 12 }
     assert.equal(path, models.find(path))
+    assert.same(
+      original.tokenizer:encode("abé"),
+      require("lumat.tokenizer").load(path):encode("abé")
+    )
     assert.same(original:chat_ids(QUESTION), model:chat_ids(QUESTION))
     assert.equal(text_of(original:generate("ab", opts)), text_of(model:generate("ab", opts)))
     assert.same({ tiny.END, tiny.TURN_END }, model.generation_config.end_ids)
@@ -162,6 +166,7 @@ suite.on_cpu("a model from GGUF", function()
       ["llama.rope.dimension_count"] = 8,
       ["llama.rope.scaling.type"] = "yarn",
       ["llama.block_count"] = files.ABSENT,
+      ["lumat.tokenizer"] = "1",
       ["prism.hadamard.version"] = 1,
       ["tokenizer.ggml.model"] = "rwkv",
       ["tokenizer.ggml.pre"] = "default",

@@ -115,7 +115,7 @@ end
 ---@return any model
 function GgufFolder.model_of(call, path, build)
   return with_open(call, path, function(file)
-    return build(GgufFolder.new(call, path, file, file:metadata()))
+    return build(GgufFolder.new(call, path, file, vocabulary.metadata_of(file)))
   end)
 end
 
@@ -125,7 +125,7 @@ end
 ---@return lumat.Tokenizer
 function GgufFolder.tokenizer_of(call, path)
   return with_open(call, path, function(file)
-    local self, metadata = GgufFolder.of_texts(call, path, {}), file:metadata()
+    local self, metadata = GgufFolder.of_texts(call, path, {}), vocabulary.metadata_of(file)
     refuse_unknown_keys(self, metadata, { "tokenizer.ggml." }, vocabulary.RULES)
     return vocabulary.to_tokenizer(self, metadata) or self:fail("it has no tokenizer")
   end)

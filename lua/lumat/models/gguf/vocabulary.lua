@@ -1,6 +1,8 @@
 --- Between a tokenizer and GGUF's keys, which have its lists and only name its stages.
 local check = require "lumat.check"
+local internal = require("lumat.native").internal
 local json = require "lumat.json"
+local packed_list = require "lumat.tokenizer.packed_list"
 local patterns = require("lumat.tokenizer.native").patterns
 local settings = require "lumat.models.loading.settings"
 local stages = require "lumat.tokenizer.stages"
@@ -92,6 +94,21 @@ for key, rule in pairs(settings.flattened(KEYS)) do
   vocabulary.RULES[PREFIX .. key] = rule
 end
 
+--- As file:metadata(), but the long lists of strings are packed.
+---@param file lumat.File
+---@return table<string, any>
+function vocabulary.metadata_of(file)
+  local keys = { PREFIX .. "tokens", PREFIX .. "merges" }
+  local metadata = internal.packed_metadata(file, keys)
+  for _, key in ipairs(keys) do
+    local value = metadata[key]
+    if type(value) == "table" and value.packed then
+      metadata[key] = packed_list.new(value.packed, value.count)
+    end
+  end
+  return metadata
+end
+
 ---@param splitter lumat.GgufSplitter
 ---@return table
 local function pre_tokenizer_of(splitter)
@@ -151,6 +168,9 @@ end
 ---@return lumat.Tokenizer
 local function new_tokenizer(lists, own_stages)
   local own = own_stages and json.decode(own_stages)
+  if own_stages and type(own) ~= "table" then
+    error(OWN_KEY .. " must be a JSON object", 0)
+  end
   for _, stage in ipairs(own and OWN_STAGES or {}) do
     lists[stage] = own[stage]
   end
@@ -176,7 +196,13 @@ function vocabulary.to_tokenizer(folder, metadata)
     named[role] = id and keys.tokens[id + 1] or nil
     keys[role] = named[role]
     if keys[key] and not named[role] then
-      folder:fail("%s%s = %d is beyond the %d tokens", PREFIX, key, id, #keys.tokens)
+      folder:fail(
+        "%s%s = %d is beyond the %d tokens",
+        PREFIX,
+        key,
+        id,
+        packed_list.length(keys.tokens)
+      )
     end
   end
   local lists = (keys.model == "gpt2" and byte_level or sentencepiece)(folder, keys)
