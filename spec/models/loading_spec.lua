@@ -151,6 +151,19 @@ suite.on_cpu("models.load", function()
     end, 'entry 2 has the token "<x>"')
   end)
 
+  it("gives Mistral no window for null, and transformers' default without the key", function()
+    local config = { hidden_size = 16, intermediate_size = 12, num_hidden_layers = 1 }
+    config.num_attention_heads = 8
+    local folder = tiny.write(new_folder(), "mistral", { config = config })
+    local function window()
+      return models.load(folder).model.layers[1].self_attn.window
+    end
+    assert.equal(4096, window())
+    local text = suite.read_file(folder .. "/config.json")
+    tiny.write_file(folder, "config.json", (text:gsub("^{", '{ "sliding_window" : null,')))
+    assert.is_nil(window())
+  end)
+
   it("checks the tokenizer of any family", function()
     local folder, added = tiny_whisper.write(new_folder()), {}
     for id = 16, 150 do

@@ -68,7 +68,8 @@ function Comparison:assert_gradients(model, case)
   end, model:parameters())
   for name, gradient in pairs(grads) do
     local bare = name:gsub(prefix, "")
-    local wanted = assert(expected[bare], name):reshape(gradient:shape())
+    local wanted = assert(expected[bare], name)
+    wanted = (name:find("^transformer%.h.*%.c_.*weight") and wanted:trans() or wanted) -- GPT-2's
     local error = (gradient - wanted):norm()
     local allowed = TOLERANCE * math.max(wanted:norm(), 0.01 * math.sqrt(squared_norm))
     assert(

@@ -11,6 +11,7 @@ local tiny_whisper = require "spec.models.tiny_whisper"
 local variants = require "spec.models.families.variants"
 
 local CPU = { device = "cpu" }
+local GGUF = { qwen2 = "qwen2", qwen3 = "qwen3", gemma3_text = "gemma3" }
 
 -- It reaches beyond every window, and beyond the distances that share no bucket.
 local LONG = {}
@@ -40,8 +41,9 @@ end
 suite.on_cpu("beside transformers,", function()
   local comparison, new_folder, is_seen = Comparison.new(), tiny.scratch(), {}
 
-  for _, variant in ipairs(variants) do
+  for number, variant in ipairs(variants) do
     local family, class, settings = unpack(variant)
+    local title = ("%s (variant %d)"):format(class, number)
     local opts, case = { config = joined(settings, { architectures = { class } }) }, nil
 
     local function load()
@@ -53,7 +55,7 @@ suite.on_cpu("beside transformers,", function()
       return models.load(case.folder, CPU)
     end
 
-    python.it(class .. " gives its outputs, from the older settings too", function()
+    python.it(title .. " gives its outputs, from the older settings too", function()
       local model = load()
       comparison:assert_outputs(model, case)
       tiny.write_settings(case.folder, family, opts)
@@ -61,7 +63,7 @@ suite.on_cpu("beside transformers,", function()
       suite.assert_matrix(outputs, Comparison.outputs(load(), case))
     end)
 
-    python.it(class .. " drops out where it does, in training alone", function()
+    python.it(title .. " drops out where it does, in training alone", function()
       local model = load()
       local short = joined(case, { sequences = { { 122, 112 } } })
       local function run()
@@ -72,11 +74,11 @@ suite.on_cpu("beside transformers,", function()
       assert.same(comparison:ask("dropouts", short), dropouts_in(run))
     end)
 
-    python.it(class .. " has its gradients", function()
+    python.it(title .. " has its gradients", function()
       comparison:assert_gradients(load(), case)
     end)
 
-    python.it(class .. " is changed, and saved for it", function()
+    python.it(title .. " is changed, and saved for it", function()
       local model, saved = load(), new_folder()
       for _, parameter in pairs(model:parameters()) do
         parameter:add(parameter, parameter:sin(), 1, 0.1)
@@ -89,6 +91,12 @@ suite.on_cpu("beside transformers,", function()
       suite.assert_matrix(outputs, Comparison.outputs(models.load(saved, CPU), case))
     end)
 
+    if class:find("LMHead") or class:find("CausalLM") then
+      python.it(title .. " gives its likeliest tokens", function()
+        comparison:assert_greedy_tokens(load(), case)
+      end)
+    end
+
     if not is_seen[family] then
       is_seen[family] = true
 
@@ -100,8 +108,25 @@ suite.on_cpu("beside transformers,", function()
       end)
     end
 
+    if GGUF[family] and not is_seen[family .. ".gguf"] then
+      is_seen[family .. ".gguf"] = true
+      python.it(title .. " is saved in GGUF under llama.cpp's names", function()
+        local model, path = load(), new_folder() .. ".gguf"
+        model.context = family == "gemma3_text" and 200 or 5
+        model:save_pretrained(path)
+        local tensors, stored =
+          lumat.load(path, CPU), lumat.load(case.folder .. "/model.safetensors", CPU)
+        for name, other in
+          pairs(comparison:ask("gguf_names", case, { architecture = GGUF[family] }))
+        do
+          local offset = family == "gemma3_text" and name:find("norm") and 1 or 0
+          suite.assert_matrix((stored[name] + offset):totable(), tensors[other])
+        end
+      end)
+    end
+
     if class:find("Roberta") or class:find("MPNet") then
-      python.it(class .. " gives padding no position", function()
+      python.it(title .. " gives padding no position", function()
         comparison:assert_outputs(
           load(),
           joined(case, { sequences = { { 9, 2, 4, 8 }, { 2, 7 } } })

@@ -8,6 +8,7 @@ import sys
 import traceback
 from unittest import mock
 
+import gguf
 import safetensors.torch
 import torch
 import transformers
@@ -54,7 +55,7 @@ def make(job: dict) -> None:
     if not getattr(config, "scale_decoder_outputs", True):  # as Flan-T5 has it
         model.lm_head.weight = torch.nn.Parameter(model.lm_head.weight.clone())
     for name, parameter in model.named_parameters():
-        is_gain = parameter.dim() == 1 and not name.endswith("bias")
+        is_gain = parameter.dim() == 1 and "bias" not in name and "gemma" not in config.model_type
         parameter.data = 0.3 * torch.randn(parameter.shape) + is_gain
     model.save_pretrained(job["folder"])
 
@@ -109,6 +110,14 @@ def dropouts(job: dict) -> list[float]:
     return [p for p in every if p > 0]
 
 
+def gguf_names(job: dict) -> dict:
+    """The name that llama.cpp gives to each tensor of the folder."""
+    architectures = {name: number for number, name in gguf.MODEL_ARCH_NAMES.items()}
+    names = gguf.get_tensor_name_map(architectures[job["architecture"]], 9)
+    tensors = safetensors.torch.load_file(job["folder"] + "/model.safetensors")
+    return {name: names.get_name(name, (".weight", ".bias")) for name in tensors}
+
+
 def keys(job: dict) -> list[str]:
     """Those that the class for the family's settings declares."""
     config = transformers.CONFIG_MAPPING[job["family"]]
@@ -120,7 +129,7 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    functions = (make, run, differentiate, generate, transcribe, dropouts, keys)
+    functions = (make, run, differentiate, generate, transcribe, dropouts, gguf_names, keys)
     tasks = {task.__name__: task for task in functions}
     for job in map(json.loads, sys.stdin):
         try:

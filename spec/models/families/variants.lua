@@ -23,6 +23,15 @@ local MODERNBERT = joined(SIZES, LABELS, {
   local_attention = 6, global_rope_theta = 300, local_rope_theta = 20, pad_token_id = 0,
   embedding_dropout = 0.1, attention_dropout = 0.2, mlp_dropout = 0.3, classifier_dropout = 0.4 })
 local LINEAR_ROPE = { rope_scaling = { rope_type = "linear", factor = 2.5 } }
+-- stylua: ignore
+local LLAMA = joined(SIZES, {
+  num_key_value_heads = 2, max_position_embeddings = 300, rope_theta = 200,
+  attention_dropout = 0.2 })
+local WINDOW = { use_sliding_window = true, sliding_window = 5, max_window_layers = 1 }
+-- stylua: ignore
+local GEMMA = joined(LLAMA, LINEAR_ROPE, {
+  num_hidden_layers = 3, head_dim = 6, query_pre_attn_scalar = 6, sliding_window = 5,
+  sliding_window_pattern = 2, rope_local_base_freq = 20 })
 
 -- The first of a family also stands for it in the specs that take only one.
 -- stylua: ignore
@@ -44,4 +53,15 @@ return {
     norm_bias = true, attention_bias = true, mlp_bias = true, classifier_bias = true,
     hidden_activation = "silu", classifier_activation = "relu", local_attention = 9 }) },
   { "modernbert", "ModernBertModel", MODERNBERT },
+  { "gpt2", "GPT2LMHeadModel", { embd_pdrop = 0.1, attn_pdrop = 0.2, resid_pdrop = 0.3 } },
+  { "llama", "LlamaForCausalLM", LLAMA },
+  { "mistral", "MistralForCausalLM", joined(LLAMA, { sliding_window = 5, head_dim = 6 }) },
+  { "qwen2", "Qwen2ForCausalLM", joined(LLAMA, WINDOW, { num_hidden_layers = 3 }) },
+  { "qwen2", "Qwen2ForCausalLM",
+    joined(LLAMA, WINDOW, { use_sliding_window = false, tie_word_embeddings = true }) },
+  { "qwen3", "Qwen3ForCausalLM", joined(LLAMA, WINDOW, { head_dim = 6, rms_norm_eps = 0.01 }) },
+  { "gemma3_text", "Gemma3ForCausalLM", GEMMA },
+  { "gemma3_text", "Gemma3ForCausalLM", joined(GEMMA, {
+    query_pre_attn_scalar = 11, attention_bias = true, tie_word_embeddings = false,
+    layer_types = { "full_attention", "sliding_attention", "sliding_attention" } }) },
 }

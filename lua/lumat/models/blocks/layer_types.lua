@@ -1,4 +1,4 @@
---- The key `layer_types` of config.json, which tells the layers whose attention has a window.
+--- The keys of config.json that tell which layers' attention has a window.
 local members = require "lumat.nn.members"
 local settings = require "lumat.models.loading.settings"
 
@@ -6,6 +6,15 @@ local FULL, SLIDING = "full_attention", "sliding_attention"
 local TYPES = settings.one_or_more(settings.one_of(FULL, SLIDING))
 
 local layer_types = { FULL = FULL, SLIDING = SLIDING, RULE = { TYPES, optional = true } }
+
+--- The key `sliding_window`, whose default is not what null means.
+---@param folder lumat.ModelFolder
+---@return integer?
+function layer_types.sliding_window(folder)
+  local is_null = folder:text("config.json"):find('"sliding_window"%s*:%s*null')
+  local rule = { settings.SIZE, not is_null and 4096 or nil, optional = true }
+  return folder:settings("config.json", { sliding_window = rule }).sliding_window
+end
 
 --- Each layer's window, or false.
 ---@param config table
@@ -27,16 +36,26 @@ function layer_types.windows(config, folder, window, slides)
   return windows
 end
 
---- The types of the layers that the model now has.
+--- Each layer's self-attention, without any wrappers.
 ---@param model nn.Class
----@return string[]
-function layer_types.of(model)
-  local types = {}
+---@return nn.Class[]
+function layer_types.attentions(model)
+  local attentions = {}
   for k, layer in ipairs(model:part("layers")) do
-    local attention = members.unwrapped(members.unwrapped(layer):part("attention"))
+    attentions[k] = members.unwrapped(members.unwrapped(layer):part("attention"))
+  end
+  return attentions
+end
+
+--- A family's `config_of`, for the layers that the model now has.
+---@param model nn.Class
+---@return table
+function layer_types.config_of(model)
+  local types = {}
+  for k, attention in ipairs(layer_types.attentions(model)) do
     types[k] = attention.window and SLIDING or FULL
   end
-  return types
+  return { num_hidden_layers = #types, layer_types = types }
 end
 
 return layer_types

@@ -10,6 +10,7 @@ local bert = {
   prefix = "bert",
   unused = { "^cls%.", "^embeddings%.position_ids$" },
   config_of = tasks.config_of,
+  parts = {},
 }
 
 bert.config = {
@@ -77,7 +78,7 @@ end
 ---@param task lumat.EncoderTask
 ---@param names? lumat.BertNames
 ---@return table
-function bert.describe(config, folder, task, names)
+function bert.parts.describe(config, folder, task, names)
   folder:quotient(config, "hidden_size", "num_attention_heads")
   local size, dropout = config.hidden_size, config.hidden_dropout_prob
   local body, labels = task.body, task.labels
@@ -109,7 +110,7 @@ end
 ---@return nn.Class
 function bert.build(config, folder)
   local task, size = tasks.read(config, folder, bert.prefix), config.hidden_size
-  local model = bert.describe(config, folder, task)
+  local model = bert.parts.describe(config, folder, task)
   if not task.tags_tokens then -- a text's classifier reads the pooler
     model.pooler, model.unused_pooler = model.unused_pooler, nil
     model.pooler[2] = task.labels and nn.Linear(size, size) or model.pooler[2]

@@ -14,6 +14,7 @@ local families = {}
 ---@field config_of? fun(model: nn.Class): table the keys that save_pretrained brings up to date
 ---@field context_key? string under which config.json can hold a changed context
 ---@field gguf? lumat.GgufLayout without which its models are neither read from GGUF nor saved so
+---@field parts? table<string, function> that related families build with
 
 local STRINGS = check.list("a list of strings", check.STRING.accepts)
 local FIELDS = {
@@ -26,6 +27,7 @@ local FIELDS = {
   config_of = { check.FUNCTION },
   context_key = { check.STRING },
   gguf = { check.TABLE },
+  parts = { check.TABLE },
 }
 
 --- A family, or true for one that is the file of that name in this folder.
@@ -34,7 +36,7 @@ local known = settings.each(
   true,
   [[
   bert distilbert modernbert mpnet roberta xlm-roberta
-  gpt2 llama
+  gemma3_text gpt2 llama mistral qwen2 qwen3
   whisper
 ]]
 )

@@ -1,16 +1,25 @@
---- Llama, and the models that share its layout, such as SmolLM2.
+--- Llama, and the models that share its layout, such as SmolLM2. Its relatives are built of the
+--- same `parts`, and give in `changes` what they describe otherwise.
 local blocks = require "lumat.models.blocks"
 local nn = require "lumat.nn"
 
 local settings = blocks.settings
 
+local parts = {}
 local llama = {
   name = "Llama",
   architectures = { "LlamaForCausalLM", "LlamaModel" },
   prefix = "model",
   unused = { "%.rotary_emb%.inv_freq$" },
   context_key = "max_position_embeddings",
-  gguf = { architecture = "llama", interleaves_heads = true, has_rope_factors = true },
+  parts = parts,
+}
+
+llama.gguf = {
+  architecture = "llama",
+  interleaves_heads = true,
+  has_rope_factors = true,
+  dropped = "attention_dropout",
 }
 
 llama.config = {
@@ -33,17 +42,18 @@ llama.config = {
 
 ---@param config table
 ---@return nn.Layer
-local function norm(config)
+function parts.norm(config)
   return nn.RMSNorm(config.hidden_size, { eps = config.rms_norm_eps })
 end
 
 ---@param config table
+---@param changes? table
 ---@return nn.Class
-local function attention(config)
+function parts.attention(config, changes)
   local heads, kv_heads = config.num_attention_heads, config.num_key_value_heads
   local size, head_size, opts =
     config.hidden_size, config.head_dim, { bias = config.attention_bias }
-  return blocks.Attention {
+  return blocks.Attention(blocks.joined({
     query = { "q_proj", nn.Linear(size, heads * head_size, opts) },
     key = { "k_proj", nn.Linear(size, kv_heads * head_size, opts) },
     value = { "v_proj", nn.Linear(size, kv_heads * head_size, opts) },
@@ -53,7 +63,7 @@ local function attention(config)
     causal = true,
     rope = config.rope,
     attention_dropout = config.attention_dropout,
-  }
+  }, changes))
 end
 
 ---@param config table
@@ -69,34 +79,50 @@ local function feed_forward(config)
 end
 
 ---@param config table
+---@param attention nn.Class
+---@param changes? table
 ---@return nn.Class
-local function layer(config)
-  return blocks.TransformerLayer {
+function parts.layer(config, attention, changes)
+  return blocks.TransformerLayer(blocks.joined({
     norm_first = true,
-    attention_norm = { "input_layernorm", norm(config) },
-    attention = { "self_attn", attention(config) },
-    feed_forward_norm = { "post_attention_layernorm", norm(config) },
+    attention_norm = { "input_layernorm", parts.norm(config) },
+    attention = { "self_attn", attention },
+    feed_forward_norm = { "post_attention_layernorm", parts.norm(config) },
     feed_forward = { "mlp", feed_forward(config) },
-  }
+  }, changes))
+end
+
+---@param config table
+---@param folder lumat.ModelFolder
+---@param layer fun(config: table, number: integer): nn.Class
+---@param changes? table
+---@return nn.Class
+function parts.model(config, folder, layer, changes)
+  config.num_key_value_heads = config.num_key_value_heads or config.num_attention_heads
+  config.head_dim = config.head_dim or folder:quotient(config, "hidden_size", "num_attention_heads")
+  folder:quotient(config, "num_attention_heads", "num_key_value_heads")
+  config.rope = config.rope or blocks.rope(folder, config.head_dim)
+  local tokens = nn.Embedding(config.vocab_size, config.hidden_size)
+  return blocks.LanguageModel(
+    folder,
+    blocks.joined({
+      context = config.max_position_embeddings,
+      token_embeddings = { "model.embed_tokens", tokens },
+      layers = { "model.layers", blocks.layers(config.num_hidden_layers, layer, config) },
+      final_norm = { "model.norm", parts.norm(config) },
+      head = { "lm_head" },
+      is_tied = config.tie_word_embeddings,
+    }, changes)
+  )
 end
 
 ---@param config table
 ---@param folder lumat.ModelFolder
 ---@return nn.Class
 function llama.build(config, folder)
-  config.num_key_value_heads = config.num_key_value_heads or config.num_attention_heads
-  config.head_dim = config.head_dim or folder:quotient(config, "hidden_size", "num_attention_heads")
-  folder:quotient(config, "num_attention_heads", "num_key_value_heads")
-  config.rope = blocks.rope(folder, config.head_dim)
-  local tokens = nn.Embedding(config.vocab_size, config.hidden_size)
-  return blocks.LanguageModel(folder, {
-    context = config.max_position_embeddings,
-    token_embeddings = { "model.embed_tokens", tokens },
-    layers = { "model.layers", blocks.layers(config.num_hidden_layers, layer, config) },
-    final_norm = { "model.norm", norm(config) },
-    head = { "lm_head" },
-    is_tied = config.tie_word_embeddings,
-  })
+  return parts.model(config, folder, function()
+    return parts.layer(config, parts.attention(config))
+  end)
 end
 
 ---@param model nn.Class

@@ -112,7 +112,7 @@ end
 ---@param model nn.Class
 ---@return table
 function modernbert.config_of(model)
-  return blocks.joined(tasks.config_of(model), { layer_types = layer_types.of(model) })
+  return blocks.joined(tasks.config_of(model), layer_types.config_of(model))
 end
 
 return modernbert

@@ -37,7 +37,7 @@ mpnet.config = {
 function mpnet.build(config, folder)
   config.pad_token_id = 1
   local task = tasks.read(config, folder, mpnet.prefix)
-  local model = roberta.describe(config, folder, task, NAMES)
+  local model = roberta.parts.describe(config, folder, task, NAMES)
   local bias = blocks.PositionBias(config.num_attention_heads, BUCKETS)
   model.position_bias = { task.body .. "encoder.relative_attention_bias", bias }
   return blocks.Encoder(folder, model)

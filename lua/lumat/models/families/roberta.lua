@@ -16,16 +16,17 @@ local roberta = {
     pad_token_id = { settings.COUNT, 1 },
   },
   config_of = tasks.config_of,
+  parts = {},
 }
 
---- As bert.describe.
+--- As bert.parts.describe.
 ---@param config table
 ---@param folder lumat.ModelFolder
 ---@param task lumat.EncoderTask
 ---@param names? lumat.BertNames
 ---@return table
-function roberta.describe(config, folder, task, names)
-  local model, size = bert.describe(config, folder, task, names), config.hidden_size
+function roberta.parts.describe(config, folder, task, names)
+  local model, size = bert.parts.describe(config, folder, task, names), config.hidden_size
   model.padding_id, model.position_offset = config.pad_token_id + 1, config.pad_token_id + 1
   model.context = config.max_position_embeddings - model.position_offset
   if model.context < 1 then
@@ -45,7 +46,7 @@ end
 ---@return nn.Class
 function roberta.build(config, folder)
   local task = tasks.read(config, folder, roberta.prefix)
-  return blocks.Encoder(folder, roberta.describe(config, folder, task))
+  return blocks.Encoder(folder, roberta.parts.describe(config, folder, task))
 end
 
 return roberta

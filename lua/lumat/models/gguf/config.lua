@@ -129,17 +129,23 @@ function config.from_metadata(folder, metadata, layout, tensors)
   local is_scaled = factor and factor > 0 and chosen[prefix .. "rope.scaling.type"] == "linear"
   values.rope_scaling =
     rope_scaling(is_scaled and factor or 1, tensors.rope_factors, values.max_position_embeddings)
+  if layout.after_reading then
+    layout.after_reading(values)
+  end
   return values
 end
 
 --- By how much each frequency of the folder's rope is slower than its base makes it.
 ---@param folder lumat.ModelFolder
----@param head_size integer
+---@param values table which has the `rope` and its `rope_theta`, if the layout has worked them out
 ---@return number base
 ---@return number[] factors
 ---@return boolean is_uniform
-local function rope_factors(folder, head_size)
-  local rope, base = read_rope(folder, head_size)
+local function rope_factors(folder, values)
+  local head_size, rope, base = values.head_dim, values.rope, values.rope_theta
+  if not rope then
+    rope, base = read_rope(folder, head_size)
+  end
   local factors, is_uniform = {}, true
   for pair, frequency in ipairs(rope.frequencies or {}) do
     factors[pair] = base ^ (-2 * (pair - 1) / head_size) / frequency
@@ -149,7 +155,7 @@ local function rope_factors(folder, head_size)
 end
 
 --- Calls set(key, value, type) for each key.
----@param folder lumat.ModelFolder
+---@param folder lumat.GgufFolder
 ---@param values table the family's settings
 ---@param layout lumat.GgufLayout
 ---@param set lumat.SetMetadata
@@ -157,7 +163,10 @@ end
 function config.to_metadata(folder, values, layout, set)
   local prefix = layout.architecture .. "."
   complete(values)
-  local base, factors, is_uniform = rope_factors(folder, values.head_dim)
+  if layout.before_writing then
+    layout.before_writing(values, folder)
+  end
+  local base, factors, is_uniform = rope_factors(folder, values)
   for name, key in pairs(keys_of(layout)) do
     set(prefix .. key[1], name == "rope_theta" and base or values[name], key[2])
   end

@@ -17,8 +17,11 @@ local vocabulary = require "lumat.models.gguf.vocabulary"
 ---@field interleaves_heads? boolean whether the rows of q and k are ordered for interleaved rope
 ---@field has_rope_factors? boolean whether llama.cpp reads a divisor for each frequency
 ---@field keys? table<string, lumat.GgufKey> further keys of config.json
----@field dropped? string keys of config.json that change nothing, and that GGUF need not hold
+---@field dropped? string keys of config.json that GGUF need not hold, since they change nothing
+--- or only the windows, which are compared by themselves
 ---@field tensors? table<string, string> further names within a layer, such as mlp.up_proj = ffn_up
+---@field after_reading? fun(values: table) adds the keys of config.json that llama.cpp infers
+---@field before_writing? fun(values: table, folder: lumat.GgufFolder) works out those of `keys`
 ---@field norm_offset? number what GGUF has added to the weights of norms
 
 ---@class lumat.GgufFolder: lumat.ModelFolder

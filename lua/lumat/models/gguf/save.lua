@@ -8,6 +8,7 @@ local empty_model = require "lumat.models.loading.empty_model"
 local generation = require "lumat.models.gguf.generation"
 local interleaving = require "lumat.nn.checkpoint.interleaving"
 local json = require "lumat.json"
+local layer_types = require "lumat.models.blocks.layer_types"
 local lumat = require "lumat"
 local members = require "lumat.nn.members"
 local settings = require "lumat.models.loading.settings"
@@ -67,6 +68,23 @@ local function check_settings_kept(again, values, family)
   end
 end
 
+--- llama.cpp gives windows only to some families, and only in a regular order. One that holds the
+--- whole context changes nothing.
+---@param again lumat.GgufFolder
+---@param model nn.Class
+---@param rebuilt nn.Class from the file
+local function check_windows_kept(again, model, rebuilt)
+  local others = layer_types.attentions(rebuilt)
+  for k, attention in ipairs(layer_types.attentions(model)) do
+    local own = math.min(attention.window or math.huge, model.context)
+    local other = math.min(others[k].window or math.huge, model.context)
+    if own ~= other then
+      local format = "GGUF cannot hold how far layer %d attends; first set model.context = %d"
+      again:fail(format, k, math.min(own, other))
+    end
+  end
+end
+
 ---@param model nn.Class
 ---@param path string
 ---@param texts table<string, string> the files that describe the model
@@ -95,7 +113,7 @@ return function(model, path, texts)
   end
   local again = GgufFolder.new(CALL, path, TableSource.new(tensors, {}), metadata)
   check_settings_kept(again, values, family)
-  empty_model(again)
+  check_windows_kept(again, model, (empty_model(again)))
   lumat.save(
     path,
     tensors,
