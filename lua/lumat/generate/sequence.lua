@@ -44,8 +44,12 @@ local OPTIONS = {
   call = { check.STRING, NAME },
 }
 
+---@alias lumat.Usage { prompt_tokens: integer, tokens: integer, logprobs: number[]? }
+
 ---@class lumat.Sequence: lumat.SequenceOptions
----@field reason? "end"|"stop"|"length" once an end token, a stop string or max_length has ended it
+---@field reason? "end"|"stop"|"length"|"cancelled"|"error" once it has ended
+---@field error? any for the reason "error"
+---@field prompt_length integer
 ---@field pieces string[] of its text, which have not been taken yet
 ---@field package is_end table<integer, true>
 ---@field package text_of? fun(id?: integer, is_last?: boolean): string, boolean
@@ -60,7 +64,7 @@ function Sequence.new(opts, ...)
   if self.stop and not self.tokenizer then
     check.fail(NAME, "stop needs a tokenizer")
   end
-  self.is_end, self.pieces = {}, {}
+  self.is_end, self.pieces, self.prompt_length = {}, {}, #self.ids
   for _, id in pairs(self.end_ids) do
     self.is_end[id] = true
   end
@@ -131,6 +135,20 @@ function Sequence:sample(logits)
     table.insert(self.logprobs, logits:logsoftmax():get(1, id))
   end
   self:append(id)
+end
+
+--- The text since the last read.
+---@return string
+function Sequence:read()
+  local text = table.concat(self.pieces)
+  self.pieces = {}
+  return text
+end
+
+---@return lumat.Usage
+function Sequence:usage()
+  local count = self.prompt_length
+  return { prompt_tokens = count, tokens = #self.ids - count, logprobs = self.logprobs }
 end
 
 --- Steps this sequence alone until it has another id.

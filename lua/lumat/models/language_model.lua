@@ -26,36 +26,45 @@ function LanguageModel:init(folder, description)
   self.chat_template = read_chat_template(folder)
 end
 
---- An iterator over the text that follows the prompt. After the last piece it gives nil and why.
----@param sequence lumat.Sequence
----@return lumat.Pieces
-local function pieces_of(sequence)
-  return function()
-    return sequence:next_piece()
-  end
-end
+--- For each method that writes text: from its arguments to a sequence.
+---@type table<string, fun(self: nn.Class, call: string, ...: any): lumat.Sequence>
+local sequence_of = {}
 
-LanguageModel:define_for_text("generate", function(self, call, text, ...)
+function sequence_of.generate(self, call, text, ...)
   check.argument(call, "the text", text, check.STRING)
   local ids = self.tokenizer:encode(text, { max_length = self:counted_length() })
   ids[1] = ids[1]
     or self.generation_config.start_id
     or check.fail(call, "the text is empty, and the model has no bos_token_id")
-  return pieces_of(sequence_for(self, call, ids, self.generation_config.end_ids, text ~= "", ...))
-end)
+  return sequence_for(self, call, ids, self.generation_config.end_ids, text ~= "", ...)
+end
 
-LanguageModel:define_for_text("chat_ids", function(self, call, messages, ...)
-  local opts = check.options(call, chat_inputs.OPTIONS, ...)
-  return (self.chat_template:encode(call, self.tokenizer, messages, opts))
-end)
-
-LanguageModel:define_for_text("chat", function(self, call, messages, opts, ...)
+function sequence_of.chat(self, call, messages, opts, ...)
   local for_template, others = chat_inputs.split_options(call, opts)
   local ids, end_of_turn =
     self.chat_template:encode(call, self.tokenizer, messages, for_template, self:counted_length())
   local end_ids = { unpack(self.generation_config.end_ids) }
   end_ids[#end_ids + 1] = end_of_turn
-  return pieces_of(sequence_for(self, call, ids, end_ids, false, others, ...))
+  return sequence_for(self, call, ids, end_ids, false, others, ...)
+end
+
+for name, new_sequence in pairs(sequence_of) do
+  LanguageModel:define_for_text(name, function(...)
+    local sequence = new_sequence(...)
+    return function()
+      return sequence:next_piece()
+    end
+  end)
+end
+
+LanguageModel:define_for_text("sequence", function(self, call, method, ...)
+  check.argument(call, "the method", method, check.one_of(check.sorted_keys(sequence_of)))
+  return sequence_of[method](self, self.class_name .. ":" .. method, ...)
+end)
+
+LanguageModel:define_for_text("chat_ids", function(self, call, messages, ...)
+  local opts = check.options(call, chat_inputs.OPTIONS, ...)
+  return (self.chat_template:encode(call, self.tokenizer, messages, opts))
 end)
 
 return LanguageModel
