@@ -1,4 +1,5 @@
 --- Argument checks for the parts of lumat that are Lua. Errors point at the script's line.
+local causes = require "lumat.causes"
 local dtypes = require "lumat.dtypes"
 local native = require "lumat.native"
 
@@ -23,7 +24,23 @@ end
 ---@param call string
 ---@param format string
 function check.fail(call, format, ...)
-  raise(call .. ": " .. format:format(...))
+  check.fail_because(nil, call, format, ...)
+end
+
+--- Fails with a cause that `lumat.cause` tells.
+---@param cause? lumat.Cause
+---@param call string
+---@param format string
+function check.fail_because(cause, call, format, ...)
+  raise(causes.tagged(cause, call .. ": " .. format:format(...)))
+end
+
+--- Raises an inner call's error, with its cause, in the name of the script's own call.
+---@param call string
+---@param problem any
+function check.fail_on_behalf(call, problem)
+  local text, cause = causes.split(problem)
+  check.fail_because(cause, call, "%s", (text:gsub("^lumat%.[%w_]+: ", "")))
 end
 
 --- Passes on what pcall returned. An error of this library's own call moves to the script's line.

@@ -1,6 +1,7 @@
 --- m[i][j], to read and to write. It is Lua because LuaJIT compiles a Lua __index away, and every
 --- method call passes through it. Elements go through the FFI, since a call of a native method from
 --- a metamethod would leave the whole loop to the interpreter.
+local causes = require "lumat.causes"
 local core = require "lumat.native"
 local ffi = require "ffi"
 
@@ -69,7 +70,7 @@ end
 ---@param key any
 function element_access.refuse_assignment(_, key)
   local message = "lumat: cannot assign to m[%s]; use m[i][j] = value or m:row(i):copy(source)"
-  error(message:format(tostring(key)), 2)
+  error(causes.tagged(nil, message:format(tostring(key))), 2)
 end
 
 return element_access

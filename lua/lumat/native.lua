@@ -22,7 +22,7 @@ local function check_address_space()
   local trial = C.lumat_mmap(nil, megabytes * 2 ^ 20, PROT_NONE, MAP_PRIVATE_ANONYMOUS, -1, 0)
   if trial == -1 then
     local message = "lumat: out of memory: loading takes %d MB of address space, %d for each "
-      .. "thread; raise the limit (ulimit -v) or lower OMP_NUM_THREADS"
+      .. "thread; raise the limit (ulimit -v) or lower OMP_NUM_THREADS [cause: out_of_memory]"
     error(message:format(megabytes, MB_PER_THREAD), 0)
   end
   C.lumat_munmap(trial, megabytes * 2 ^ 20)

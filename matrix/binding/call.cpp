@@ -5,10 +5,26 @@
 namespace lumat::binding {
 namespace {
 
+// See lua/lumat/causes.lua.
+constexpr std::string_view kCause = " [cause: ";
+
+// A message may quote anybody's text, which must not pass for a cause.
+std::string without_causes(std::string text) {
+  for (auto at = text.find(kCause); at != std::string::npos; at = text.find(kCause, at + 1)) {
+    const auto end = text.find_first_not_of("abcdefghijklmnopqrstuvwxyz_", at + kCause.size());
+    if (end != std::string::npos && text[end] == ']') text.insert(end + 1, ".");
+  }
+  return text;
+}
+
 // An operator's error is under its event's name, without the underscores.
 std::string error_message(const Function& function, const char* problem) {
   const std::string_view name = function.name;
-  return join("lumat.", name.substr(name.starts_with("__") ? 2 : 0), ": ", problem);
+  return join("lumat.", name.substr(name.starts_with("__") ? 2 : 0), ": ", without_causes(problem));
+}
+
+std::string memory_message(const Function& function, const char* problem) {
+  return join(error_message(function, problem), kCause, "out_of_memory]");
 }
 
 // The number of results, or nothing if memory ran out, after which the call can be repeated.
@@ -49,7 +65,9 @@ int dispatch(lua_State* lua) {
     session.collector.collect_if_due(lua);
     return session.is_recording ? run_recorded(call, run) : run(call);
   } catch (const std::bad_alloc&) {
-    message = error_message(function, "out of memory");
+    message = memory_message(function, "out of memory");
+  } catch (const OutOfMemory& error) {
+    message = memory_message(function, error.what());
   } catch (const std::exception& error) {
     message = error_message(function, error.what());
   }

@@ -114,7 +114,7 @@ describe("on the stand-in", function()
         local _, message = probe.failing("allocations", 1, nil, action)
         local kept = out:get(2, 2)
         action()
-        print(message:match("lumat%.[%w:]+: (.*)"), kept, out:get(2, 2))
+        print(message:match("lumat%.[%w:]+: (.*) %[cause: out_of_memory%]$"), kept, out:get(2, 2))
       end
     ]])
     assert.equal(

@@ -113,7 +113,7 @@ end
 local function on_behalf_of(call, native, ...)
   local results = { pcall(native, ...) }
   if not results[1] then
-    check.fail(call, "%s", (results[2]:gsub("^lumat%.[%w_]+: ", "")))
+    check.fail_on_behalf(call, results[2])
   end
   return unpack(results, 2)
 end

@@ -1,4 +1,5 @@
 --- Argument checks in nerv's terms, and errors that name the nerv call.
+local causes = require "lumat.causes"
 local describe = require("lumat.check").describe
 local lumat = require "lumat"
 local object = require "lumat.nerv.object"
@@ -13,7 +14,7 @@ check.before_call = nil
 ---@param format string
 ---@param ... any
 function check.fail(format, ...)
-  error("lumat.nerv: " .. format:format(...), 0)
+  error(causes.tagged(nil, "lumat.nerv: " .. format:format(...)), 0)
 end
 
 ---@param body function

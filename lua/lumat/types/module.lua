@@ -56,6 +56,7 @@
 ---@field threads fun(): integer
 ---@field simd fun(): string, ...: string
 ---@field info fun(): string
+---@field cause fun(problem: any): lumat.Cause?
 ---@field autocast fun(precision: lumat.Precision, f: function|table, ...: any): ...: any
 ---@field set_tf32 fun(allowed: boolean)
 ---@field sync fun()

@@ -105,7 +105,7 @@ end
 local function with_open(call, path, use)
   local is_open, file = pcall(lumat.open, path, { format = "gguf" })
   if not is_open then
-    check.fail(call, "%s", (tostring(file):gsub("^lumat%.open: ", "")))
+    check.fail_on_behalf(call, file)
   end
   local succeeded, result = pcall(use, file)
   file:close()
