@@ -28,7 +28,8 @@ class Onnx:
 
     def inputs(self, texts: list[str]) -> dict:
         ids = np.array([self.tokenizer.encode(text).ids for text in texts])
-        return {"input_ids": ids, "attention_mask": 0 * ids + 1, "token_type_ids": 0 * ids}
+        inputs = {"input_ids": ids, "attention_mask": 0 * ids + 1, "token_type_ids": 0 * ids}
+        return {wanted.name: inputs[wanted.name] for wanted in self.session.get_inputs()}
 
     def embed(self, texts: list[str]) -> list:
         means = self.session.run(None, self.inputs(texts))[0].mean(axis=1)
@@ -53,10 +54,27 @@ class Llama:
         model = api.llama_model_load_from_file(path.encode(), api.llama_model_default_params())
         options = api.llama_context_default_params()
         options.n_threads = options.n_threads_batch = THREADS
+        options.n_ctx = 1024
         options.flash_attn_type = int(flash_attention)
         self.context = api.llama_init_from_model(model, options)
         self.size = api.llama_vocab_n_tokens(api.llama_model_get_vocab(model))
         self.greeting = f"llama-cpp-python {api.__version__}"
+
+    def loss(self, ids: list[int]) -> float:
+        api, count = self.api, len(ids) - 1
+        api.llama_memory_clear(api.llama_get_memory(self.context), False)
+        batch = api.llama_batch_init(count, 0, 1)
+        batch.n_tokens = count
+        for k in range(count):
+            batch.token[k], batch.pos[k], batch.logits[k] = ids[k] - 1, k, True
+            batch.n_seq_id[k], batch.seq_id[k][0] = 1, 0
+        if api.llama_decode(self.context, batch) != 0:
+            sys.exit("llama_decode has failed")
+        api.llama_batch_free(batch)
+        logits = np.ctypeslib.as_array(api.llama_get_logits(self.context), [count, self.size])
+        shifted = logits - logits.max(1, keepdims=True)
+        right = shifted[range(count), np.subtract(ids[1:], 1)]
+        return float(np.mean(np.log(np.exp(shifted).sum(1)) - right))
 
     def greedy(self, job: dict) -> dict:
         api, ids, chosen, times = self.api, job["ids"], [], []

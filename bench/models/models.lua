@@ -1,4 +1,4 @@
---- lumat's side of models.py and model_quality.py, which describe the requests.
+--- lumat's side of embed.py, generate.py and model_quality.py, which describe the requests.
 local json = require "lumat.json"
 local lumat = require "lumat"
 local models = require "lumat.models"
@@ -14,6 +14,10 @@ local requests = {}
 
 function requests.embed(texts)
   return model:embed(texts, { truncate = true }):totable()
+end
+
+function requests.encode(text)
+  return (model.tokenizer:encode(text))
 end
 
 function requests.classify(texts)

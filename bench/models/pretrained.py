@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from pathlib import Path
 
 from bench.harness.process import Process
@@ -22,6 +23,10 @@ def prose() -> str:
     return " ".join(TEXT.read_text().split())
 
 
+def paragraphs() -> list[str]:
+    return [" ".join(text.split()) for text in TEXT.read_text().split("\n\n")]
+
+
 class Server(Process):
     """A process that takes a word and a JSON value, and answers with a JSON value."""
 
@@ -35,5 +40,11 @@ class Server(Process):
         self.kill()
 
 
-def lumat_with(name: str, weights: str) -> Server:
-    return Server(["luajit", Path(__file__).with_name("models.lua"), folder_of(name), weights])
+def lumat_with(model: str | Path, *weights: str) -> Server:
+    """For a model's name, or its file."""
+    path = model if isinstance(model, Path) else folder_of(model)
+    return Server(["luajit", Path(__file__).with_name("models.lua"), path, *weights])
+
+
+def peer(*arguments: object) -> Server:
+    return Server([sys.executable, Path(__file__).with_name("model_peers.py"), *arguments])
