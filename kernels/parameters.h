@@ -86,10 +86,24 @@ struct Product {
   Precision precision;
 };
 
+struct MapStep {
+  View out;
+  Formula formula;
+  MapArguments arguments;
+};
+
+// Elementwise steps on matrices that are shaped as a product's result. The CPU takes them on each
+// block of that as soon as it is complete, while it is in cache. A GPU is given none.
+struct FollowUps {
+  const MapStep* first;
+  int count;
+};
+
 // For x·weightᵀ + bias.
 struct LinearOptions {
   const void* bias;  // a row, or null
   Precision precision;
+  FollowUps follow_ups;
 };
 
 // One step of an optimizer, as in updates.h.

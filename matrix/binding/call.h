@@ -110,6 +110,7 @@ void enter_operations(lua_State* lua);
 void enter_operators(lua_State* lua);
 void enter_recording(lua_State* lua);
 void enter_autocast(lua_State* lua);
+void enter_product(lua_State* lua);
 void enter_training(lua_State* lua);
 void enter_attention(lua_State* lua);
 void enter_convolution(lua_State* lua);

@@ -22,6 +22,7 @@ Operations batch_norm_operations();
 Operations convolution_operations();
 Operations normalize_operations();
 Operations pooling_operations();
+Operations product_operations();
 Operations training_operations();
 
 }  // namespace lumat::binding

@@ -29,13 +29,13 @@ int open_module(lua_State* lua) {
   session->stats_metatable =
       define_type<ops::Stats>(lua, Table::stats_metatable, Table::stats_methods);
   for (const auto enter :
-       {enter_constructors,   enter_matrix_methods, enter_operations, enter_operators,
-        enter_stats,          enter_runtime,        enter_loading,    enter_saving,
-        enter_foreign_memory, enter_recording,      enter_autocast,   enter_training,
-        enter_attention,      enter_convolution,    enter_pooling,    enter_batch_norm,
-        enter_sequences,      enter_normalize,      enter_sound,      enter_fused,
-        enter_quantized,      enter_cuda_kernel,    enter_memory,     enter_element_access,
-        enter_dtypes}) {
+       {enter_constructors,   enter_matrix_methods, enter_operations,  enter_operators,
+        enter_stats,          enter_runtime,        enter_loading,     enter_saving,
+        enter_foreign_memory, enter_recording,      enter_autocast,    enter_product,
+        enter_training,       enter_attention,      enter_convolution, enter_pooling,
+        enter_batch_norm,     enter_sequences,      enter_normalize,   enter_sound,
+        enter_fused,          enter_quantized,      enter_cuda_kernel, enter_memory,
+        enter_element_access, enter_dtypes}) {
     enter(lua);
   }
   lua_pushliteral(lua, LUMAT_VERSION);

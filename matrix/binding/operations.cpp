@@ -1,10 +1,7 @@
 // Declares the general operations, and gathers the catalogue.
 #include "kernels/common/elementwise/formula_table.h"
 #include "matrix/binding/catalogue.h"
-#include "matrix/binding/quantized/quantized.h"
 #include "matrix/ops/normalize/softmax.h"
-#include "matrix/ops/product/linear.h"
-#include "matrix/ops/product/product.h"
 #include "matrix/ops/rearrange/indices.h"
 #include "matrix/ops/rearrange/order.h"
 #include "matrix/ops/rearrange/rearrange.h"
@@ -125,25 +122,6 @@ Matrix rowsample(const Operands& x) {
   return ops::rowsample(x.out(), x.matrix(), x.call().session().random.key());
 }
 
-Matrix mul(const Operands& x) {
-  static constexpr std::array<std::string_view, 2> kTransposes{"N", "T"};
-  const auto transposed = [](const Argument& flag) {
-    return flag.given() && flag.choice(kTransposes) == 1;
-  };
-  return ops::mul(x.out(), x.matrix(0), x.matrix(1),
-                  {x.parameter(0).number_or(1), x.parameter(1).number_or(0),
-                   transposed(x.parameter(2)), transposed(x.parameter(3))},
-                  x.call().factors());
-}
-
-Matrix linear(const Operands& x) {
-  const Matrix* bias = x.parameter(0).matrix_or_null();
-  ops::Factors& factors = x.call().factors();
-  const Argument weight = x.raw_input(1);
-  if (weight.is_matrix()) return ops::linear(x.out(), x.matrix(), weight.matrix(), bias, factors);
-  return ops::linear(x.out(), x.matrix(), read_quantized(x.call(), weight), bias, factors);
-}
-
 int push_sorted(const Operands& x, ops::Sorted sorted) {
   return x.call().push(std::move(sorted.values), std::move(sorted.indices));
 }
@@ -169,8 +147,6 @@ Operations all_operations() {
       {"rowsort", "a", "opts?: SortOptions", "values, indices", Kind::without_out, rowsort},
       {"rowtopk", "a", "k: integer", "values, indices", Kind::without_out, rowtopk},
       returning("searchsorted", "sorted_row, a", "", of_two<ops::searchsorted>),
-      returning("mul", "a, b", "alpha?, beta?, ta?: Transpose, tb?: Transpose", mul),
-      returning("linear", "x, weight: Weight", "bias?: Matrix", linear),
       returning("trans", "a", "", of_one<ops::trans>),
       returning("take_rows", "a", "idx: Indices", with_indices<ops::take_rows>),
       returning("take_cols", "a", "idx: Indices", with_indices<ops::take_cols>),
@@ -180,9 +156,9 @@ Operations all_operations() {
       returning("rearrange_frm", "a", "step: integer", with_size<ops::rearrange_frm>),
   };
   for (const Operations& family :
-       {reductions(), elementwise(), normalize_operations(), training_operations(),
-        attention_operations(), convolution_operations(), pooling_operations(),
-        batch_norm_operations()}) {
+       {reductions(), elementwise(), product_operations(), normalize_operations(),
+        training_operations(), attention_operations(), convolution_operations(),
+        pooling_operations(), batch_norm_operations()}) {
     all.insert(all.end(), family.begin(), family.end());
   }
   return all;

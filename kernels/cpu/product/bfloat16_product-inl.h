@@ -9,6 +9,7 @@
 #endif
 
 #include "kernels/cpu/product/bfloat16_tiles.h"
+#include "kernels/cpu/product/follow_ups.h"
 #include "kernels/cpu/product/tile_product-inl.h"
 #include "kernels/cpu/runtime/workers.h"
 #include "kernels/elements.h"
@@ -71,7 +72,7 @@ struct BFloat16Panels : BFloat16Tiles {
 // out = a·b, finished by the epilogue.
 template <class Stored>
 void multiply_in_bfloat16(const Out<float>& out, const Factor<float>& a, const Factor<Stored>& b,
-                          const Epilogue<float>& epilogue) {
+                          const Epilogue<float>& epilogue, FollowUps follow_ups = {}) {
   using Pair = BFloat16Tiles::Pair;
   constexpr Index kSide = BFloat16Tiles::kSide;
   // A task's panels then take half a megabyte, and stay in the second-level cache.
@@ -103,6 +104,9 @@ void multiply_in_bfloat16(const Out<float>& out, const Factor<float>& a, const F
         epilogue.at(col, k).store_row(sums + i * kSide, out.row(row + i) + col,
                                       std::min(kSide, out.cols - col));
       }
+      if (k + depth >= a.cols)
+        follow_up(follow_ups, row, col, std::min(kSide, out.rows - row),
+                  std::min(kSide, out.cols - col));
     };
     for_runs(shared_count, 2 * panel_size, [&](Index first, Index end) {
       pack(shared.data() + first * panel_size, shares_a, first, end - first);

@@ -7,6 +7,7 @@
 #define LUMAT_PACKED_PRODUCT_INL_H
 #endif
 
+#include "kernels/cpu/product/follow_ups.h"
 #include "kernels/cpu/product/tile_product-inl.h"
 #include "kernels/cpu/simd/widening-inl.h"
 
@@ -33,13 +34,18 @@ struct PackedProduct {
   Index cols;
   Epilogue<T> epilogue;
   bool transposes;  // whether `out` takes (a·b)ᵀ
+  FollowUps follow_ups;
 
   void multiply_rows(Index first, Index end) const {
     const Index fitting = kPanelBytes / Index{sizeof(T)} / a.cols / kWidth * kWidth;
     const Index width = even_piece(cols, std::min(fitting, kMostCols), kWidth);
     for (Index col = 0; col < cols; col += width) {
       for (Index row = first; row < end; row += kBatchRows) {
-        multiply_batch(row, col, std::min(kBatchRows, end - row), std::min(width, cols - col));
+        const Index rows = std::min(kBatchRows, end - row);
+        const Index count = std::min(width, cols - col);
+        multiply_batch(row, col, rows, count);
+        transposes ? follow_up(follow_ups, col, row, count, rows)
+                   : follow_up(follow_ups, row, col, rows, count);
       }
     }
   }
@@ -89,15 +95,20 @@ struct PackedProduct {
 // out = a·b, or with `transposes` its transpose. Only b is packed.
 template <class T, class Stored>
 void multiply_packed(const Out<T>& out, const Factor<Stored>& a, const Factor<T>& b,
-                     const Epilogue<T>& epilogue, bool transposes) {
+                     const Epilogue<T>& epilogue, bool transposes, FollowUps follow_ups = {}) {
   using Block = PackedProduct<T, Stored>;
   constexpr Index kWidth = kPanelWidth<T>;
   const Index depth = even_piece(a.cols, Block::kMostDepth, kPerLine<T>);
   const Index panel_count = ceil_div(b.cols, kWidth);
   const Buffer<T> panels(scratch_pool(), panel_count * kWidth * depth);
   for (Index k = 0; k < a.cols; k += depth) {
-    const Block block{
-        out, a.block(0, k, a.rows, depth), panels.data(), b.cols, epilogue.at(0, k), transposes};
+    const Block block{out,
+                      a.block(0, k, a.rows, depth),
+                      panels.data(),
+                      b.cols,
+                      epilogue.at(0, k),
+                      transposes,
+                      k + depth >= a.cols ? follow_ups : FollowUps{}};
     const Index panel_size = block.a.cols * kWidth;
     for_runs(panel_count, panel_size, [&](Index first, Index end) {
       pack_panels(panels.data() + first * panel_size,

@@ -74,7 +74,7 @@ void multiply_by_rows(const Out<T>& out, const Factor<T>& a, const Factor<T>& b,
 
 template <class T, class Stored>
 void linear_with(const Out<T>& out, const In<T>& x, const In<Stored>& weight,
-                 const Epilogue<T>& epilogue) {
+                 const Epilogue<T>& epilogue, FollowUps follow_ups = {}) {
   if (x.rows <= kFewRows) {
     for (Index k = 0; k < x.cols; k += kLongestSum) {
       const Index depth = std::min(kLongestSum, x.cols - k);
@@ -82,19 +82,20 @@ void linear_with(const Out<T>& out, const In<T>& x, const In<Stored>& weight,
                                   {weight.data + k, weight.rows, depth, weight.stride},
                                   epilogue.at(0, k));
     }
-    return;
+    return follow_up(follow_ups, 0, 0, out.rows, out.cols);
   }
   const auto input = Factor<T>::of(x);
   // Packing x means transposing the result too, so x must be much the smaller factor.
   if (weight.rows > 2 * x.rows)
-    return multiply_packed(out, Factor<Stored>::of(weight), input.transposed(), epilogue, true);
+    return multiply_packed(out, Factor<Stored>::of(weight), input.transposed(), epilogue, true,
+                           follow_ups);
   if constexpr (kIs16Bits<Stored>) {
     const Buffer<T> widened(scratch_pool(), weight.size());
     for (Index i = 0; i < weight.rows; ++i)
       widen_row(widened.data() + i * x.cols, weight.row(i), x.cols);
-    linear_with(out, x, In<T>{widened.data(), weight.rows, x.cols, x.cols}, epilogue);
+    linear_with(out, x, In<T>{widened.data(), weight.rows, x.cols, x.cols}, epilogue, follow_ups);
   } else {
-    multiply_packed(out, input, Factor<T>::of(weight, true), epilogue, false);
+    multiply_packed(out, input, Factor<T>::of(weight, true), epilogue, false, follow_ups);
   }
 }
 
@@ -106,9 +107,9 @@ void linear(const Out<T>& out, const In<T>& x, View weight, LinearOptions option
       if constexpr (std::is_same_v<T, float>) {
         if (options.precision == Precision::bfloat16)
           return multiply_in_bfloat16(out, Factor<T>::of(x), Factor<Stored>::of(weight, true),
-                                      epilogue);
+                                      epilogue, options.follow_ups);
       }
-      linear_with<T, Stored>(out, x, weight, epilogue);
+      linear_with<T, Stored>(out, x, weight, epilogue, options.follow_ups);
     }
   });
 }

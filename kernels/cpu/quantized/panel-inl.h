@@ -43,17 +43,9 @@ struct Panel {
       group.bytes[k] = hn::Xor(group.bytes[k].raw, Words(0x80808080U).raw);
   }
 
-  // As many bytes of the rows that follow as this group has in `rows` rows.
-  HWY_INLINE static void prefetch(const std::uint8_t* next, Index rows, Index number) {
-    const Index bytes = rows * Layout::kBytes / Layout::kGroups;
-    LUMAT_UNROLL
-    for (Index at = 0; at < bytes; at += 64) __builtin_prefetch(next + number * bytes + at, 0, 2);
-  }
-
   // `weight` has kPanelRows rows.
   HWY_NOINLINE static void pack(PanelGroup* HWY_RESTRICT panel, const Quantized weight) {
     for (Index number = 0; number < weight.groups(); ++number) {
-      prefetch(weight.row(kPanelRows), kPanelRows, number);
       for (Index lane = 0; lane < kPanelRows; lane += kWordLanes) {
         Group<RowLanes> group;
         unpack(group, weight.row(lane), weight.row_bytes, number);

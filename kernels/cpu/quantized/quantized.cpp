@@ -3,6 +3,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/quantized/quantized.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/cpu/product/follow_ups.h"
 #include "kernels/cpu/product/tile_product-inl.h"
 #include "kernels/cpu/quantized/tiles-inl.h"
 #include "kernels/cpu/runtime/workers.h"
@@ -57,6 +58,7 @@ class QuantizedProduct {
         x_(x),
         weight_(weight),
         epilogue_{.bias = static_cast<const float*>(options.bias)},
+        follow_ups_(options.follow_ups),
         groups_(weight.groups()),
         method_(QuantizedMethod::best(weight.format, x.rows)),
         rounded_(scratch_pool(), x.rows * groups_),
@@ -73,26 +75,39 @@ class QuantizedProduct {
     if (x_.rows == 1) {
       round_input();
       return for_runs(panels, kPanelRows * x_.cols, [&](Index first, Index end) {
-        multiply_one_row(first * kPanelRows, std::min(end * kPanelRows, out_.cols));
+        const Index end_col = std::min(end * kPanelRows, out_.cols);
+        multiply_one_row(first * kPanelRows, end_col);
+        follow_up(follow_ups_, 0, first * kPanelRows, 1, end_col - first * kPanelRows);
       });
     }
-    // With few rows of x, one panel at a time spreads the reading of the weights over the work.
     constexpr Index kStripBytes = 96 << 10;
-    const Index fitting = x_.rows <= 32 ? 1 : ceil_div(kStripBytes, groups_ * sizeof(PanelGroup));
-    const Index width =
-        std::min({fitting, kMostPanelsOfStrip, ceil_div(panels, 3 * thread_count())});
+    const bool has_few_rows = x_.rows <= kBlockRows;
+    const Index fitting =
+        has_few_rows ? panels : ceil_div(kStripBytes, groups_ * sizeof(PanelGroup));
+    const Index tasks_wanted = (has_few_rows ? 2 : 3) * thread_count();
+    const Index width = even_piece(
+        panels, std::min({fitting, kMostPanelsOfStrip, ceil_div(panels, tasks_wanted)}), 1);
     const double cost = static_cast<double>(out_.size()) * static_cast<double>(groups_);
     Workers<std::uint32_t> workers(ceil_div(panels, width), cost,
-                                   width * groups_ * sizeof(PanelGroup) / 4);
+                                   (has_few_rows ? 1 : width) * groups_ * sizeof(PanelGroup) / 4);
     round_input();
     workers.run([&](Index strip, std::uint32_t* scratch) {
-      multiply_strip(strip * width * kPanelRows, std::min(width, panels - strip * width),
-                     reinterpret_cast<PanelGroup*>(scratch));
+      const Index col = strip * width * kPanelRows;
+      const Index end = std::min(col + width * kPanelRows, out_.cols);
+      auto* room = reinterpret_cast<PanelGroup*>(scratch);
+#ifdef LUMAT_HAS_X86_EXTENSIONS
+      if (method_.amx_tile != nullptr) amx::start(amx::kForGroups);
+#endif
+      has_few_rows ? multiply_few_rows(col, end, room) : multiply_strip(col, end, room);
+#ifdef LUMAT_HAS_X86_EXTENSIONS
+      if (method_.amx_tile != nullptr) amx::stop();
+#endif
     });
   }
 
  private:
-  static constexpr Index kMostPanelsOfStrip = 16;
+  static constexpr Index kMostPanelsOfStrip = 32;
+  static constexpr Index kBlockRows = 32;
 
   void round_input() const {
     for_runs(x_.rows, 4 * x_.cols, [&](Index first, Index end) {
@@ -127,30 +142,49 @@ class QuantizedProduct {
     finish(last, 0, whole);
   }
 
-  void multiply_strip(Index first_col, Index count, PanelGroup* panels) const {
-    for (Index k = 0; k < count; ++k)
-      method_.pack(panels + k * groups_, rows_at(first_col + k * kPanelRows));
-    Index row = 0;
-    const auto multiply_rows = [&](MultiplyTile* tile, Index rows) LUMAT_INLINE {
-      alignas(64) float totals[kAmxRows * kPanelRows];
-      for (Index k = 0; k < count; ++k) {
-        const Index col = first_col + k * kPanelRows;
-        for (Index i = 0; i < rows; ++i) __builtin_prefetch(out_.row(row + i) + col, 1);
-        tile(totals, rounded_.data() + row * groups_, panels + k * groups_, groups_);
-        for (Index i = 0; i < rows; ++i) finish(totals + i * kPanelRows, row + i, col);
+  // The rows of the next tile. The last few are shared evenly, since low tiles are slow.
+  Index tile_height(Index rows_left) const {
+    if (method_.amx_tile != nullptr && rows_left >= kAmxRows) return kAmxRows;
+    return even_piece(rows_left, QuantizedMethod::kTileRows, 1);
+  }
+
+  HWY_INLINE void multiply_tile_at(Index row, Index rows, Index col, const PanelGroup* panel,
+                                   UpcomingWeights upcoming) const {
+    alignas(64) float totals[kAmxRows * kPanelRows];
+    for (Index i = 0; i < rows; ++i) __builtin_prefetch(out_.row(row + i) + col, 1);
+    MultiplyTile* tile = rows == kAmxRows ? method_.amx_tile : method_.tiles[rows - 1];
+    tile(totals, rounded_.data() + row * groups_, panel, groups_, upcoming);
+    for (Index i = 0; i < rows; ++i) finish(totals + i * kPanelRows, row + i, col);
+  }
+
+  // Reading the weights takes much of the time, so each panel's tiles fetch those of the next.
+  void multiply_few_rows(Index first, Index end, PanelGroup* panel) const {
+    const Index tiles = ceil_div(out_.rows, tile_height(out_.rows));
+    const Index step = std::min<Index>(ceil_div(kPanelRows * weight_.row_bytes, tiles * groups_),
+                                       64 * UpcomingWeights::kLines);
+    for (Index col = first; col < end; col += kPanelRows) {
+      method_.pack(panel, rows_at(col));
+      UpcomingWeights upcoming{weight_.row(col + kPanelRows), step};
+      for (Index row = 0, rows = 0; row < out_.rows;
+           row += rows, upcoming.bytes += step * groups_) {
+        rows = tile_height(out_.rows - row);
+        multiply_tile_at(row, rows, col, panel, upcoming);
       }
-      row += rows;
-    };
-#ifdef LUMAT_HAS_X86_EXTENSIONS
-    if (method_.amx_tile != nullptr) {
-      amx::start(amx::kForGroups);
-      while (row + kAmxRows <= out_.rows) multiply_rows(method_.amx_tile, kAmxRows);
-      amx::stop();
     }
-#endif
-    while (row < out_.rows) {
-      const Index rows = std::min(QuantizedMethod::kTileRows, out_.rows - row);
-      multiply_rows(method_.tiles[rows - 1], rows);
+    follow_up(follow_ups_, 0, first, out_.rows, end - first);
+  }
+
+  void multiply_strip(Index first, Index end, PanelGroup* panels) const {
+    const auto panel_at = [&](Index col) { return panels + (col - first) / kPanelRows * groups_; };
+    for (Index col = first; col < end; col += kPanelRows) method_.pack(panel_at(col), rows_at(col));
+    for (Index top = 0; top < out_.rows; top += kBlockRows) {
+      const Index bottom = std::min(top + kBlockRows, out_.rows);
+      for (Index row = top, rows = 0; row < bottom; row += rows) {
+        rows = tile_height(bottom - row);
+        for (Index col = first; col < end; col += kPanelRows)
+          multiply_tile_at(row, rows, col, panel_at(col), {weight_.data, 0});
+      }
+      follow_up(follow_ups_, top, first, bottom - top, end - first);
     }
   }
 
@@ -158,6 +192,7 @@ class QuantizedProduct {
   In<float> x_;
   Quantized weight_;
   Epilogue<float> epilogue_;
+  FollowUps follow_ups_;
   Index groups_;
   QuantizedMethod method_;
   Buffer<RoundedGroup> rounded_;

@@ -11,13 +11,26 @@
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
 
+// Weights to prefetch while a tile works: a few lines for each group, which start so far apart.
+struct UpcomingWeights {
+  static constexpr int kLines = 5;
+  const std::uint8_t* bytes;
+  Index step;
+
+  HWY_INLINE void advance() {
+    LUMAT_UNROLL
+    for (int line = 0; line < kLines; ++line) __builtin_prefetch(bytes + 64 * line, 0, 2);
+    bytes += step;
+  }
+};
+
 // Fills some rows of kPanelRows totals. The rows of x and the panel each have so many groups.
 using MultiplyTile = void(float* totals, const RoundedGroup* x, const PanelGroup* panel,
-                          Index groups);
+                          Index groups, UpcomingWeights upcoming);
 
 template <class Bytes, int kRuns, int kScales, bool kHasOffset, int kRows>
 HWY_NOINLINE void multiply_tile(float* totals, const RoundedGroup* x, const PanelGroup* panel,
-                                Index groups) {
+                                Index groups, UpcomingWeights upcoming) {
   const auto for_each = [](auto work) LUMAT_INLINE {
     LUMAT_UNROLL
     for (int i = 0; i < kRows; ++i) {
@@ -29,6 +42,7 @@ HWY_NOINLINE void multiply_tile(float* totals, const RoundedGroup* x, const Pane
   const auto total_at = [=](int i, int v) { return totals + i * kPanelRows + v * kWordLanes; };
   for_each([&](int i, int v) LUMAT_INLINE { store(Vec<float>(0), total_at(i, v)); });
   for (const PanelGroup* end = panel + groups; panel != end; ++panel, ++x) {
+    upcoming.advance();
     Words earlier[kRows][kPanelVectors];
     LUMAT_UNROLL
     for (int run = 0; run < kRuns; ++run) {
@@ -68,7 +82,7 @@ inline constexpr Index kAmxRows = 16;
 // registers take turns, since it must finish with one before it can load it again.
 template <bool kHasOffset>
 HWY_NOINLINE void multiply_amx_tile(float* totals, const RoundedGroup* x, const PanelGroup* panel,
-                                    Index groups) {
+                                    Index groups, UpcomingWeights upcoming) {
   constexpr Index kSide = kAmxRows;
   constexpr Index kBatch = 8;
   alignas(64) std::uint32_t sums[kBatch][kSide][kSide];
@@ -84,6 +98,7 @@ HWY_NOINLINE void multiply_amx_tile(float* totals, const RoundedGroup* x, const 
     const Index end = std::min(first + kBatch, groups);
     for (Index col = 0; col < kPanelRows; col += kSide) {
       for (Index number = first; number < end; ++number) {
+        if (col == 0) upcoming.advance();
         number % 2 == 0 ? sum_group.template operator()<0>(number, col)
                         : sum_group.template operator()<1>(number, col);
       }

@@ -72,6 +72,7 @@ class CpuBackend final : public Backend {
                 system.release);
   }
 
+  const KernelTable& table() const { return table_; }
   Allocator& pool() const { return *pool_.load(std::memory_order_relaxed); }
 
  private:
@@ -87,6 +88,7 @@ CpuBackend& instance() {
 }  // namespace
 
 Backend& backend() { return instance(); }
+const Kernels& kernels_of(DType dtype) { return instance().table()[dtype]; }
 Allocator& scratch_pool() { return instance().pool(); }
 std::vector<std::string> instruction_sets() {
   instance();  // applies LUMAT_SIMD

@@ -13,6 +13,9 @@ Backend& backend();
 // The instruction set that the kernels use, such as "AVX2", then the lesser ones that they could.
 std::vector<std::string> instruction_sets();
 
+// For a kernel that calls another.
+const Kernels& kernels_of(DType dtype);
+
 // Where kernels take scratch memory.
 Allocator& scratch_pool();
 
