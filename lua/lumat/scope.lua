@@ -55,7 +55,9 @@ local function close(made, enclosing, succeeded, ...)
   open_count = open_count - 1
   local Tape = package.loaded["lumat.grad.tape"]
   local tape = Tape and Tape.current
-  local returned = add_reachable({}, ...)
+  -- Most scopes return one matrix.
+  local is_simple = select("#", ...) == 1 and type((...)) == "userdata"
+  local returned = is_simple and { [...] = true } or add_reachable({}, ...)
   for matrix in pairs(made) do
     if not (kept[matrix] or returned[matrix] or tape and tape:needs(matrix)) then
       free(matrix)

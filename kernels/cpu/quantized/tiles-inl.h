@@ -76,6 +76,20 @@ HWY_NOINLINE void multiply_tile(float* totals, const RoundedGroup* x, const Pane
 
 inline constexpr Index kAmxRows = 16;
 
+// Shapes AMX's registers for the tile below, for the length of a scope.
+struct AmxInUse {
+  bool is_needed;
+
+#ifdef LUMAT_HAS_X86_EXTENSIONS
+  explicit AmxInUse(bool needed) : is_needed(needed) {
+    if (is_needed) amx::start(amx::kForGroups);
+  }
+  ~AmxInUse() {
+    if (is_needed) amx::stop();
+  }
+#endif
+};
+
 #if defined(LUMAT_HAS_DOT_BYTES) && HWY_ARCH_X86
 
 // AMX sums one group for 16 rows and 16 columns, and vectors scale those sums. Two sets of its
