@@ -1,16 +1,13 @@
 --- Stores the weights of Linear and Embedding in 16, 8 or 4 bits.
 local check = require "lumat.check"
+local dtypes = require "lumat.dtypes"
 local internal = require("lumat.native").internal
 local lumat = require "lumat"
 local members = require "lumat.nn.members"
 
 local compact = {}
 
-local BITS = { q4 = 4, q8 = 8, half = 16, bfloat16 = 16 }
-
-compact.FORMAT = check.kind('"half", "bfloat16", "q8" or "q4"', function(format)
-  return BITS[format] ~= nil
-end)
+compact.FORMAT = check.one_of(dtypes.names("compact", "quantized"))
 
 --- A layer that a format would harm names another in `instead_of_q4` or `instead_of_q8`.
 ---@param layer nn.Class
@@ -30,7 +27,8 @@ function compact.formats(root, format)
   local function visit(_, layer)
     if type(layer) == "table" and layer.can_be_compact then
       local own, other = format_for(layer, format), found[layer.weight]
-      found[layer.weight] = other and other ~= own and BITS[other] > BITS[own] and other or own
+      local is_wider = other and dtypes.traits[other].bytes > dtypes.traits[own].bytes
+      found[layer.weight] = is_wider and other or own
     end
   end
   visit("", root)
@@ -55,7 +53,7 @@ function compact.converted(call, weight, format)
     return weight
   end
   local matrix = members.as_matrix(weight)
-  local result = (format == "q8" or format == "q4") and lumat.quantize(matrix, format)
+  local result = dtypes.kind(format) == "quantized" and lumat.quantize(matrix, format)
     or matrix:to { dtype = format }
   if format == "half" and not lumat.scope(is_finite, result) then
     check.fail(call, 'a weight is beyond 65,504, which half cannot hold, or NaN; use "bfloat16"')
