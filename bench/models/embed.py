@@ -1,7 +1,7 @@
 """Times an encoder beside ONNX Runtime, in float or with both quantized to 8 bits.
 
-ONNX Runtime's time leaves out tokenizing and pooling, and lumat's includes them. A request is a word
-and a JSON value:
+ONNX Runtime's time leaves out tokenizing and pooling, and lumat's includes them. A request is a
+word and a JSON value:
 
     embed TEXTS                  a vector for each text
     time_embed {texts, count}    the seconds that each of so many calls took
@@ -52,7 +52,9 @@ def compare(args: argparse.Namespace, onnx: Path) -> None:
         print("\n| Texts × tokens | lumat | ONNX Runtime | Speed-up |\n|---|--:|--:|--:|")
         for count, tokens, calls in CASES:
             job = {"texts": texts_of(tokenizer, count, tokens), "count": calls}
-            answers = in_turns([ours, theirs], args.turns, lambda one, job=job: one.call("time_embed", job))
+            answers = in_turns(
+                [ours, theirs], args.turns, lambda one, job=job: one.call("time_embed", job)
+            )
             # The first call of a turn finds the other library's weights in the cache.
             a, b = (1e3 * np.median(np.array(times)[:, 1:]) for times in answers)
             print(f"| {count} × {tokens} | {a:.3g} ms | {b:.3g} ms | {b / a:.2f} |", flush=True)

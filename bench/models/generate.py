@@ -27,7 +27,9 @@ def compare(path: Path, turns: int) -> None:
         servers += [stack.enter_context(peer("llama", path, flash)) for flash in "01"]
         ids = servers[0].call("encode", prose())
         passages = [ids[k * PROMPT_TOKENS :][:PROMPT_TOKENS] for k in range(SCORED_PROMPTS)]
-        ours, theirs = (np.exp(np.mean([one.call("loss", p) for p in passages])) for one in servers[:2])
+        ours, theirs = (
+            np.exp(np.mean([one.call("loss", p) for p in passages])) for one in servers[:2]
+        )
         if not abs(ours / theirs - 1) <= 0.02:
             sys.exit(f"the perplexity is {ours:.3f} in lumat, but {theirs:.3f} in llama.cpp")
         job = {"ids": passages[1], "count": NEW_TOKENS + 1}
@@ -38,7 +40,9 @@ def compare(path: Path, turns: int) -> None:
         1 / np.median(times[:, :, 1:], axis=(1, 2)),
     ):
         cells.append(f"{rates[0]:.0f} / {rates[1:].max():.0f} = {rates[0] / rates[1:].max():.2f}")
-    print("|", " | ".join(cells), f"| {ours:.3f} / {theirs:.3f} = {ours / theirs:.4f} |", flush=True)
+    print(
+        "|", " | ".join(cells), f"| {ours:.3f} / {theirs:.3f} = {ours / theirs:.4f} |", flush=True
+    )
 
 
 def main() -> None:
@@ -47,7 +51,9 @@ def main() -> None:
     parser.add_argument("--turns", type=positive, default=5)
     args = parser.parse_args()
     print("Each cell is lumat's figure over llama.cpp's.\n")
-    print("| File | Tokens read a second | Tokens decoded a second | Perplexity |\n|---|--:|--:|--:|")
+    print(
+        "| File | Tokens read a second | Tokens decoded a second | Perplexity |\n|---|--:|--:|--:|"
+    )
     for path in args.files:
         compare(path, args.turns)
 

@@ -25,7 +25,8 @@ class QuantizedProduct {
         groups_(weight.groups()),
         panels_(ceil_div(weight.rows, kPanelRows)),
         method_(QuantizedMethod::best(weight.format, x.rows)),
-        last_rows_(scratch_pool(), weight.rows % kPanelRows != 0 ? kPanelRows * weight.row_bytes : 0) {
+        last_rows_(scratch_pool(),
+                   weight.rows % kPanelRows != 0 ? kPanelRows * weight.row_bytes : 0) {
     if (last_rows_.data() == nullptr) return;
     const Index first = weight.rows / kPanelRows * kPanelRows;
     std::fill(std::copy(weight.row(first), weight.row(weight.rows), last_rows_.data()),
@@ -79,21 +80,25 @@ class QuantizedProduct {
     const Index width = even_piece(panels_, most, 1);
     const Index strips = ceil_div(panels_, width);
     const Buffer<RoundedGroup> rounded(scratch_pool(), x_.rows * groups_);
-    Workers<std::uint32_t> workers(bands * strips, static_cast<double>(out_.size()) * static_cast<double>(groups_),
+    Workers<std::uint32_t> workers(bands * strips,
+                                   static_cast<double>(out_.size()) * static_cast<double>(groups_),
                                    width * groups_ * sizeof(PanelGroup) / 4);
     for_runs(x_.rows, 4 * x_.cols, [&](Index first, Index end) {
-      method_.round(rounded.data() + first * groups_, x_.some_rows(first, end - first), method_.rounding);
+      method_.round(rounded.data() + first * groups_, x_.some_rows(first, end - first),
+                    method_.rounding);
     });
     workers.run([&](Index task, std::uint32_t* scratch) {
       const Index band = task / strips;
       const Index strip = task % strips;
       multiply_strip(rounded.data(), {x_.rows * band / bands, x_.rows * (band + 1) / bands},
-                     columns_of(strip * width, (strip + 1) * width), reinterpret_cast<PanelGroup*>(scratch));
+                     columns_of(strip * width, (strip + 1) * width),
+                     reinterpret_cast<PanelGroup*>(scratch));
     });
   }
 
   HWY_INLINE static void prefetch_bytes(const void* first, Index bytes) {
-    for (Index at = 0; at < bytes; at += 64) __builtin_prefetch(static_cast<const char*>(first) + at);
+    for (Index at = 0; at < bytes; at += 64)
+      __builtin_prefetch(static_cast<const char*>(first) + at);
   }
 
   // The kPanelRows rows of weights for the result's columns from `col` on.
@@ -106,8 +111,9 @@ class QuantizedProduct {
   HWY_INLINE void finish(const float* totals, Index row, Index col) const {
     const Epilogue<float> epilogue = epilogue_.at(col, 0);
     // A constant count spares the usual case its branches.
-    col + kPanelRows <= out_.cols ? epilogue.store_row(totals, out_.row(row) + col, kPanelRows)
-                                  : epilogue.store_row(totals, out_.row(row) + col, out_.cols - col);
+    col + kPanelRows <= out_.cols
+        ? epilogue.store_row(totals, out_.row(row) + col, kPanelRows)
+        : epilogue.store_row(totals, out_.row(row) + col, out_.cols - col);
   }
 
   void multiply_one_row(const RoundedGroup* x, Span cols) const {
@@ -141,11 +147,13 @@ class QuantizedProduct {
   void multiply_few_rows(const RoundedGroup* x, Span cols, PanelGroup* panel) const {
     const AmxInUse in_use(method_.amx_tile != nullptr);
     const Index tiles = ceil_div(out_.rows, tile_height(out_.rows));
-    const Index step = std::min<Index>(ceil_div(kPanelRows * weight_.row_bytes, tiles * groups_), 64 * UpcomingWeights::kLines);
+    const Index step = std::min<Index>(ceil_div(kPanelRows * weight_.row_bytes, tiles * groups_),
+                                       64 * UpcomingWeights::kLines);
     for (Index col = cols.first; col < cols.end; col += kPanelRows) {
       method_.pack(panel, rows_at(col));
       UpcomingWeights upcoming{weight_.row(col + kPanelRows), step};
-      for (Index row = 0, rows = 0; row < out_.rows; row += rows, upcoming.bytes += step * groups_) {
+      for (Index row = 0, rows = 0; row < out_.rows;
+           row += rows, upcoming.bytes += step * groups_) {
         rows = tile_height(out_.rows - row);
         multiply_tile_at(x, row, rows, col, panel, upcoming);
       }
@@ -154,8 +162,11 @@ class QuantizedProduct {
 
   void multiply_strip(const RoundedGroup* x, Span band, Span cols, PanelGroup* panels) const {
     const AmxInUse in_use(method_.amx_tile != nullptr);
-    const auto panel_at = [&](Index col) { return panels + (col - cols.first) / kPanelRows * groups_; };
-    for (Index col = cols.first; col < cols.end; col += kPanelRows) method_.pack(panel_at(col), rows_at(col));
+    const auto panel_at = [&](Index col) {
+      return panels + (col - cols.first) / kPanelRows * groups_;
+    };
+    for (Index col = cols.first; col < cols.end; col += kPanelRows)
+      method_.pack(panel_at(col), rows_at(col));
     for (Index top = band.first; top < band.end; top += kBlockRows) {
       const Index bottom = std::min(top + kBlockRows, band.end);
       for (Index row = top, rows = 0; row < bottom; row += rows) {

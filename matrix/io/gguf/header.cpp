@@ -12,7 +12,7 @@ constexpr std::uint32_t kOldestGgufVersion = 2;
 constexpr std::uint32_t kGgufVersion = 3;
 // The number of this type lies among those of GgufValue::Items, after that of strings.
 constexpr std::uint32_t kListType = 9;
-constexpr Index kMostDimensions = 4;
+constexpr Index kMostTensorDimensions = 4;
 constexpr Index kDefaultAlignment = 32;
 constexpr Index kMostAlignment = 1 << 20;
 // A large model could otherwise hold any count that damage has made of a small one.
@@ -23,8 +23,8 @@ constexpr Index kLeastValueBytes = kLengthBytes + 4 + 1;
 constexpr Index kLeastEntryBytes = kLengthBytes + 4 + 4 + 8;
 
 void check_dimension_count(Index count) {
-  if (count > kMostDimensions) {
-    fail("it has ", count, " dimensions, and GGUF allows ", kMostDimensions);
+  if (count > kMostTensorDimensions) {
+    fail("it has ", count, " dimensions, and GGUF allows ", kMostTensorDimensions);
   }
 }
 

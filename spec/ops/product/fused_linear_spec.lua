@@ -26,7 +26,10 @@ suite.on_each_device("fused_linear", function(device)
   local function assert_same(expected, actual)
     assert.same({ expected:shape() }, { actual:shape() })
     local allowed = 1e-5 * (1 + expected:abs():max())
-    assert.equal(expected:nrow() * expected:ncol(), lumat.le((actual - expected):abs(), allowed):sum())
+    assert.equal(
+      expected:nrow() * expected:ncol(),
+      lumat.le((actual - expected):abs(), allowed):sum()
+    )
   end
 
   -- The CPU's larger shapes are cut into blocks for several threads, and have several depths.
