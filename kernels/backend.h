@@ -58,7 +58,8 @@ struct Kernels {
   // On a GPU only, for which it waits. Converts `in`, and says if all are whole, from 1 to `limit`.
   Kernel<void(bool& all_valid, View ints, View in, Index limit)> convert_indices;
 
-  // For float and double.
+  // For float and double. The rows that are put into a compact matrix are rounded.
+  Kernel<void(View out, View in, const Index* rows_of_out)> put_rows[kDTypeCount];  // as convert
   Kernel<void(View gap_free_out, Distribution, RandomKey)> random;
   Kernel<void(Results, View in, Reduction)> reduce_rows;
   Kernel<void(Results, View in, Reduction)> reduce_cols;

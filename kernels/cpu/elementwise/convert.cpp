@@ -37,10 +37,18 @@ void take_widened_rows(Out<float> out, In<T> in, const Index* rows) {
   });
 }
 
+template <class To, class From>
+void put_rows(Out<To> out, In<From> in, const Index* rows) {
+  for (Index i = 0; i < in.rows; ++i) convert(out.some_rows(rows[i] - 1, 1), in.some_rows(i, 1));
+}
+
 void install_convert(KernelTable& table) {
   table.for_every_dtype([&]<class T>(Kernels& kernels) {
     table.for_every_dtype([&]<class To>(Kernels&) {
-      bind<convert<To, T>>(kernels.convert[static_cast<int>(kDTypeOf<To>)]);
+      constexpr int kTo = static_cast<int>(kDTypeOf<To>);
+      bind<convert<To, T>>(kernels.convert[kTo]);
+      if constexpr (std::is_floating_point_v<T> && (std::is_same_v<To, T> || kIs16Bits<To>))
+        bind<put_rows<To, T>>(kernels.put_rows[kTo]);
     });
     if constexpr (kIs16Bits<T>) bind<take_widened_rows<T>>(kernels.take_rows);
   });

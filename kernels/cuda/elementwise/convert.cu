@@ -63,12 +63,32 @@ void take_widened_rows(Out<float> out, In<T> in, const Index* rows) {
   fill_from(out, TakenRows<T>{in, rows});
 }
 
+template <class To, class From>
+struct PutRowsStep {
+  Out<To> out;
+  In<From> in;
+  const Index* rows;
+
+  __device__ From load(Index row, Index col) const { return in.at(row, col); }
+  __device__ void store(Index row, Index col, From value) const {
+    out.at(rows[row] - 1, col) = convert_element<To>(value);
+  }
+};
+
+template <class To, class From>
+void put_rows(Out<To> out, In<From> in, const Index* rows) {
+  each_element(in.rows, in.cols, PutRowsStep<To, From>{out, in, rows});
+}
+
 }  // namespace
 
 void install_convert(KernelTable& table) {
   table.for_every_dtype([&]<class T>(Kernels& kernels) {
     table.for_every_dtype([&]<class To>(Kernels&) {
-      bind<convert<To, T>>(kernels.convert[static_cast<int>(kDTypeOf<To>)]);
+      constexpr int kTo = static_cast<int>(kDTypeOf<To>);
+      bind<convert<To, T>>(kernels.convert[kTo]);
+      if constexpr (std::is_floating_point_v<T> && (std::is_same_v<To, T> || kIs16Bits<To>))
+        bind<put_rows<To, T>>(kernels.put_rows[kTo]);
     });
     if constexpr (kIs16Bits<T>) bind<take_widened_rows<T>>(kernels.take_rows);
   });

@@ -1,9 +1,10 @@
-// attention, rope and rms_norm, and the native steps of their gradients.
+// attention, rope and rms_norm, the native steps of their gradients, and writing to a cache.
 #include "matrix/ops/attention/attention.h"
 
 #include "matrix/binding/catalogue.h"
 #include "matrix/ops/attention/rope.h"
 #include "matrix/ops/normalize/rms_norm.h"
+#include "matrix/ops/rearrange/indices.h"
 
 namespace lumat::binding {
 namespace {
@@ -127,7 +128,22 @@ int rms_norm_grad(Call& call) {
       call.argument(3, "gain").matrix(), call.argument(4, "eps").number_or(ops::kRmsNormEpsilon)));
 }
 
+// put_rows(idx, into, from) may have a second pair, so that keys and values share their indices.
+int put_rows(Call& call) {
+  const Matrix& first = call.argument(2, "into").matrix();
+  const Matrix rows =
+      ops::checked_indices(call.argument(1, "idx").indices(), first.rows(), first.device());
+  for (int position = 2; position <= call.count(); position += 2) {
+    const Matrix& into = call.argument(position, "into").matrix();
+    ops::check_same_device(first, into);
+    if (into.rows() != first.rows()) fail("row counts differ: ", first.shape(), ", ", into.shape());
+    ops::put_rows(into, call.argument(position + 1, "from").matrix(), rows);
+  }
+  return 0;
+}
+
 constexpr Function kAttentionInternal[] = {
+    {"put_rows", 5, put_rows},
     {"attention_grad", 9, attention_grad},
     {"rope_grad", 2, rope_grad},
     {"rms_norm_grad", 4, rms_norm_grad},

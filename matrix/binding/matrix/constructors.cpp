@@ -69,6 +69,15 @@ int random(Call& call) {
       ops::random(shape, placement_at(call, 3), kDistribution, call.session().random.key()));
 }
 
+// rand_at(nrow, ncol, opts, seed, draws) is what rand gives in that random state. The session's own
+// sequence does not move.
+int rand_at(Call& call) {
+  constexpr Index kMost = RandomSequence::kLargestSeed;
+  RandomKey key{static_cast<std::uint64_t>(call.argument(4, "the seed").whole(-kMost, kMost)),
+                static_cast<std::uint64_t>(call.argument(5, "the draws").whole(0, kMost))};
+  return call.push(ops::random(shape_of(call), placement_at(call, 3), Distribution::uniform, key));
+}
+
 int eye(Call& call) {
   const Index size = call.argument(1, "n").size();
   return call.push(ops::eye(size, placement_at(call, 2)));
@@ -122,6 +131,10 @@ constexpr Function kConstructors[] = {
 
 }  // namespace
 
-void enter_constructors(lua_State* lua) { enter_functions(lua, Table::module, kConstructors); }
+void enter_constructors(lua_State* lua) {
+  static constexpr Function kRandAt{"rand_at", 5, rand_at};
+  enter_functions(lua, Table::module, kConstructors);
+  enter_function(lua, Table::internal, kRandAt);
+}
 
 }  // namespace lumat::binding

@@ -130,6 +130,17 @@ Matrix sum_rows_by(Target out, const Matrix& a, const Matrix& idx, Index groups)
   });
 }
 
+void put_rows(const Matrix& into, const Matrix& from, const Matrix& rows) {
+  check_real(from.dtype());
+  is_compact(into.dtype()) ? check_same_device(into, from) : check_same_placement(into, from);
+  if (from.shape() != Shape{rows.size(), into.cols()})
+    fail("cannot put ", from.shape(), " into ", rows.size(), " rows of ", into.shape());
+  if (from.empty()) return;
+  const Matrix source = into.may_overlap(from) ? clone(from) : from;
+  from.kernels().put_rows[static_cast<int>(into.dtype())](into.view(), source.view(),
+                                                          rows.data<Index>());
+}
+
 Matrix onehot(const Matrix& idx, Index classes, Placement placement) {
   const Matrix labels = checked_indices(idx, classes, *placement.device);
   // Floats tell whole numbers apart only up to 2^24.

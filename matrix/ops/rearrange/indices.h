@@ -15,6 +15,8 @@ Matrix take_rows(Target out, const Matrix& a, const Matrix& idx);
 Matrix take_cols(Target out, const Matrix& a, const Matrix& idx);
 Matrix pick(Target out, const Matrix& a, const Matrix& idx);
 Matrix sum_rows_by(Target out, const Matrix& a, const Matrix& idx, Index groups);
+// Writes row i of `from` to row rows[i] of `into`, which may be compact. `rows` has been checked.
+void put_rows(const Matrix& into, const Matrix& from, const Matrix& rows);
 Matrix onehot(const Matrix& idx, Index classes, Placement placement);
 
 }  // namespace lumat::ops
