@@ -16,6 +16,10 @@ local WEAK_KEYS = { __mode = "k" }
 local kept = setmetatable({}, WEAK_KEYS)
 local open_count = 0 -- in all coroutines
 
+--- The scopes that free nothing while a tape records, and that tape.
+---@type table<lumat.MatrixSet, lumat.Tape>
+local suspended = setmetatable({}, { __mode = "kv" })
+
 --- The matrix behind each result of m:data(), which this table keeps alive.
 ---@type table<ffi.cdata*, lumat.Matrix>
 scope.matrix_of_pointer = setmetatable({}, WEAK_KEYS)
@@ -58,8 +62,12 @@ local function close(made, enclosing, succeeded, ...)
   -- Most scopes return one matrix.
   local is_simple = select("#", ...) == 1 and type((...)) == "userdata"
   local returned = is_simple and { [...] = true } or add_reachable({}, ...)
+  local spares_all = tape and suspended[made] == tape
+  if spares_all and enclosing then
+    suspended[enclosing] = tape
+  end
   for matrix in pairs(made) do
-    if not (kept[matrix] or returned[matrix] or tape and tape:needs(matrix)) then
+    if not (spares_all or kept[matrix] or returned[matrix] or tape and tape:needs(matrix)) then
       free(matrix)
     elseif enclosing then
       enclosing[matrix] = true
@@ -78,6 +86,17 @@ function scope.run(f, ...)
   local made = setmetatable({}, WEAK_KEYS)
   open_count = open_count + 1
   return close(made, swap_scope(made), pcall(f, ...))
+end
+
+--- Makes the open scopes that end during this recording hand on all their matrices, since a
+--- function that the backward pass will call may have captured any of them.
+---@param tape lumat.Tape
+function scope.suspend_for(tape)
+  local current = swap_scope(nil)
+  swap_scope(current)
+  if current then
+    suspended[current] = tape
+  end
 end
 
 ---@param matrix lumat.Matrix

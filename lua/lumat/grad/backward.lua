@@ -66,7 +66,9 @@ local function propagate_all(steps)
   for position = #steps, 1, -1 do
     local step = steps[position]
     steps[position] = nil
-    if step.gradient and step.autocast then
+    if step.rule.replay then
+      step.rule.replay(step)
+    elseif step.gradient and step.autocast then
       internal.share_rounding(step.autocast, step.gradient)
       autocast.under(step.autocast, propagate, step, step.gradient)
       internal.release_factors(step.autocast)

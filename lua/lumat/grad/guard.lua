@@ -9,6 +9,7 @@ local RegionIndex = require "lumat.grad.region_index"
 ---@field handles table<any, boolean> true if the elements are read, and false if only the shape is
 ---@field unlocated any[] handles that are read, and not yet in `regions`
 ---@field regions lumat.RegionIndex
+---@field outer? lumat.Guard that of an enclosing tape
 local Guard = {}
 Guard.__index = Guard
 
@@ -58,7 +59,7 @@ end
 ---@return boolean
 function Guard:forbids_freeing(matrix)
   self:protect_new_steps()
-  return self.handles[matrix] ~= nil
+  return self.handles[matrix] ~= nil or self.outer ~= nil and self.outer:forbids_freeing(matrix)
 end
 
 ---@param matrix any
@@ -74,6 +75,7 @@ function Guard:forbids_writing(matrix)
   self.unlocated = {}
   local written = Region.of(matrix)
   return written ~= nil and self.regions:overlapping(written) ~= nil
+    or self.outer ~= nil and self.outer:forbids_writing(matrix)
 end
 
 return Guard

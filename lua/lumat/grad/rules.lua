@@ -22,6 +22,7 @@ local where = lumat.where
 ---@field first_input? integer 1 unless given; arguments before it hold no matrix and never change
 ---@field of_list? boolean the call takes a list of inputs, and `backward` returns a list
 ---@field view? function in place of `backward`: takes the same view of the input's gradient
+---@field replay? fun(step: any) in place of `backward`, for a step without an output of its own
 ---@field reads_only_shapes? boolean so the inputs may be overwritten afterwards
 ---@field measures? fun(...: any): boolean whether the second result is statistics of the input
 ---@field runs_script? boolean `backward` is the script's, which may keep what it makes

@@ -63,22 +63,25 @@ function Tape.new(params, keys)
   return setmetatable(self, Tape)
 end
 
+---@param earlier? lumat.Tape
 ---@param succeeded boolean
 ---@return any ...
-local function stop_recording(succeeded, ...)
-  Tape.current = nil
+local function go_back_to(earlier, succeeded, ...)
+  Tape.current = earlier
   if not succeeded then
     error((...), 0)
   end
   return ...
 end
 
---- Returns the results of f.
+--- Returns the results of f, whose calls that tape records in place of the current one.
+---@param tape? lumat.Tape nil for none
 ---@param f function
 ---@return any ...
-function Tape:run(f)
-  Tape.current = self
-  return stop_recording(internal.record(self, f))
+function Tape.run(tape, f)
+  local earlier = Tape.current
+  Tape.current = tape
+  return go_back_to(earlier, internal.record(tape, f))
 end
 
 --- Nil unless the value is a matrix that depends on the parameters.

@@ -23,6 +23,11 @@ local function needs_masking()
   return is_masking
 end
 
+--- Called before the matrices of steps that have been taken are freed.
+function unused_rows.settle()
+  needs_masking()
+end
+
 ---@param rule lumat.Rule
 ---@param backward function
 ---@return lumat.Rule

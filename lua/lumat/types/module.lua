@@ -45,6 +45,7 @@
 ---@field quantize fun(weight: lumat.Matrix, format?: "q8"|"q4"): lumat.Quantized
 ---@field grad fun(f: function, params: lumat.Matrices): (loss: lumat.Matrix, grads: lumat.Matrices, ...: any)
 ---@field with_gradient fun(forward: function, backward: fun(grad: lumat.Matrix, output: lumat.Matrix, ...: any): ...: lumat.Matrix?): function
+---@field recompute fun(f: function|table, ...: any): ...: any
 ---@field is_matrix fun(value: any): boolean
 ---@field stats fun(ncol: integer): lumat.Stats
 ---@field devices fun(): string[]

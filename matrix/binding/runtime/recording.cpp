@@ -62,25 +62,30 @@ void record_call(const Call& call, int tape, int results) {
   lua_pop(lua, 1);
 }
 
-// record(tape, f) returns what pcall(f) would. Called from here, f cannot yield and leave the
-// recording on.
+// Gives the registry the value at that position as the tape. Nil stops the recording.
+void set_tape(const Call& call, int position) {
+  push_tape_key(call);
+  lua_pushvalue(call.lua(), position);
+  lua_rawset(call.lua(), LUA_REGISTRYINDEX);
+  call.session().is_recording = !lua_isnil(call.lua(), position);
+}
+
+// record(tape or nil, f) returns what pcall(f) would, and then goes back to any earlier tape.
+// Called from here, f cannot yield and leave the recording on.
 int record(Call& call) {
   lua_State* lua = call.lua();
-  if (call.session().is_recording) fail("a recording is under way");
-  if (call.argument(1, "the tape").type() != LUA_TTABLE) fail("the tape must be a table");
   lua_settop(lua, 2);
+  if (!lua_istable(lua, 1) && !lua_isnil(lua, 1)) fail("the tape must be a table");
   push_tape_key(call);
-  lua_pushvalue(lua, 1);
-  lua_rawset(lua, LUA_REGISTRYINDEX);
+  lua_rawget(lua, LUA_REGISTRYINDEX);
+  set_tape(call, 1);
+  lua_replace(lua, 1);
 
-  call.session().is_recording = true;
   const int status = lua_pcall(lua, 0, LUA_MULTRET, 0);
-  call.session().is_recording = false;
 
+  call.session().is_recording = !lua_isnil(lua, 1);  // even if the stack is full
   luaL_checkstack(lua, 2, "too many results");
-  push_tape_key(call);
-  lua_pushnil(lua);
-  lua_rawset(lua, LUA_REGISTRYINDEX);
+  set_tape(call, 1);
   call.push(status == 0);
   lua_replace(lua, 1);
   return lua_gettop(lua);

@@ -95,6 +95,7 @@ define("lumat", {
   save_stats = "path stats",
   wrap = "pointer m n",
   scope = "loss",
+  recompute = "loss",
   autocast = "precision loss",
   grad = "loss parameters",
   with_gradient = "formula formula",
