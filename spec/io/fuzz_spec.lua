@@ -113,7 +113,7 @@ local PARSERS = {
       }, {}),
       gguf.file(
         { gguf.pair("general.alignment", "uint32_t", 1), gguf.pair("lumat.width.q", "int8_t", 20) },
-        { gguf.tensor("q", { 32, 1 }, 2), gguf.tensor("h", {}, 30, 18), gguf.tensor("e", { 0 }, 8) },
+        { gguf.tensor("q", { 32 }, 2), gguf.tensor("h", {}, 30, 18), gguf.tensor("e", { 0 }, 8) },
         FLOATS,
         1
       ),

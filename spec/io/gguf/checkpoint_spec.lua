@@ -6,7 +6,7 @@ local members = require "lumat.nn.members"
 local nn = require "lumat.nn"
 local suite = require "spec.support.suite"
 
-suite.on_each_device("a checkpoint in GGUF", function(device)
+suite.on_each_device("a checkpoint in GGUF", function()
   local folder = Folder.new()
 
   local function network(seed, format)
@@ -66,7 +66,7 @@ suite.on_each_device("a checkpoint in GGUF", function(device)
     local function with_q5(seed)
       local layer = network(seed)
       math.randomseed(seed)
-      local weight = blocks.random_weight("q5_0", 3, 32):to { device = device }
+      local weight = blocks.random_weight("q5_0", 3, 32):to { device = layer[2].weight:device() }
       members.replace(layer, { [layer[2].weight] = weight })
       return layer
     end

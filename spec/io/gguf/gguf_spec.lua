@@ -15,7 +15,7 @@ local function values_of(weight)
   return (lumat.is_matrix(weight) and weight or weight:dequantize()):totable()
 end
 
-suite.on_each_device("a GGUF file", function(device)
+suite.on_each_device("a GGUF file", function()
   local folder = Folder.new()
 
   it("gives back matrices and quantized weights of any shape as they were", function()
@@ -40,7 +40,7 @@ suite.on_each_device("a GGUF file", function(device)
     local x = lumat.randn(2, 33)
     suite.assert_matrix(lumat.linear(x, saved["q4 33"]):totable(), lumat.linear(x, loaded["q4 33"]))
 
-    local doubles = lumat.load(folder:path("a.gguf"), { dtype = "double", device = device })
+    local doubles = lumat.load(folder:path("a.gguf"), { dtype = "double" })
     assert.same({ "double", "double" }, { doubles.half:dtype(), doubles["q8 31"]:dtype() })
     assert.same(values_of(saved["q8 31"]), doubles["q8 31"]:totable())
   end)
