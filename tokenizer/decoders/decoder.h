@@ -72,7 +72,7 @@ class Decoder {
 
   void add_spaces() {
     steps_.emplace_back([](Piece& piece) {
-      if (!piece.is_first) piece.text.insert(0, " ");
+      if (!piece.is_first) piece.text.insert(0, 1, ' ');
     });
   }
 
