@@ -289,6 +289,20 @@ function check.options(call, known, opts, ...)
   return chosen
 end
 
+--- The known options as `check.options` gives them, and all others unchecked.
+---@param call string
+---@param known lumat.OptionList
+---@param opts? table
+---@return table known, table others
+function check.split_options(call, known, opts, ...)
+  local own, others = {}, {}
+  check.argument(call, "opts", opts == nil and {} or opts, check.TABLE)
+  for key, value in pairs(opts or {}) do
+    (known[key] and own or others)[key] = value
+  end
+  return check.options(call, known, own, ...), others
+end
+
 --- Checks a table of float or double matrices under names or numbers, and returns its sorted keys.
 ---@param call string
 ---@param name string

@@ -88,7 +88,7 @@ suite.on_cpu("a chat template", function()
         return lumat.onehot({ table.remove(ids, 1) }, 300, CPU)
       end
       local pieces = model:chat(HELLO, { max_tokens = 3, tools = {}, variables = { today = "" } })
-      assert.same({ { "a" }, { nil, "end" } }, { { pieces() }, { pieces() } })
+      assert.same({ "a", "end" }, { pieces(), (select(2, pieces())) })
     end
   end)
 

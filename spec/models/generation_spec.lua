@@ -275,7 +275,8 @@ suite.on_cpu("a language model", function()
   it("refuses bad arguments at the call", function()
     local model = load()
     for cause, call in pairs {
-      ["the text must be a string"] = { "generate", { 1, 2 } },
+      ["the text must be a string or a list of ids"] = { "generate", { 1, 0 } },
+      ["id 2 is 265, but the model's ids end at 264"] = { "generate", { 1, 265 } },
       ["temperature must be a number from 0"] = { "generate", "x", { temperature = -1 } },
       ["stop must be"] = { "generate", "x", { stop = { "a", "" } } },
       ['unknown option "max_new_tokens"'] = { "chat", HELLO, { max_new_tokens = 1 } },

@@ -81,7 +81,7 @@ suite.on_cpu("generate.step", function()
       ["gave 2 rows of logits"] = { generate.step, { sequence_of("xy", { model = all_rows }) } },
       ["has added nothing to its cache"] = {
         generate.step,
-        { sequence_of(("x"):rep(257), { model = without_cache }) },
+        { sequence_of(("x"):rep(270), { model = without_cache }) },
       },
     } do
       suite.assert_fails(function()

@@ -35,19 +35,6 @@ end)
 ---@type lumat.OptionList
 inputs.OPTIONS = { tools = { TOOLS }, variables = { VARIABLES } }
 
---- The options for the template, checked, and all others.
----@param call string
----@param opts? table
----@return lumat.ChatOptions, table
-function inputs.split_options(call, opts)
-  local own, others = {}, {}
-  check.argument(call, "opts", opts == nil and {} or opts, check.TABLE)
-  for key, value in pairs(opts or {}) do
-    (inputs.OPTIONS[key] and own or others)[key] = value
-  end
-  return check.options(call, inputs.OPTIONS, own), others
-end
-
 ---@param call string
 ---@param messages lumat.Message[]
 function inputs.check_messages(call, messages)

@@ -73,7 +73,8 @@ local SAMPLING = {
   top_k = { check.COUNT, 50 },
   top_p = { check.FRACTION, 1 },
   typical_p = settings.only(1),
-  settings.each(settings.only(0), "min_p epsilon_cutoff eta_cutoff"),
+  min_p = { check.FRACTION, 0 },
+  settings.each(settings.only(0), "epsilon_cutoff eta_cutoff"),
   settings.not_implemented "top_h",
 }
 

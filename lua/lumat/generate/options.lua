@@ -7,39 +7,82 @@ local processors = require "lumat.generate.processors"
 local sampling = require "lumat.generate.sampling"
 local settings = require "lumat.models.loading.settings"
 
+local SCHEMA = check.kind("true, or a schema as a table or JSON text", function(schema)
+  return type(schema) == "boolean" or type(schema) == "table" or type(schema) == "string"
+end)
+local TEXTS = check.list("a list of texts", check.STRING.accepts)
+
 local OPTIONS = {
   max_tokens = { check.COUNT },
   temperature = { check.NOT_NEGATIVE },
   top_k = { check.SIZE },
   top_p = { check.FRACTION },
+  min_p = { check.FRACTION },
+  seed = { sampling.SEED },
   repetition_penalty = { check.POSITIVE },
+  logit_bias = { processors.BIASES, {} },
+  process = { check.FUNCTION },
+  logprobs = { check.BOOLEAN, false },
+  json = { SCHEMA, false },
+  choices = { TEXTS },
   stop = { generation_config.STOPS },
   cache = { KVCache.KIND },
 }
 
----@alias lumat.SamplingOptions { temperature: number?, top_k: integer?, top_p: number? }
+---@class lumat.SamplingOptions
+---@field temperature? number 0 takes the likeliest token
+---@field top_k? integer
+---@field top_p? number
+---@field min_p? number
 
---- A call that sets none of the options takes all from the folder.
+--- A call that sets none of the options takes all from the folder. The order is transformers'.
 ---@param opts lumat.GenerateOptions
 ---@param config lumat.GenerationConfig
 ---@return lumat.Sampler
 local function sampler_of(opts, config)
-  local chosen = (opts.temperature or opts.top_k or opts.top_p) and opts or config.sampling
+  local is_set = opts.temperature or opts.top_k or opts.top_p or opts.min_p
+  local chosen, filters = is_set and opts or config.sampling, {}
   if chosen.temperature == 0 then
     return sampling.greedy
   end
-  local filters = { chosen.top_k and sampling.top_k(chosen.top_k) }
-  filters[#filters + 1] = chosen.temperature and sampling.temperature(chosen.temperature)
-  filters[#filters + 1] = (chosen.top_p or 1) < 1 and sampling.top_p(chosen.top_p) or nil
-  return sampling.random(filters)
+  local without_effect = { temperature = 1, top_p = 1, min_p = 0 }
+  for _, name in ipairs { "temperature", "top_k", "top_p", "min_p" } do
+    if chosen[name] and chosen[name] ~= without_effect[name] then
+      table.insert(filters, sampling[name](chosen[name]))
+    end
+  end
+  return sampling.random(filters, opts.seed)
 end
 
+---@param model nn.Class
+---@param call string
 ---@param opts lumat.GenerateOptions
----@param config lumat.GenerationConfig
 ---@return lumat.LogitProcessor[]
-local function processors_of(opts, config)
-  local penalty = opts.repetition_penalty or config.repetition_penalty
-  return { penalty ~= 1 and processors.repetition_penalty(penalty) or nil }
+local function processors_of(model, call, opts)
+  local penalty = opts.repetition_penalty or model.generation_config.repetition_penalty
+  local highest, count = table.maxn(opts.logit_bias), model:vocabulary().count or math.huge
+  if highest > count then
+    check.fail(call, "logit_bias has the id %.14g, but the model's ids end at %d", highest, count)
+  end
+  local list = { highest > 0 and processors.logit_bias(opts.logit_bias) or nil }
+  list[#list + 1] = penalty ~= 1 and processors.repetition_penalty(penalty) or nil
+  list[#list + 1] = opts.process
+  return list
+end
+
+---@param model nn.Class
+---@param call string
+---@param opts lumat.GenerateOptions
+---@param end_ids integer[]
+---@return lumat.Constraint?
+local function constraint_of(model, call, opts, end_ids)
+  if opts.json and opts.choices then
+    check.fail(call, "give json or choices, not both")
+  elseif opts.json or opts.choices then
+    local Constraint = require "lumat.generate.constraint"
+    local new = opts.json and Constraint.of_schema or Constraint.of_choices
+    return new(call, model.tokenizer, end_ids, opts.json or opts.choices)
+  end
 end
 
 ---@param call string
@@ -68,21 +111,24 @@ return function(model, call, ids, end_ids, continues, ...)
   local opts, config = check.options(call, OPTIONS, ...), model.generation_config
   if config.refusal then
     check.fail(call, "%s", config.refusal)
+  elseif opts.cache then
+    opts.cache:check_owner(call, model)
   end
-  local cache = opts.cache or model:cache()
-  cache:check_owner(call, model)
+  local constraint = constraint_of(model, call, opts, end_ids)
   return Sequence.new {
     model = model,
     ids = ids,
-    cache = cache,
+    cache = opts.cache,
     shares_cache = opts.cache ~= nil,
-    processors = processors_of(opts, config),
+    processors = processors_of(model, call, opts),
+    constraint = constraint,
     sampler = sampler_of(opts, config),
     end_ids = end_ids,
     max_length = math.min(max_length_of(call, opts, config, #ids), model.context + 1),
     tokenizer = model.tokenizer,
     continues = continues,
-    stop = settings.as_list(opts.stop or config.stop),
+    stop = settings.as_list(opts.stop or not constraint and config.stop or nil),
+    logprobs = opts.logprobs and {} or nil,
     call = call,
   }
 end

@@ -1,20 +1,26 @@
 --- A text that is being written: its ids, its cache, how to choose its next token, and when to end.
 local KVCache = require "lumat.nn.kv_cache"
 local check = require "lumat.check"
+local keep_reachable = require("lumat.scope").keep_reachable
+local lumat = require "lumat"
 local prefix_cache = require "lumat.generate.prefix_cache"
 local sampling = require "lumat.generate.sampling"
-local step = require "lumat.generate.step"
 local text_stream = require "lumat.generate.text_stream"
 
 local NAME = "generate.Sequence"
 
+-- This bounds the temporaries.
+local IDS_AT_ONCE = 256
+
 ---@class lumat.SequenceOptions
 ---@field model nn.Class|function gives a row of logits for `model(ids, { cache, last = true })`
 ---@field ids integer[] the prompt, to which the new ids are added
----@field cache nn.KVCache which may hold the start of the prompt already
+---@field cache? nn.KVCache which may hold the start of the prompt already; by default a new one
 ---@field shares_cache? boolean the cache may hold anything, and others may use it between steps
 ---@field memory? table an encoder's, for the model's option of that name
+---@field encode? fun(): table gives the memory once it is needed
 ---@field processors? lumat.LogitProcessor[]
+---@field constraint? lumat.Constraint which comes after the processors
 ---@field sampler? lumat.Sampler by default the likeliest token is taken
 ---@field end_ids? integer[]
 ---@field max_length? integer of the prompt and the new tokens together
@@ -30,10 +36,12 @@ end)
 local OPTIONS = {
   model = { check.CALLABLE, required = true },
   ids = { PROMPT, required = true },
-  cache = { KVCache.KIND, required = true },
+  cache = { KVCache.KIND },
   shares_cache = { check.BOOLEAN, false },
   memory = { check.TABLE },
+  encode = { check.FUNCTION },
   processors = { check.FUNCTIONS, {} },
+  constraint = { check.TABLE },
   sampler = { check.FUNCTION, sampling.greedy },
   end_ids = { check.TABLE, {} },
   max_length = { check.COUNT, math.huge },
@@ -50,12 +58,28 @@ local OPTIONS = {
 ---@field reason? "end"|"stop"|"length"|"cancelled"|"error" once it has ended
 ---@field error? any for the reason "error"
 ---@field prompt_length integer
+---@field is_scheduled? boolean
 ---@field pieces string[] of its text, which have not been taken yet
 ---@field package is_end table<integer, true>
 ---@field package text_of? fun(id?: integer, is_last?: boolean): string, boolean
----@field package prefix? table what a shared cache holds
 local Sequence = {}
 Sequence.__index = Sequence
+
+Sequence.KIND = check.kind("a sequence", function(value)
+  return getmetatable(value) == Sequence
+end)
+
+-- Attention takes another kernel for fewer ids. Quantized weights would magnify the difference in
+-- rounding, and the text would depend on where the prompt was cut.
+Sequence.SHORTEST_PIECE = 4
+
+--- How many of the unread ids to read at once.
+---@param unread integer
+---@param about integer
+---@return integer
+function Sequence.piece_length(unread, about)
+  return unread < about + Sequence.SHORTEST_PIECE and unread or about
+end
 
 ---@param opts lumat.SequenceOptions
 ---@return lumat.Sequence
@@ -63,31 +87,17 @@ function Sequence.new(opts, ...)
   local self = setmetatable(check.options(NAME, OPTIONS, opts, ...), Sequence)
   if self.stop and not self.tokenizer then
     check.fail(NAME, "stop needs a tokenizer")
+  elseif not self.cache and (type(self.model) ~= "table" or not self.model.cache) then
+    check.fail(NAME, "cache is missing, and the model has no method that makes one")
   end
   self.is_end, self.pieces, self.prompt_length = {}, {}, #self.ids
   for _, id in pairs(self.end_ids) do
     self.is_end[id] = true
   end
-  self.text_of = self.tokenizer and text_stream(self.tokenizer, self.stop or {}, self.continues)
+  self.text_of = self.tokenizer
+    and text_stream(self.tokenizer, self.stop or {}, self.continues, self.constraint)
   self.reason = #self.ids >= self.max_length and "length" or nil
   return self
-end
-
---- The next ids for the model to read.
----@param most integer
----@return integer[] ids
----@return boolean are_last whether the next token follows them
-function Sequence:unread_ids(most)
-  local ids, cache = self.ids, self.cache --[[@as nn.KVCacheBase]]
-  if self.shares_cache then
-    self.prefix = prefix_cache.keep_common_start(self.cache, self.model --[[@as nn.Class]], ids)
-  end
-  local read = cache:length()
-  if read >= #ids then -- the last step failed after reading
-    read = cache:truncate(#ids - 1):length()
-  end
-  cache:reserve(#ids)
-  return { unpack(ids, read + 1, math.min(read + most, #ids)) }, read + most >= #ids
 end
 
 --- Keeps the text that the id makes certain, and ends the sequence at a stop string.
@@ -95,29 +105,48 @@ end
 ---@param id? integer
 ---@param is_last? boolean
 local function add_text(self, id, is_last)
-  local piece, is_stopped = self.text_of(id, is_last)
-  self.pieces[#self.pieces + 1] = piece ~= "" and piece or nil
-  self.reason = is_stopped and "stop" or self.reason
+  if self.text_of and self.reason ~= "stop" then
+    local piece, is_stopped = self.text_of(id, is_last)
+    self.pieces[#self.pieces + 1] = piece ~= "" and piece or nil
+    self.reason = is_stopped and "stop" or self.reason
+  end
 end
 
 --- Adds a token, which may end the sequence.
 ---@param id integer
 function Sequence:append(id)
+  local is_end = self.is_end[id]
+  local is_complete = is_end or self.constraint and self.constraint:advance(id)
   self.ids[#self.ids + 1] = id
-  self.reason = self.is_end[id] and "end" or #self.ids >= self.max_length and "length" or nil
-  if self.text_of then
-    add_text(self, id, self.reason == "end")
-    if self.reason == "length" then
-      add_text(self, nil, true)
-    end
+  self.reason = is_complete and "end" or #self.ids >= self.max_length and "length" or self.reason
+  add_text(self, id, is_end)
+  if self.reason and not is_end then
+    add_text(self, nil, true)
   end
 end
 
---- Notes that the model has read those ids.
-function Sequence:mark_read()
-  if self.prefix then
-    prefix_cache.remember(self.cache, self.prefix)
+--- The logits after the processors and the constraint.
+---@param self lumat.Sequence
+---@param logits lumat.Matrix
+---@return lumat.Matrix
+local function processed(self, logits)
+  for _, process in ipairs(self.processors) do
+    local width = logits:ncol()
+    logits = process(logits, self.ids)
+    if
+      not (check.REAL_MATRIX.accepts(logits) and logits:nrow() == 1 and logits:ncol() <= width)
+    then
+      check.fail(self.call, "process must return a row of logits, got %s", check.describe(logits))
+    end
   end
+  logits = self.constraint and self.constraint:apply(logits) or logits
+  local largest = (self.constraint or self.processors[1]) and logits:max() or 0
+  if largest == -math.huge then
+    check.fail(self.call, "the options leave no token to draw after %d", #self.ids)
+  elseif largest ~= largest or largest == math.huge then
+    check.fail(self.call, "the options have made a logit %s", largest)
+  end
+  return logits
 end
 
 --- Chooses the next token, and adds it.
@@ -127,14 +156,51 @@ function Sequence:sample(logits)
   if largest ~= largest or math.abs(largest) == math.huge then
     check.fail(self.call, "a logit is %s; are the model's weights all finite?", largest)
   end
-  for _, process in ipairs(self.processors) do
-    logits = process(logits, self.ids)
-  end
+  logits = processed(self, logits)
   local id = self.sampler(logits)
   if self.logprobs then
     table.insert(self.logprobs, logits:logsoftmax():get(1, id))
   end
   self:append(id)
+end
+
+--- Reads a piece of the ids that the sequence's own cache lacks, and after the last piece samples.
+function Sequence:advance()
+  local model, ids =
+    self.model, --[[@as nn.Class]]
+    self.ids
+  self.cache = self.cache or model:cache()
+  if self.encode and not self.memory then
+    self.memory = self.encode()
+    keep_reachable(self.memory)
+  end
+  local cache = self.cache --[[@as nn.KVCacheBase]]
+  local prefix = self.shares_cache and prefix_cache.keep_common_start(self.cache, model, ids)
+  -- It holds all ids if the last step failed after reading.
+  local read = cache:length() < #ids and cache:length() or cache:truncate(#ids - 1):length()
+  local last = read + Sequence.piece_length(#ids - read, IDS_AT_ONCE)
+  cache:reserve(#ids)
+  local opts = { cache = cache, memory = self.memory, last = true }
+  local logits = model({ unpack(ids, read + 1, last) }, opts)
+  if prefix then
+    prefix_cache.remember(self.cache, prefix)
+  end
+  if logits:nrow() ~= 1 then
+    check.fail(self.call, "the model gave %d rows of logits, but must give one", logits:nrow())
+  elseif last == #ids then
+    self:sample(logits)
+  elseif cache:length() == read then
+    check.fail(self.call, "the model has added nothing to its cache")
+  end
+end
+
+--- Advances the sequence alone, unless it has ended.
+function Sequence:step()
+  if self.is_scheduled and not self.reason then
+    check.fail(self.call, "only its scheduler can step this sequence")
+  elseif not self.reason then
+    lumat.scope(self.advance, self)
+  end
 end
 
 --- The text since the last read.
@@ -156,7 +222,7 @@ end
 function Sequence:next_id()
   local count = #self.ids
   while #self.ids == count and not self.reason do
-    step { self }
+    self:step()
   end
   return self.ids[count + 1]
 end
@@ -164,12 +230,13 @@ end
 --- Steps this sequence alone until it has a piece of text.
 ---@return string? piece unless all have been taken
 ---@return string? reason after the last
+---@return lumat.Usage? usage
 function Sequence:next_piece()
   while not self.pieces[1] do
     if self.reason then
-      return nil, self.reason
+      return nil, self.reason, self:usage()
     end
-    step { self }
+    self:step()
   end
   return table.remove(self.pieces, 1)
 end

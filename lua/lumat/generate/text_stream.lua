@@ -57,13 +57,18 @@ end
 ---@param tokenizer lumat.Tokenizer
 ---@param stops string[]
 ---@param continues boolean whether the first token keeps its space
+---@param constraint? lumat.Constraint which has checked each token's bytes as within a text
 ---@return fun(id?: integer, is_last?: boolean): string, boolean
-return function(tokenizer, stops, continues)
+return function(tokenizer, stops, continues, constraint)
   local spellings, placeholders = spellings_of(tokenizer, stops)
-  local decode, held = tokenizer:stream { continues = continues }, ""
+  local decode, held = tokenizer:stream { continues = continues or constraint ~= nil }, ""
+  local drops_space = constraint and constraint.allows_first_space
   return function(id, is_last)
     -- A model may have more rows of logits than its tokenizer has tokens.
     local piece = is_last and decode() or id <= tokenizer:size() and decode(id) or ""
+    if drops_space and piece ~= "" then
+      piece, drops_space = piece:gsub("^ ", ""), false
+    end
     local text = held .. piece .. (placeholders[id] or "")
     local position, is_stopped = find_stop(text, spellings)
     position = is_last and not is_stopped and #text + 1 or position

@@ -4,9 +4,10 @@ local check = require "lumat.check"
 ---@class lumat.Batch
 ---@field ids lumat.Indices
 ---@field lengths integer[]
----@field first integer the position at which each sequence starts
+---@field first integer|integer[] the position at which all sequences start, or each
 ---@field geometry? integer[]
 ---@field cache? nn.KVCache
+---@field places? lumat.Places in the stead of a cache, for several sequences
 ---@field last? boolean whether only each sequence's last row is wanted
 ---@field position_bias? lumat.Matrix
 ---@field types? lumat.Indices
@@ -41,16 +42,16 @@ function Batch.new(call, context, known, ids, ...)
     check.fail(call, "the lengths are given twice")
   end
   self.ids, self.geometry, self.lengths = ids, geometry, geometry or self.lengths or { count }
-  self.first = self.cache and self.cache:length() + 1 or 1
+  self.first = self.places and self.places.first or self.cache and self.cache:length() + 1 or 1
   if self.cache and #self.lengths ~= 1 then
     check.fail(call, "a cache holds one sequence, but lengths has %d", #self.lengths)
   end
   local total = 0
-  for _, length in ipairs(self.lengths) do
+  for k, length in ipairs(self.lengths) do
     total = total + check.argument(call, "each length", length, check.COUNT)
-    if self.first - 1 + length > context then
+    if self:first_of(k) - 1 + length > context then
       local format = "a sequence has %d tokens, but the model's context is %d"
-      check.fail(call, format, self.first - 1 + length, context)
+      check.fail(call, format, self:first_of(k) - 1 + length, context)
     end
   end
   if total ~= count then
@@ -66,13 +67,20 @@ function Batch.of_length(length)
   return setmetatable({ lengths = { length }, first = 1 }, Batch)
 end
 
+--- The position at which a sequence starts.
+---@param k integer
+---@return integer
+function Batch:first_of(k)
+  return type(self.first) == "table" and self.first[k] or self.first --[[@as integer]]
+end
+
 --- Each row's position within its sequence.
 ---@param offset? integer to add
 ---@return integer[]
 function Batch:positions(offset)
   local positions = {}
-  for _, length in ipairs(self.lengths) do
-    for position = self.first, self.first + length - 1 do
+  for k, length in ipairs(self.lengths) do
+    for position = self:first_of(k), self:first_of(k) + length - 1 do
       positions[#positions + 1] = position + (offset or 0)
     end
   end

@@ -1,18 +1,25 @@
 --- The base of the models that predict the next token: their call, their head and their cache.
+local Attention = require "lumat.models.blocks.attention"
 local Batch = require "lumat.models.batch"
 local Block = require "lumat.models.blocks.block"
 local KVCache = require "lumat.nn.kv_cache"
 local Model = require "lumat.models.model"
+local TransformerLayer = require "lumat.models.blocks.transformer_layer"
 local check = require "lumat.check"
 local language_head = require "lumat.models.blocks.language_head"
 local lumat = require "lumat"
+local members = require "lumat.nn.members"
 local nn = require "lumat.nn"
 local prefix_cache = require "lumat.generate.prefix_cache"
 
 local Decoder = nn.class("Decoder", Model)
 Decoder.DESCRIPTION = Block.joined(Model.DESCRIPTION, language_head.DESCRIPTION)
-Decoder.INPUTS =
-  { lengths = { check.TABLE }, cache = { KVCache.KIND }, last = { check.BOOLEAN, false } }
+Decoder.INPUTS = {
+  lengths = { check.TABLE },
+  cache = { KVCache.KIND },
+  places = { check.TABLE }, -- a scheduler's
+  last = { check.BOOLEAN, false },
+}
 Decoder.cache = KVCache.new
 Decoder.logits = language_head.forward
 
@@ -32,6 +39,20 @@ function Decoder:update_settings(set)
   if key or self.context ~= self.loaded.context then
     set("config.json", key or "lumat_context", self.context)
   end
+end
+
+--- Whether one call can go on with several sequences, whose keys lie in an arena. A user's own
+--- layer or attention may know only a cache.
+---@return boolean
+function Decoder:takes_places()
+  for _, wrapped in ipairs(self:part("layers")) do
+    local layer = members.unwrapped(wrapped)
+    local attention = layer.forward == TransformerLayer.forward and layer:find("attention")
+    if not attention or members.unwrapped(attention).forward ~= Attention.forward then
+      return false
+    end
+  end
+  return not self.INPUTS.memory
 end
 
 --- The logits for the token after each id, or with `last` after each sequence.

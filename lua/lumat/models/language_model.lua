@@ -4,6 +4,7 @@ local Decoder = require "lumat.models.decoder"
 local chat_inputs = require "lumat.chat.inputs"
 local check = require "lumat.check"
 local generation_config = require "lumat.generate.config"
+local methods = require "lumat.generate.methods"
 local nn = require "lumat.nn"
 local read_chat_template = require "lumat.chat.from_folder"
 local sequence_for = require "lumat.generate.options"
@@ -26,41 +27,26 @@ function LanguageModel:init(folder, description)
   self.chat_template = read_chat_template(folder)
 end
 
---- For each method that writes text: from its arguments to a sequence.
----@type table<string, fun(self: nn.Class, call: string, ...: any): lumat.Sequence>
-local sequence_of = {}
-
-function sequence_of.generate(self, call, text, ...)
-  check.argument(call, "the text", text, check.STRING)
-  local ids = self.tokenizer:encode(text, { max_length = self:counted_length() })
+---@type lumat.SequenceMaker
+local function generate(self, call, prompt, ...)
+  local ids = methods.ids_of(self, call, prompt)
   ids[1] = ids[1]
     or self.generation_config.start_id
     or check.fail(call, "the text is empty, and the model has no bos_token_id")
-  return sequence_for(self, call, ids, self.generation_config.end_ids, text ~= "", ...)
+  return sequence_for(self, call, ids, self.generation_config.end_ids, prompt ~= "", ...)
 end
 
-function sequence_of.chat(self, call, messages, opts, ...)
-  local for_template, others = chat_inputs.split_options(call, opts)
+---@type lumat.SequenceMaker
+local function chat(self, call, messages, ...)
+  local for_template, others = check.split_options(call, chat_inputs.OPTIONS, ...)
   local ids, end_of_turn =
     self.chat_template:encode(call, self.tokenizer, messages, for_template, self:counted_length())
   local end_ids = { unpack(self.generation_config.end_ids) }
   end_ids[#end_ids + 1] = end_of_turn
-  return sequence_for(self, call, ids, end_ids, false, others, ...)
+  return sequence_for(self, call, ids, end_ids, false, others)
 end
 
-for name, new_sequence in pairs(sequence_of) do
-  LanguageModel:define_for_text(name, function(...)
-    local sequence = new_sequence(...)
-    return function()
-      return sequence:next_piece()
-    end
-  end)
-end
-
-LanguageModel:define_for_text("sequence", function(self, call, method, ...)
-  check.argument(call, "the method", method, check.one_of(check.sorted_keys(sequence_of)))
-  return sequence_of[method](self, self.class_name .. ":" .. method, ...)
-end)
+methods.define(LanguageModel, { generate = generate, chat = chat })
 
 LanguageModel:define_for_text("chat_ids", function(self, call, messages, ...)
   local opts = check.options(call, chat_inputs.OPTIONS, ...)

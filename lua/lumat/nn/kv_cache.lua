@@ -73,17 +73,41 @@ function KVCache:reserve(length)
   self.reserved = length
 end
 
+--- The dtype in which to keep such rows. A layer's method `cache_dtype` may ask for 16 bits.
+---@param layer nn.Class
+---@param rows lumat.Matrix
+---@return lumat.DType
+function KVCache.dtype_for(layer, rows)
+  return layer.cache_dtype and layer:cache_dtype() or rows:dtype()
+end
+
+--- Fails unless a layer may add to a cache now.
+---@param call string
+---@param layer nn.Class
+---@param has_run? boolean in this call of the model
+function KVCache.check_use(call, layer, has_run)
+  if internal.is_recording() then
+    check.fail(call, "a cache is for inference, and carries no gradient; omit it under lumat.grad")
+  elseif has_run then
+    local format = "this %s runs twice in one call of the model, but has one place in the cache"
+    check.fail(call, format, layer.class_name)
+  end
+end
+
 --- Writes the rows after those that the entry holds, and first enlarges its buffer if need be.
+---@param layer nn.Class
 ---@param entry nn.CacheEntry
 ---@param name "keys"|"values"
 ---@param rows lumat.Matrix
 ---@param reserved integer
-local function extend(entry, name, rows, reserved)
+local function extend(layer, entry, name, rows, reserved)
   local buffer, length = entry[name], entry.length
   local needed = length + rows:nrow()
+  local goes_on = length > 0 and buffer:dtype() ~= "double" and rows:dtype() == "float"
+  local dtype = goes_on and buffer:dtype() or KVCache.dtype_for(layer, rows)
   local fits = buffer
     and buffer:ncol() == rows:ncol()
-    and buffer:dtype() == rows:dtype()
+    and buffer:dtype() == dtype
     and buffer:device() == rows:device()
   if buffer and length > 0 and not fits then
     local format = "the new %s are %s, but the cache holds %s"
@@ -97,7 +121,7 @@ local function extend(entry, name, rows, reserved)
   elseif not (buffer and fits) or needed > buffer:nrow() then
     local capacity = math.max(needed, reserved)
     capacity = capacity + math.max(math.floor(capacity * SPARE_FRACTION), LEAST_SPARE_ROWS)
-    local larger = lumat.empty(capacity, rows:ncol(), placement(rows)):keep()
+    local larger = lumat.empty(capacity, rows:ncol(), placement(rows, dtype)):keep()
     if buffer and length > 0 then
       larger:rows(1, length):copy(buffer:rows(1, length))
     end
@@ -126,14 +150,9 @@ function KVCache:append(layer, keys, values, ...)
     check.fail(call, format, check.shape(keys), check.shape(values))
   end
   local entry = self.entries[layer] or { length = 0 }
-  if internal.is_recording() then
-    check.fail(call, "a cache is for inference, and carries no gradient; omit it under lumat.grad")
-  elseif self.before_pass and entry.length > (self.before_pass[layer] or 0) then
-    local format = "this %s runs twice in one call of the model, but has one place in the cache"
-    check.fail(call, format, layer.class_name)
-  end
-  check.relay(pcall(extend, entry, "keys", keys, self.reserved))
-  check.relay(pcall(extend, entry, "values", values, self.reserved))
+  KVCache.check_use(call, layer, self.before_pass and entry.length > (self.before_pass[layer] or 0))
+  check.relay(pcall(extend, layer, entry, "keys", keys, self.reserved))
+  check.relay(pcall(extend, layer, entry, "values", values, self.reserved))
   self.entries[layer], entry.length = entry, entry.length + keys:nrow()
   return entry.keys:rows(1, entry.length), entry.values:rows(1, entry.length)
 end

@@ -1,7 +1,9 @@
 --- Self-attention within each sequence of a batch, and over the earlier positions in its cache.
 local Block = require "lumat.models.blocks.block"
 local check = require "lumat.check"
+local dtypes = require "lumat.dtypes"
 local lumat = require "lumat"
+local members = require "lumat.nn.members"
 local nn = require "lumat.nn"
 local project = require "lumat.models.blocks.project"
 
@@ -42,6 +44,19 @@ function Attention:rotated_parts()
   local query, key = self:find("query"), self:find("key")
   local heads = self.rope and query and key and { [query] = self.heads, [key] = self.kv_heads }
   return heads or {}, self.rope and self.rope.has_interleaved_rows or false
+end
+
+-- The rounding of a larger bias, such as Qwen2 has, would hide how keys differ.
+local MOST_BIAS_IN_16_BITS = 16
+
+--- Beside quantized weights, the error of a cache in 16 bits does not show. A half could overflow.
+---@return lumat.DType? dtype unless it is that of the keys
+function Attention:cache_dtype()
+  local key = members.unwrapped(self:find("key") or self:part("query_key_value"))
+  local is_quantized = key.weight and dtypes.kind(key.weight:dtype()) == "quantized"
+  if is_quantized and not (key.bias and key.bias:abs():max() > MOST_BIAS_IN_16_BITS) then
+    return "bfloat16"
+  end
 end
 
 ---@param self nn.Class
@@ -92,7 +107,7 @@ function Attention:forward(x, batch, residual)
   if batch.cache then
     k, v = batch.cache:append(self, k, v)
   end
-  local attended = lumat.attention(q, k, v, {
+  local opts = {
     heads = self.heads,
     kv_heads = self.kv_heads,
     scale = self.scale,
@@ -102,7 +117,9 @@ function Attention:forward(x, batch, residual)
     dropout = self.training and self.attention_dropout or 0,
     lengths = batch.lengths,
     key_lengths = batch.cache and { k:nrow() },
-  })
+  }
+  local attended = batch.places and batch.places:attend(self, q, k, v, opts)
+    or lumat.attention(q, k, v, opts)
   return project.output(attended, self:part("output"), self:part("dropout"), residual)
 end
 
