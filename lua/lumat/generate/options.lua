@@ -64,9 +64,13 @@ local function processors_of(model, call, opts)
   if highest > count then
     check.fail(call, "logit_bias has the id %.14g, but the model's ids end at %d", highest, count)
   end
-  local list = { highest > 0 and processors.logit_bias(opts.logit_bias) or nil }
-  list[#list + 1] = penalty ~= 1 and processors.repetition_penalty(penalty) or nil
-  list[#list + 1] = opts.process
+  local list = {}
+  local function add(name, process)
+    list[#list + 1] = process and processors.checked(process, call, name) or nil
+  end
+  add("logit_bias", highest > 0 and processors.logit_bias(opts.logit_bias))
+  add("repetition_penalty", penalty ~= 1 and processors.repetition_penalty(penalty))
+  add("process", opts.process)
   return list
 end
 

@@ -56,4 +56,28 @@ function processors.logit_bias(biases)
   end
 end
 
+--- The same processor, but it fails if no token could be drawn from its result.
+---@param process lumat.LogitProcessor
+---@param call string
+---@param name string of its option
+---@return lumat.LogitProcessor
+function processors.checked(process, call, name)
+  return function(logits, ids)
+    local width, result = logits:ncol(), process(logits, ids)
+    if
+      not (check.REAL_MATRIX.accepts(result) and result:nrow() == 1 and result:ncol() == width)
+    then
+      local format = "%s must return a row of %d logits, got %s"
+      check.fail(call, format, name, width, check.describe(result))
+    end
+    local largest = result:max()
+    if largest == -math.huge then
+      check.fail(call, "%s leaves no token to draw", name)
+    elseif largest ~= largest or largest == math.huge then
+      check.fail(call, "%s has made a logit %s", name, largest)
+    end
+    return result
+  end
+end
+
 return processors

@@ -125,30 +125,6 @@ function Sequence:append(id)
   end
 end
 
---- The logits after the processors and the constraint.
----@param self lumat.Sequence
----@param logits lumat.Matrix
----@return lumat.Matrix
-local function processed(self, logits)
-  for _, process in ipairs(self.processors) do
-    local width = logits:ncol()
-    logits = process(logits, self.ids)
-    if
-      not (check.REAL_MATRIX.accepts(logits) and logits:nrow() == 1 and logits:ncol() <= width)
-    then
-      check.fail(self.call, "process must return a row of logits, got %s", check.describe(logits))
-    end
-  end
-  logits = self.constraint and self.constraint:apply(logits) or logits
-  local largest = (self.constraint or self.processors[1]) and logits:max() or 0
-  if largest == -math.huge then
-    check.fail(self.call, "the options leave no token to draw after %d", #self.ids)
-  elseif largest ~= largest or largest == math.huge then
-    check.fail(self.call, "the options have made a logit %s", largest)
-  end
-  return logits
-end
-
 --- Chooses the next token, and adds it.
 ---@param logits lumat.Matrix the row for the last id
 function Sequence:sample(logits)
@@ -156,7 +132,10 @@ function Sequence:sample(logits)
   if largest ~= largest or math.abs(largest) == math.huge then
     check.fail(self.call, "a logit is %s; are the model's weights all finite?", largest)
   end
-  logits = processed(self, logits)
+  for _, process in ipairs(self.processors) do
+    logits = process(logits, self.ids)
+  end
+  logits = self.constraint and self.constraint:apply(logits) or logits
   local id = self.sampler(logits)
   if self.logprobs then
     table.insert(self.logprobs, logits:logsoftmax():get(1, id))

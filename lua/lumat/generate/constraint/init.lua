@@ -67,10 +67,12 @@ function Constraint:apply(logits)
       allowed:set(1, id, self.state.is_final and 1 or 0)
     end
   end
-  if allowed:max() == 0 then
-    check.fail(self.call, "the tokenizer has no token for the text that must come next")
+  logits = lumat.where(allowed:to { device = logits:device() }, logits, -math.huge)
+  if logits:max() == -math.huge then
+    local culprit = allowed:max() == 0 and "the tokenizer has" or "the other options leave"
+    check.fail(self.call, "%s no token for the text that must come next", culprit)
   end
-  return lumat.where(allowed:to { device = logits:device() }, logits, -math.huge)
+  return logits
 end
 
 --- Goes on with a token that `apply` has allowed.
