@@ -18,6 +18,8 @@ LanguageModel.DESCRIPTION = Block.joined(Decoder.DESCRIPTION, {
   has_windows = { check.BOOLEAN, false }, -- the family has read sliding_window and layer_types
 })
 
+LanguageModel.loss = require "lumat.models.language_loss"
+
 ---@param folder lumat.ModelFolder
 ---@param description table
 function LanguageModel:init(folder, description)

@@ -64,12 +64,13 @@ end
 --- Makes floats of the parameters that are in 16 bits only because their file was. Their handles
 --- stay the same. Weights that were made compact on request are no parameters, and stay.
 ---@param entries nn.Entry[]
+---@param frozen_too? boolean
 ---@return nn.Entry[] entries
-function compact.widen_parameters(entries)
+function compact.widen_parameters(entries, frozen_too)
   for _, entry in ipairs(entries) do
     local matrix = entry.matrix
     if
-      entry.role.is_trained
+      (entry.role.is_trained or frozen_too and entry.role.is_frozen)
       and not check.REAL_MATRIX.accepts(matrix)
       and check.is_live_matrix(matrix)
     then

@@ -57,6 +57,7 @@ local nn = {
   batches = require "lumat.nn.training.batches",
   clip_grad_norm = require "lumat.nn.training.clip_grad_norm",
   gradcheck = require "lumat.nn.training.gradcheck",
+  lora = require("lumat.nn.lora").add,
 }
 
 return nn --[[@as nn]]

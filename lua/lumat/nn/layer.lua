@@ -70,7 +70,7 @@ function Layer:to(opts, ...)
   local known = { dtype = { check.REAL_DTYPE }, device = { check.STRING } }
   local wanted = check.options(self.class_name .. ":to", known, opts, ...)
   if wanted.dtype then
-    compact.widen_parameters(members.entries(self))
+    compact.widen_parameters(members.entries(self), true)
   end
   local moved = {}
   for _, entry in ipairs(members.entries(self)) do
@@ -114,12 +114,16 @@ end
 Layer.compact = compact.layer
 Layer.save = checkpoint.save
 
+function Layer:merge_adapter(...)
+  return require("lumat.nn.lora").merge(self, ...)
+end
+
 function Layer:load(...)
   compact.widen_parameters(members.entries(self))
   return checkpoint.load(self, ...)
 end
 
-for _, name in ipairs { "parameters", "to", "train", "eval", "compact", "save", "load" } do
+for name in ("parameters to train eval compact merge_adapter save load"):gmatch("%S+") do
   Layer[name] = check.method("layer:" .. name, Layer.KIND, Layer[name])
 end
 

@@ -10,6 +10,8 @@ local members = {}
 ---@field shape integer[] in a checkpoint
 ---@field is_optional boolean whether a checkpoint may lack it
 ---@field is_transposed boolean whether a checkpoint holds its transpose
+---@field is_pretrained? boolean it came from a model's folder
+---@field is_frozen? boolean it would be trained, were it not for adapters
 
 ---@type table<lumat.Weight, nn.Role>
 local roles = setmetatable({}, { __mode = "k" })
@@ -75,6 +77,12 @@ end
 members.parameter = marker("nn.parameter", check.REAL_MATRIX, true)
 --- Marks a matrix as one that is saved and moved with its layer, but not trained.
 members.buffer = marker("nn.buffer", check.MATRIX, false)
+
+---@param member lumat.Weight a parameter or a buffer
+---@return nn.Role
+function members.role_of(member)
+  return roles[member]
+end
 
 --- An empty matrix that can be marked as if it had this shape, and is replaced before any use.
 ---@param nrow integer
@@ -157,6 +165,7 @@ function members.replace(root, replacements)
         shape = role.shape,
         is_optional = role.is_optional,
         is_transposed = role.is_transposed,
+        is_pretrained = role.is_pretrained,
       }
   end
   members.walk(root, function(_, value, holder, key)

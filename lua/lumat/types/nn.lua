@@ -10,6 +10,7 @@
 ---@field train fun(self: nn.Layer): nn.Layer
 ---@field eval fun(self: nn.Layer): nn.Layer
 ---@field compact fun(self: nn.Layer, format: lumat.CompactFormat): nn.Layer
+---@field merge_adapter fun(self: nn.Layer): nn.Layer
 ---@field save fun(self: nn.Layer, path: string)
 ---@field load fun(self: nn.Layer, source: string|lumat.Entries, opts?: { strict?: boolean }): (self: nn.Layer, missing: string[]?, surplus: string[]?)
 ---@overload fun(x: lumat.Indices, ...: any): lumat.Matrix, ...: any
@@ -116,6 +117,13 @@
 ---@field drop_last? boolean
 ---@field distributed? boolean
 
+---@class nn.LoraOptions
+---@field rank? integer
+---@field alpha? number an adapter's result is multiplied by alpha / rank
+---@field use_rslora? boolean divides alpha by the root of the rank instead
+---@field dropout? number of an adapter's input
+---@field targets? string[] the names of Linear layers, or their last parts
+
 ---@class nn
 ---@field class fun(name: string, parent?: nn.Class|function): nn.Class
 ---@field parameter fun(matrix: lumat.Matrix, opts?: nn.MemberOptions): lumat.Matrix
@@ -147,3 +155,4 @@
 ---@field batches fun(data: lumat.Matrix[], opts?: nn.BatchOptions): (fun(): lumat.Matrix, ...: lumat.Matrix)
 ---@field clip_grad_norm fun(grads: lumat.Matrices, max: number): (norm: lumat.Matrix)
 ---@field gradcheck fun(f: (fun(): lumat.Matrix), params: lumat.Matrices, opts?: { step?: number }): (error: number, key: any, i: integer?, j: integer?)
+---@field lora fun(model: nn.Layer, opts?: nn.LoraOptions): any

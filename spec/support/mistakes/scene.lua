@@ -339,6 +339,18 @@ function words.layers(scene)
   return { nn.LayerNorm(scene.n), words.layer(scene) }
 end
 
+function words.perceptron(scene)
+  return nn.Sequential { nn.Linear(scene.n, scene.k), nn.ReLU() }
+end
+
+function words.lora_options(scene)
+  return { targets = { "0" }, rank = scene.k }
+end
+
+function words.adapted(scene)
+  return nn.lora(words.perceptron(scene), words.lora_options(scene))
+end
+
 function words.cell(scene)
   return one_of(nn.GRUCell, nn.LSTMCell)(scene.n, scene.k)
 end

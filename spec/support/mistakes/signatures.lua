@@ -170,6 +170,7 @@ define("nn", {
   KVCache = "layer",
   schedule = "schedule_options?",
   accumulate_grads = "named named fraction?",
+  lora = "perceptron lora_options",
 })
 
 define("nn", {
@@ -189,6 +190,7 @@ define("layer", {
   ["parameters train eval"] = "layer",
   to = "layer placement",
   compact = "layer compact_format",
+  merge_adapter = "adapted",
   save = "layer path",
   load = { "layer layer_file", "layer layer_entries" },
 })

@@ -48,9 +48,9 @@ function Stack:forward(x, batch)
   local layers, lasts = self:part("layers"), batch.last and select(2, Batch.bounds(batch.lengths))
   local position_bias = self:part("position_bias")
   batch.position_bias = position_bias and position_bias()
+  local run = self.recompute and lumat.recompute or lumat.scope
   for k, layer in ipairs(layers) do
-    x =
-      lumat.scope(layer, x, batch, batch.memory and batch.memory[k], k == #layers and lasts or nil)
+    x = run(layer, x, batch, batch.memory and batch.memory[k], k == #layers and lasts or nil)
   end
   if lasts and x:nrow() ~= #lasts then -- a user's own last layer has kept them all
     x = x:take_rows(lasts)

@@ -73,6 +73,7 @@ function load_weights.into(model, entries, folder, format, device, map)
   local loaded, is_trained = {}, {}
   for k, entry in ipairs(entries) do
     local weight = lumat.scope(read, folder, entry, formats[entry.matrix] or "float", device, map)
+    entry.role.is_pretrained = true
     loaded[entry.matrix], is_trained[weight] =
       weight, entry.role.is_trained and type(weight) ~= "table"
     if k == #entries or size_of(entries[k + 1]) < size_of(entry) then
@@ -81,8 +82,8 @@ function load_weights.into(model, entries, folder, format, device, map)
   end
   members.replace(model, loaded)
   -- Nobody asked for these 16 bits, so they stay parameters, which training widens.
-  for _, entry in ipairs(format and {} or members.entries(model)) do
-    entry.role.is_trained = is_trained[entry.matrix]
+  for weight, trains in pairs(format and {} or is_trained) do
+    members.role_of(weight).is_trained = trains
   end
 end
 

@@ -53,15 +53,15 @@ function checkpoint.read(source, name, role, dtype, map)
   end)
 end
 
---- The class's `checkpoint_format`, if it has one, becomes the metadata `format`.
+--- Those of the layer's entries as a file of that format holds them.
 ---@param layer nn.Class
----@param path string
-function checkpoint.save(layer, path, ...)
-  check.no_more(layer.class_name .. ":save", ...)
+---@param entries nn.Entry[]
+---@param format "gguf"|"safetensors"
+---@return lumat.Tensors tensors, table<string, integer[]> shapes
+function checkpoint.tensors(layer, entries, format)
   local tensors, shapes = {}, {}
-  local format = tensor_file.names_gguf(path) and "gguf" or "safetensors"
   local head_sizes = interleaving.head_sizes(layer, true)
-  for _, entry in ipairs(members.entries(layer)) do
+  for _, entry in ipairs(entries) do
     local weight = interleaving.in_halves(entry.matrix, head_sizes[entry.matrix])
     if format == "gguf" and type(weight) == "table" then
       tensors[entry.name] = weight
@@ -71,6 +71,16 @@ function checkpoint.save(layer, path, ...)
       shapes[entry.name] = entry.role.shape
     end
   end
+  return tensors, shapes
+end
+
+--- The class's `checkpoint_format`, if it has one, becomes the metadata `format`.
+---@param layer nn.Class
+---@param path string
+function checkpoint.save(layer, path, ...)
+  check.no_more(layer.class_name .. ":save", ...)
+  local format = tensor_file.names_gguf(path) and "gguf" or "safetensors"
+  local tensors, shapes = checkpoint.tensors(layer, members.entries(layer), format)
   local metadata = saved_stats.of(layer)
   metadata.format = layer.checkpoint_format
   tensor_file.save(path, KIND, tensors, { format = format, shapes = shapes, metadata = metadata })

@@ -20,7 +20,7 @@ function interleaving.head_sizes(root, is_interleaved)
       local heads_of, has_interleaved_rows = layer:rotated_parts()
       for part, heads in pairs(has_interleaved_rows == is_interleaved and heads_of or {}) do
         local linear = members.unwrapped(part)
-        for _, weight in pairs { linear.weight, linear.bias } do
+        for _, weight in pairs { linear.weight, linear.bias, part.lora_B and part.lora_B.weight } do
           sizes[weight] = linear.weight:nrow() / heads
         end
       end
