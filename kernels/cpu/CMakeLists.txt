@@ -1,5 +1,21 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_library(lumat_cpu OBJECT ${sources})
+foreach(source IN LISTS sources)
+  file(STRINGS ${source} is_per_target REGEX "hwy/foreach_target.h")
+  if(is_per_target)
+    list(APPEND families ${source})
+  endif()
+endforeach()
+list(REMOVE_ITEM sources ${families})
+if(LUMAT_UNITY)
+  # Subjects that instantiate the same templates go together.
+  join_sources(families unity_maps.cpp "elementwise|fused|rearrange")
+  join_sources(families unity_products.cpp "attention|convolution|product|quantized|sequence")
+  join_sources(families unity_reductions.cpp "normalize|reduce|training")
+endif()
+add_library(lumat_cpu OBJECT ${families} ${sources})
+set_property(SOURCE ${families} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+set_target_properties(lumat_cpu PROPERTIES UNITY_BUILD ${LUMAT_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+target_include_directories(lumat_cpu PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(lumat_cpu SYSTEM PRIVATE ${CBLAS_INCLUDE_DIR} ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(lumat_cpu PRIVATE hwy::hwy hwy::hwy_contrib OpenMP::OpenMP_CXX
                                         ${CBLAS_LIBRARY})
@@ -31,8 +47,7 @@ if(LUMAT_NATIVE)
 endif()
 
 if(LUMAT_EMULATED)
-  set_property(SOURCE product/bfloat16_tiles.cpp runtime/extensions.cpp quantized/quantized.cpp
-               PROPERTY COMPILE_DEFINITIONS LUMAT_EMULATED)
+  target_compile_definitions(lumat_cpu PRIVATE LUMAT_EMULATED)
 endif()
 
 if(LUMAT_SANITIZE)

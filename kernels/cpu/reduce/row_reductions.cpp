@@ -10,7 +10,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
 
-constexpr Index kBatchRows = 1024;
+constexpr Index kBufferedRows = 1024;
 
 // Up to this width, a horizontal reduction for each row would cost more than transposing.
 template <class Reducer, class T>
@@ -44,7 +44,7 @@ HWY_INLINE void reduce_batch(double* values, In<T> in) {
   if constexpr (!std::is_same_v<Reducer, reducers::LogSumExp<T>>) {
     if (in.cols <= kWidestTransposed<Reducer, T>) return reduce_transposed<Reducer>(values, in);
   }
-  typename Reducer::State states[kBatchRows];
+  typename Reducer::State states[kBufferedRows];
   reduce_each_row<Reducer>(states, in);
   for (Index i = 0; i < in.rows; ++i) values[i] = Reducer::value(states[i]);
 }
@@ -59,9 +59,9 @@ void reduce_rows_with(const Results& results, const In<T>& in) {
   }
   constexpr Index kCostOfRow = 16;
   for_runs(in.rows, in.cols + kCostOfRow, [&](Index first, Index end) {
-    double values[kBatchRows];
-    for (; first < end; first += kBatchRows) {
-      const Index count = std::min(kBatchRows, end - first);
+    double values[kBufferedRows];
+    for (; first < end; first += kBufferedRows) {
+      const Index count = std::min(kBufferedRows, end - first);
       reduce_batch<Reducer>(values, in.some_rows(first, count));
       write_results(results, first, values, count);
     }
