@@ -39,6 +39,10 @@ include(cmake/unity.cmake)
 
 include_directories(${PROJECT_SOURCE_DIR})
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Werror=switch;-Wno-missing-field-initializers>")
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.")
+  # It sees overlapping copies in std::string's own functions.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>)
+endif()
 if(LUMAT_STRICT)
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Werror>)
 endif()
