@@ -2,6 +2,7 @@
 # Shared by the scripts, which run from the repository's root.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
+TIMEFORMAT="%0R s (processor: %0U s and %0S s in the system)"
 
 # packages_of GROUP...: prints the packages in those groups of scripts/packages.txt.
 packages_of() {
@@ -94,21 +95,28 @@ use_python() {
   PATH=$PWD/build/python/bin:$PATH
 }
 
+# queue COMMAND...: starts the command in the background once fewer jobs run than there are cores.
+queue() {
+  while (($(jobs -pr | wc -l) >= $(nproc))); do wait -n || true; done
+  "$@" &
+}
+
 # run_specs TITLE [COMMAND PREFIX]... -- [BUSTED OPTION]...: prints the failures and a line of
 # counts. The whole output is in build/logs/TITLE.tap.
 run_specs() {
-  local title=$1 prefix=() status=0 start=$SECONDS
+  local title=$1 prefix=() status=0 took
   local log=build/logs/$title.tap
   shift
   while [[ $1 != -- ]]; do prefix+=("$1") && shift; done
   shift
   mkdir -p build/logs
-  "${prefix[@]}" luajit "$(command -v busted)" --output=TAP "$@" >"$log" 2>&1 || status=$?
+  took=$({ time "${prefix[@]}" luajit "$(command -v busted)" --output=TAP "$@" &>"$log"; } 2>&1) ||
+    status=$?
   if ((status != 0)) && ! grep -q '^not ok' "$log" || ! grep -q '^1\.\.[1-9]' "$log"; then
     echo "not ok - the run broke off or found no specs (exit status $status)" >>"$log"
   fi
   if grep -q '^not ok' "$log"; then grep -v '^ok' "$log" | head -n 100 || true; fi
-  echo "$title, in $((SECONDS - start)) s: $(count_specs "$log")"
+  echo "$title, in $took: $(count_specs "$log")"
 }
 
 # count_specs LOG...: prints "N passed, N failed", and fails if any did.
