@@ -92,7 +92,8 @@ function value(schema, after)
       table.insert(starts, OF_TYPE[shape.type](shape, after))
     end
   end
-  return either { automaton.texts(literals), unpack(starts) }
+  table.insert(starts, 1, automaton.texts(literals))
+  return either(starts)
 end
 
 ---@param schema lumat.Schema which can be satisfied

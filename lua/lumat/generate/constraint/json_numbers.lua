@@ -61,11 +61,17 @@ local function magnitudes(compare, whole, most, after)
 end
 
 ---@param shape lumat.Shape
+---@return boolean
+function numbers.has_bounds(shape)
+  return math.max(shape.minimum, shape.exclusiveMinimum) > -math.huge
+    or math.min(shape.maximum, shape.exclusiveMaximum) < math.huge
+end
+
+---@param shape lumat.Shape
 ---@param after lumat.State
 ---@return lumat.State? state unless no number is within the bounds
 function numbers.of_shape(shape, after)
-  local low = math.max(shape.minimum, shape.exclusiveMinimum)
-  if low == -math.huge and math.min(shape.maximum, shape.exclusiveMaximum) == math.huge then
+  if not numbers.has_bounds(shape) then
     return automaton.pattern(shape.is_integer and INTEGER or NUMBER, after)
   end
   local starts = {}

@@ -11,6 +11,8 @@ local text = require "lumat.jinja.text"
 local values = require "lumat.jinja.values"
 
 local MOST_BYTES = 2 ^ 20
+-- The automaton of a number with bounds takes about as long to make as so many other steps.
+local STEPS_FOR_BOUNDS = 1000
 
 ---@param shape lumat.Shape
 ---@param name string
@@ -157,6 +159,7 @@ local function is_satisfiable(set, shape)
     end
     return next(shape.literals) ~= nil
   elseif shape.type == "number" then
+    set:spend(numbers.has_bounds(shape) and STEPS_FOR_BOUNDS or 0)
     return numbers.of_shape(shape, automaton.FINAL) ~= nil
   elseif shape.type == "array" then
     return shape.minItems <= most_items(shape)

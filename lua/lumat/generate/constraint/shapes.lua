@@ -46,7 +46,7 @@ local UPPER_BOUNDS = { "maximum", "exclusiveMaximum", "maxLength", "maxItems" }
 function SchemaSet:spend(steps)
   self.steps = self.steps + steps
   if self.steps > MOST_STEPS then
-    error("the schema has too many combinations of alternatives", 0)
+    error("the schema has too many bounds, or too many combinations of alternatives", 0)
   end
 end
 
