@@ -1,5 +1,6 @@
 local lumat = require "lumat"
 local models = require "lumat.models"
+local nn = require "lumat.nn"
 local suite = require "spec.support.suite"
 local tiny = require "spec.support.tiny_models"
 
@@ -69,6 +70,93 @@ suite.on_cpu("embed", function()
         return (x:colmean() / x:colmean():norm()):cols(1, config.truncate_dim or 8)
       end)
     end
+  end)
+
+  it("puts the folder's prompt before each text, and pools it unless told not to", function()
+    local function prompted(pooling)
+      local config = { prompts = { query = "q: ", passage = "p", marked = "<|end|>" } }
+      config.default_prompt_name = "query"
+      return load {
+        ["modules.json"] = tiny.modules("Pooling"),
+        ["1_Pooling/config.json"] = pooling,
+        ["config_sentence_transformers.json"] = config,
+      }
+    end
+    local model, plain = prompted {}, load()
+    local function assert_embeds(text, opts)
+      local expected = plain:embed({ text, { text, "2" } }, { special = (opts or {}).special })
+      suite.assert_matrix(expected:totable(), model:embed({ "one", { "one", "2" } }, opts), 1e-6)
+    end
+    assert_embeds("q: one")
+    assert_embeds("pone", { prompt_name = "passage" })
+    assert_embeds("one", { prompt = "" })
+    assert_embeds("<|end|>one", { prompt_name = "marked", special = true })
+    suite.assert_fails(function()
+      model:embed("one", { prompt_name = "marked" })
+    end, "needs special = true")
+
+    model.prompts.query = "new "
+    model:save_pretrained(model.folder)
+    model = models.load(model.folder, { device = "cpu" })
+    assert_embeds("new one")
+
+    local rows = {}
+    for k, text in ipairs { "q: one", "q: and two" } do
+      rows[k] = plain(plain.tokenizer:encode(text)):rows(4):colmean():totable()[1]
+    end
+    suite.assert_matrix(rows, prompted({ include_prompt = false }):embed { "one", "and two" }, 1e-5)
+  end)
+
+  it("applies Dense modules, which train and are saved in their own folders", function()
+    local cpu, identity = { device = "cpu" }, "torch.nn.modules.linear.Identity"
+    local root = tiny.write(new_folder(), "bert", {
+      files = {
+        ["modules.json"] = tiny.modules("Pooling", "Dense", "Dense", "Normalize"),
+        ["1_Pooling/config.json"] = {},
+        ["2_Dense/config.json"] = { in_features = 8, out_features = 5 },
+        ["3_Dense/config.json"] = {
+          in_features = 5,
+          out_features = 4,
+          bias = false,
+          activation_function = identity,
+        },
+      },
+    })
+    local first, bias, second =
+      lumat.randn(5, 8, cpu), lumat.randn(1, 5, cpu), lumat.randn(4, 5, cpu)
+    lumat.save(
+      root .. "/2_Dense/model.safetensors",
+      { ["linear.weight"] = first, ["linear.bias"] = bias }
+    )
+    suite.assert_fails(function()
+      models.load(root)
+    end, "3_Dense/model.safetensors: No such file")
+    lumat.save(root .. "/3_Dense/model.safetensors", { ["linear.weight"] = second })
+    local model = models.load(root, cpu)
+    assert_pools(model, function(x)
+      local y = lumat.linear(lumat.linear(x:colmean(), first, bias):tanh(), second)
+      return y / y:norm()
+    end)
+
+    local saved = new_folder()
+    model:parameters()["dense_modules.0.linear.bias"]:fill(1)
+    model.dense_modules[2].linear = nn.Linear(5, 3):to(cpu)
+    model:save_pretrained(saved)
+    suite.assert_matrix(model:embed("one"):totable(), models.load(saved, cpu):embed("one"))
+    suite.assert_matrix(1, lumat.load(saved .. "/2_Dense/model.safetensors")["linear.bias"])
+    assert.same(
+      lumat.open(root .. "/model.safetensors"):names(),
+      lumat.open(saved .. "/model.safetensors"):names()
+    )
+
+    model.dense_modules[2] = nn.ReLU()
+    suite.assert_fails(function()
+      model:save_pretrained(saved)
+    end, "dense_modules[2] is no Dense module", "rescued.safetensors")
+    suite.assert_matrix(
+      1,
+      lumat.load(saved .. "/rescued.safetensors")["dense_modules.0.linear.bias"]
+    )
   end)
 
   it("refuses a text beyond the context, with its place and length", function()
@@ -151,20 +239,13 @@ suite.on_cpu("embed", function()
     local model = load()
     for cause, call in pairs {
       ["weightedmean_tokens = true"] = { pooled, { pooling_mode_weightedmean_tokens = true } },
-      ['"sentence_transformers.models.Dense" as module 3'] = { pooled, {}, "Dense" },
+      ['"sentence_transformers.models.Dense" as module 4'] = { pooled, {}, "Normalize", "Dense" },
       ["do_lower_case = true"] = {
         load,
         { ["sentence_bert_config.json"] = { do_lower_case = true } },
       },
-      ["default_prompt_name"] = {
-        load,
-        {
-          ["config_sentence_transformers.json"] = {
-            default_prompt_name = "query",
-            prompts = { query = "q: " },
-          },
-        },
-      },
+      ['no prompt "query", but none'] = { model.embed, model, "a", { prompt_name = "query" } },
+      ["not both"] = { model.embed, model, "a", { prompt = "", prompt_name = "query" } },
       ["tokenizer_args is not"] = {
         load,
         { ["sentence_bert_config.json"] = { tokenizer_args = { do_lower_case = true } } },

@@ -110,7 +110,7 @@ suite.on_each_device("a small Whisper", function(device)
       ["on a scale of -1 to 1, but they reach"] = { model.transcribe, model, samples * 32768 },
       ["weights all finite?"] = { broken.transcribe, broken, samples },
       ["takes 16000 at a time"] = { model.encode, model, sweep(16001) },
-      ["what model:encode(samples) returns"] = { model, IDS },
+      ["what model:encode returns"] = { model, IDS },
       ["suppress_tokens has 16, but vocab_size"] = { load, CPU, { suppress_tokens = { 16 } } },
     } do
       suite.assert_fails(function()

@@ -46,13 +46,9 @@ generation_config.GREEDY = {
   settings.harmless "remove_invalid_values", -- logits that are not finite are an error
 }
 
---- Some files have -1 for a token that the model lacks.
-local TOKEN_ID = check.kind("a token's number", function(id)
-  return type(id) == "number" and id % 1 == 0
-end)
 local SPECIAL_TOKENS = {
-  bos_token_id = { TOKEN_ID, optional = true },
-  eos_token_id = { settings.one_or_more(TOKEN_ID), optional = true },
+  bos_token_id = { settings.TOKEN_ID, optional = true },
+  eos_token_id = { settings.one_or_more(settings.TOKEN_ID), optional = true },
   settings.harmless "decoder_start_token_id", -- for models with an encoder
 }
 

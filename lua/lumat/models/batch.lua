@@ -60,11 +60,16 @@ function Batch.new(call, context, known, ids, ...)
   return self
 end
 
---- A batch of one sequence whose rows do not come from ids.
+--- A batch of equally long sequences whose rows do not come from ids.
 ---@param length integer
+---@param count? integer 1 unless given
 ---@return lumat.Batch
-function Batch.of_length(length)
-  return setmetatable({ lengths = { length }, first = 1 }, Batch)
+function Batch.of_length(length, count)
+  local lengths = {}
+  for k = 1, count or 1 do
+    lengths[k] = length
+  end
+  return setmetatable({ lengths = lengths, first = 1 }, Batch)
 end
 
 --- The position at which a sequence starts.

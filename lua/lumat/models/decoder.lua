@@ -3,7 +3,7 @@ local Attention = require "lumat.models.blocks.attention"
 local Batch = require "lumat.models.batch"
 local Block = require "lumat.models.blocks.block"
 local KVCache = require "lumat.nn.kv_cache"
-local Model = require "lumat.models.model"
+local TextModel = require "lumat.models.text_model"
 local TransformerLayer = require "lumat.models.blocks.transformer_layer"
 local check = require "lumat.check"
 local language_head = require "lumat.models.blocks.language_head"
@@ -12,8 +12,8 @@ local members = require "lumat.nn.members"
 local nn = require "lumat.nn"
 local prefix_cache = require "lumat.generate.prefix_cache"
 
-local Decoder = nn.class("Decoder", Model)
-Decoder.DESCRIPTION = Block.joined(Model.DESCRIPTION, language_head.DESCRIPTION)
+local Decoder = nn.class("Decoder", TextModel)
+Decoder.DESCRIPTION = Block.joined(TextModel.DESCRIPTION, language_head.DESCRIPTION)
 Decoder.INPUTS = {
   lengths = { check.TABLE },
   cache = { KVCache.KIND },
@@ -24,7 +24,7 @@ Decoder.cache = KVCache.new
 Decoder.logits = language_head.forward
 
 function Decoder:init(...)
-  Model.init(self, ...)
+  TextModel.init(self, ...)
   if not (self.is_tied or self:find("head")) then
     language_head.untie(self)
   end
@@ -33,7 +33,7 @@ end
 
 ---@param set lumat.SetSetting
 function Decoder:update_settings(set)
-  Model.update_settings(self, set)
+  TextModel.update_settings(self, set)
   set("config.json", "tie_word_embeddings", not self:find("head"))
   local key = self:family().context_key
   if key or self.context ~= self.loaded.context then
@@ -67,7 +67,7 @@ function Decoder:forward(ids, ...)
     end
   end
   if self.INPUTS.memory and not (batch.memory and #batch.memory == #self:part("layers")) then
-    check.fail(self.class_name, "the option memory must be what model:encode(samples) returns")
+    check.fail(self.class_name, "the option memory must be what model:encode returns")
   end
   prefix_cache.forget(batch.cache)
   local logits = lumat.scope(function()

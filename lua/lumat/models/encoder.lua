@@ -1,13 +1,17 @@
---- The kind "encoder", which embeds texts, and the kind "classifier", which also classifies them.
+--- The kind "encoder", which embeds texts. A "classifier" also classifies them, and a "tagger"
+--- their tokens.
 local Batch = require "lumat.models.batch"
 local Block = require "lumat.models.blocks.block"
-local Model = require "lumat.models.model"
+local TextModel = require "lumat.models.text_model"
 local check = require "lumat.check"
 local classifier_head = require "lumat.models.blocks.classifier_head"
+local file_names = require "lumat.models.loading.file_names"
 local lumat = require "lumat"
+local modules = require "lumat.models.sentence.modules"
 local nn = require "lumat.nn"
-local pooling = require "lumat.models.blocks.pooling"
+local prompts = require "lumat.models.sentence.prompts"
 local settings = require "lumat.models.loading.settings"
+local tagging = require "lumat.models.tagging"
 
 -- Enough rows for fast products, and few enough that the temporaries stay small.
 local TOKENS_AT_ONCE = 1024
@@ -15,6 +19,7 @@ local TOKENS_AT_ONCE = 1024
 local OPTIONS = { lengths = { check.TABLE }, types = { Batch.INDICES } }
 
 local TEXT_OPTIONS = { truncate = { check.BOOLEAN, false }, special = { check.BOOLEAN, false } }
+local PROMPTED_OPTIONS = Block.joined(TEXT_OPTIONS, prompts.OPTIONS)
 
 local TOKENIZING = {
   model_max_length = { check.SIZE, optional = true },
@@ -28,9 +33,9 @@ local CONFIG = {
   settings.harmless "tie_word_embeddings bos_token_id eos_token_id is_encoder_decoder",
 }
 
-local Encoder = nn.class("Encoder", Model)
+local Encoder = nn.class("Encoder", TextModel)
 Encoder.kind = "encoder"
-Encoder.DESCRIPTION = Block.joined(Model.DESCRIPTION, classifier_head.DESCRIPTION)
+Encoder.DESCRIPTION = Block.joined(TextModel.DESCRIPTION, classifier_head.DESCRIPTION)
 Encoder.logits = classifier_head.forward
 
 local Classifier = nn.class("Classifier", Encoder)
@@ -49,10 +54,12 @@ end
 ---@param description table
 function Encoder:init(folder, description)
   folder:settings("config.json", CONFIG)
-  Model.init(self, description)
+  TextModel.init(self, description)
   classifier_head.init(self, folder)
   local tokenizing = folder:settings("tokenizer_config.json", TOKENIZING, { optional = true })
-  self.pooling, self.positions = pooling.read(folder), self.context
+  modules.init(self, folder)
+  prompts.init(self, folder)
+  self.positions = self.context
   local length = self.pooling.max_length or tokenizing.model_max_length or tokenizing.max_len
   self.context = math.min(length, self.positions)
   local types = self:find("type_embeddings")
@@ -61,15 +68,21 @@ function Encoder:init(folder, description)
   end
 end
 
+--- sentence-transformers keeps the weights of each Dense module in that module's folder.
+---@return table<string, nn.Class>
+function Encoder:weight_files()
+  local body, files = setmetatable(Block.joined(self), Encoder), modules.weight_files(self)
+  body.dense_modules, files[file_names.WEIGHTS] = nil, body
+  return files
+end
+
 ---@param set lumat.SetSetting
 function Encoder:update_settings(set)
-  Model.update_settings(self, set)
-  if self.pooling.max_length then
-    set(self.pooling.file, "max_seq_length", self.context)
-  elseif
-    self.context ~= self.loaded.context
-    or self.tokenizer and self.tokenizer.texts ~= self.loaded.texts
-  then
+  TextModel.update_settings(self, set)
+  prompts.update_settings(self, set)
+  modules.update_settings(self, set)
+  local has_new_tokenizer = self.tokenizer and self.tokenizer.texts ~= self.loaded.texts
+  if not self.pooling.max_length and (self.context ~= self.loaded.context or has_new_tokenizer) then
     set("tokenizer_config.json", "model_max_length", self.context)
   end
   if self.kind ~= "encoder" then
@@ -103,7 +116,7 @@ end)
 ---@param self nn.Class
 ---@param call string
 ---@param texts lumat.Texts
----@param opts { truncate: boolean, special: boolean }
+---@param opts { truncate: boolean, special: boolean, prompt: string }
 ---@param reduce fun(states: lumat.Matrix, lengths: integer[]): lumat.Matrix
 ---@return lumat.Matrix
 local function rows_for(self, call, texts, opts, reduce)
@@ -119,7 +132,8 @@ local function rows_for(self, call, texts, opts, reduce)
     local ids, types, lengths = {}, {}, {}
     while done < #texts and #ids < TOKENS_AT_ONCE do
       done = done + 1
-      local own_ids, own_types = self.tokenizer:encode(texts[done], encoding)
+      local entry = prompts.prepended(opts.prompt, texts[done])
+      local own_ids, own_types = self.tokenizer:encode(entry, encoding)
       if #own_ids == 0 then
         check.fail(call, "entry %d has no tokens", done)
       end
@@ -138,18 +152,33 @@ local function rows_for(self, call, texts, opts, reduce)
   return lumat.concat_rows(parts)
 end
 
+---@param self nn.Class
+---@param call string
+---@return table opts with the text of the prompt
+local function prompted_options(self, call, ...)
+  local opts = check.options(call, PROMPTED_OPTIONS, ...)
+  opts.prompt = prompts.chosen(self, call, opts)
+  return opts
+end
+
 Encoder:define_for_text("embed", function(self, call, texts, ...)
-  local opts = check.options(call, TEXT_OPTIONS, ...)
+  local opts = prompted_options(self, call, ...)
+  local prompt_length = prompts.length(self.tokenizer, opts)
   return lumat.scope(rows_for, self, call, texts, opts, function(states, lengths)
-    return pooling.apply(self.pooling, states, lengths)
+    return modules.apply(self, states, lengths, prompt_length)
   end)
 end)
 
 Classifier:define_for_text("classify", function(self, call, texts, ...)
-  local opts = check.options(call, TEXT_OPTIONS, ...)
+  local opts = prompted_options(self, call, ...)
   return lumat.scope(rows_for, self, call, texts, opts, function(states, lengths)
     return self:logits(states, lengths)
   end)
+end)
+
+Tagger:define_for_text("tag", function(self, call, text, ...)
+  check.argument(call, "the text", text, check.STRING)
+  return tagging.entities(self, call, text, check.options(call, TEXT_OPTIONS, ...))
 end)
 
 return Encoder

@@ -1,19 +1,13 @@
---- The base of every kind of pretrained model: embeddings, and a stack of layers.
+--- The base of every kind of pretrained model: a stack of layers, which knows its family.
 local Block = require "lumat.models.blocks.block"
 local Layer = require "lumat.nn.layer"
-local Stack = require "lumat.models.blocks.stack"
 local check = require "lumat.check"
-local embeddings = require "lumat.models.blocks.embeddings"
 local families = require "lumat.models.families"
-local lumat = require "lumat"
-local members = require "lumat.nn.members"
+local file_names = require "lumat.models.loading.file_names"
 local nn = require "lumat.nn"
 local save_pretrained = require "lumat.models.loading.save_pretrained"
 
 local Model = nn.class("Model", Block)
-Model.DESCRIPTION = Block.joined(embeddings.DESCRIPTION, Stack.DESCRIPTION, {
-  context = { check.SIZE, required = true },
-})
 Model.takes_geometry = true
 Model.checkpoint_format = "pt" -- transformers 4 refuses a file without it
 
@@ -24,74 +18,22 @@ function Model:family()
   return families.get(self.model_type)
 end
 
---- The Embedding with a row for each token, without any wrappers.
----@return any
-function Model:vocabulary()
-  return members.unwrapped(self:part("token_embeddings"))
+--- The layer for each file of weights, by its name in the folder.
+---@return table<string, nn.Class>
+function Model:weight_files()
+  return { [file_names.WEIGHTS] = self }
 end
 
---- What the last layer makes of the batch.
----@param batch lumat.Batch
----@return lumat.Matrix
-function Model:states(batch)
-  return Stack.forward(self, lumat.scope(embeddings.forward, self, batch), batch)
-end
+---@alias lumat.SetSetting fun(file: string, key: string, value: any)
 
 --- Brings the folder's files up to date for save_pretrained.
 ---@param set lumat.SetSetting
 function Model:update_settings(set)
   local config_of = self:family().config_of
   local config = config_of and config_of(self) or {}
-  config.vocab_size = self:vocabulary().weight:nrow()
   for _, key in ipairs(check.sorted_keys(config)) do
     set("config.json", tostring(key), config[key])
   end
-end
-
----@alias lumat.SetSetting fun(file: string, key: string, value: any)
-
--- Counting all tokens of a text that is far too long would take time and memory.
-local MOST_COUNTED_BEYOND = 2 ^ 14
-
---- The `max_length` with which to encode a text for `check_tokens`.
----@return integer
-function Model:counted_length()
-  return self.context + MOST_COUNTED_BEYOND
-end
-
---- Fails unless the model can read these ids of a text.
----@param call string
----@param place string
----@param ids integer[]
----@param advice? string for a text that is too long
-function Model:check_tokens(call, place, ids, advice)
-  if #ids > self.context then
-    local count = (#ids == self:counted_length() and "at least " or "") .. #ids
-    local format = "%s has %s tokens, but the model's context is %d%s"
-    check.fail(call, format, place, count, self.context, advice or "")
-  end
-  local rows = self:vocabulary().count or math.huge -- a user's layer may not say
-  for _, id in ipairs(ids) do
-    if id > rows then
-      local format = "%s has the token %q, which was added to the tokenizer but not to the model"
-      check.fail(call, format, place, self.tokenizer:token(id))
-    end
-  end
-end
-
---- Gives a class a method for users, which checks its receiver and needs the tokenizer.
----@param class nn.Class
----@param name string
----@param method fun(self: nn.Class, call: string, ...: any): any
-function Model.define_for_text(class, name, method)
-  class[name] = check.method("model:" .. name, Layer.KIND, function(self, ...)
-    local call = self.class_name .. ":" .. name
-    if not self.tokenizer then
-      local reason = self.loaded.tokenizer_refusal or self.folder .. " has no tokenizer.json"
-      check.fail(call, "the model takes only ids: %s", reason)
-    end
-    return method(self, call, ...)
-  end)
 end
 
 return Model

@@ -1,5 +1,6 @@
 --- The option `precision`: runs the methods of a model's kind inside lumat.autocast.
 local Model = require "lumat.models.model"
+local TextModel = require "lumat.models.text_model"
 local lumat = require "lumat"
 
 --- An iterator that the function returns, such as that of generate, runs inside it too.
@@ -22,7 +23,7 @@ end
 ---@param precision lumat.Precision
 return function(model, precision)
   local class = getmetatable(model)
-  while class ~= Model do
+  while class ~= Model and class ~= TextModel do
     for name, method in pairs(class) do
       if type(method) == "function" and not name:find("^__") and not rawget(model, name) then
         model[name] = under(precision, method)

@@ -14,6 +14,14 @@
 ---@class lumat.TextOptions
 ---@field truncate? boolean cuts a text that is beyond the context, which otherwise is an error
 ---@field special? boolean text that spells a special token becomes that token
+---@field prompt? string for embed and classify: put before each text
+---@field prompt_name? string one of the model's `prompts`, in place of that
+
+--- A path, or what lumat.load returns for one.
+---@alias lumat.Picture string|[lumat.Matrix, lumat.ImageSize]
+
+--- `first` and `last` count the bytes of the text.
+---@alias lumat.Entity { label: string, first: integer, last: integer, score: number }
 
 --- The template also gets any other fields.
 ---@class lumat.Message
@@ -41,19 +49,23 @@
 ---@field lengths? integer[]
 ---@field cache? nn.KVCache for a language model
 ---@field last? boolean for a language model: only each sequence's last row
----@field memory? table for Whisper, from its encode
+---@field memory? table for Whisper and T5, from encode
 ---@field types? lumat.Indices for an encoder
 
 --- What models.load returns. It has only the methods of its kind.
 ---@class lumat.Model: nn.Layer
----@field kind "encoder"|"classifier"|"language"|"speech"
+---@field kind "encoder"|"classifier"|"tagger"|"language"|"seq2seq"|"speech"|"image"
 ---@field model_type string
 ---@field folder string
 ---@field tokenizer lumat.Tokenizer
 ---@field context integer the most tokens of a text
----@field labels string[] a classifier's
----@field embed fun(self: lumat.Model, texts: lumat.Texts, opts?: lumat.TextOptions): lumat.Matrix
----@field classify fun(self: lumat.Model, texts: lumat.Texts, opts?: lumat.TextOptions): lumat.Matrix
+---@field labels string[] a classifier's or a tagger's
+---@field prompts table<string, string> an encoder's, by their names
+---@field embed fun(self: lumat.Model, inputs: lumat.Texts|lumat.Picture[], opts?: lumat.TextOptions): lumat.Matrix
+---@field classify fun(self: lumat.Model, inputs: lumat.Texts|lumat.Picture[], opts?: lumat.TextOptions): lumat.Matrix
+---@field tag fun(self: lumat.Model, text: string, opts?: lumat.TextOptions): lumat.Entity[]
+---@field logits fun(self: lumat.Model, states: lumat.Matrix, lengths?: integer[]): lumat.Matrix
+---@field prepare fun(self: lumat.Model, pictures: string|lumat.Picture[]): lumat.Matrix, lumat.ImageSize
 ---@field cache fun(self: lumat.Model): nn.KVCache
 ---@field generate fun(self: lumat.Model, text: string, opts?: lumat.GenerateOptions): lumat.Pieces
 ---@field chat fun(self: lumat.Model, messages: lumat.Message[], opts?: lumat.GenerateOptions|lumat.ChatOptions): lumat.Pieces
@@ -61,7 +73,7 @@
 ---@field transcribe fun(self: lumat.Model, recording: lumat.Recording, opts?: lumat.TranscribeOptions): string, string?, lumat.Segment[]?
 ---@field stream fun(self: lumat.Model, recording: lumat.Recording, opts?: lumat.TranscribeOptions): (fun(): string?, string?, lumat.Segment?)
 ---@field detect_language fun(self: lumat.Model, recording: lumat.Recording): string?, number?
----@field encode fun(self: lumat.Model, samples: lumat.Matrix): table Whisper's memory of them
+---@field encode fun(self: lumat.Model, source: lumat.Indices): table the memory of Whisper's samples, or of T5's ids
 ---@field window integer the most samples that Whisper encodes at a time
 ---@field save_pretrained fun(self: lumat.Model, path: string) to a folder, or to a .gguf file
 ---@overload fun(ids: lumat.Indices, opts?: lumat.ModelInputs): lumat.Matrix

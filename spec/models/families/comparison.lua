@@ -27,7 +27,7 @@ end
 -- What transformers' class gives first.
 function Comparison.outputs(model, case)
   if case.images then
-    return model.labels and model:classify(case.images) or model(model:prepare(case.images))
+    return model.labels and model:classify(case.images) or (model(model:prepare(case.images)))
   end
   local ids, lengths = {}, {}
   for k, sequence in ipairs(case.sequences) do
@@ -54,8 +54,16 @@ function Comparison:assert_outputs(model, case)
   return Comparison.assert_close(expected, Comparison.outputs(model, case)), misfits
 end
 
--- Each gradient must agree, unless it is too small to count. Returns the difference of them all.
-function Comparison:assert_gradients(model, case)
+function Comparison:assert_prepared(model, images)
+  local path = self.new_path() .. ".safetensors"
+  self:ask("prepare", { folder = model.folder, images = images, into = path })
+  local difference = lumat.load(path, { device = "cpu" }).rows - model:prepare(images)
+  assert(difference:abs():max() < 1e-5, ("the pixels differ by %g"):format(difference:abs():max()))
+end
+
+-- Each gradient must agree within `each` of its norm, or of a hundredth of the norm of all. Returns
+-- the difference of them all.
+function Comparison:assert_gradients(model, case, each)
   local folder, prefix = self.new_path(), "^" .. (model:family().prefix or "") .. "%."
   self:ask("differentiate", case, { into = folder })
   local expected, squared_norm, squared_error = {}, 0, 0
@@ -64,14 +72,19 @@ function Comparison:assert_gradients(model, case)
   end
   os.remove(folder .. "/model.safetensors")
   local _, grads = lumat.grad(function()
-    return Comparison.outputs(model, case):sin():allmean()
+    -- A loss that is not linear would magnify the rounding errors of large logits.
+    local rows = Comparison.outputs(model, case)
+    local counts = lumat.arange(1, rows:nrow() * rows:ncol(), { dtype = "double", device = "cpu" })
+    return lumat
+      .mul_elem(rows, counts:cos():to({ dtype = "float" }):reshape(rows:shape()))
+      :allmean()
   end, model:parameters())
   for name, gradient in pairs(grads) do
     local bare = name:gsub(prefix, "")
-    local wanted = assert(expected[bare], name)
+    local wanted = expected[bare] or gradient * 0 -- a part that transformers' class lacks
     wanted = (name:find("^transformer%.h.*%.c_.*weight") and wanted:trans() or wanted) -- GPT-2's
     local error = (gradient - wanted):norm()
-    local allowed = TOLERANCE * math.max(wanted:norm(), 0.01 * math.sqrt(squared_norm))
+    local allowed = (each or TOLERANCE) * math.max(wanted:norm(), 0.01 * math.sqrt(squared_norm))
     assert(
       error <= allowed,
       ("the gradient of %s is off by %g, not %g"):format(name, error, allowed)

@@ -7,12 +7,18 @@ local suite = require "spec.support.suite"
 local tiny = require "spec.support.tiny_models"
 local variants = require "spec.models.families.variants"
 
--- Beyond every window.
-local INPUTS = { sequences = { { 5, 80, 9, 200, 31, 7, 7, 99, 140 }, { 122, 112 } } }
+local IDS = { 5, 80, 9, 200, 31, 7, 7, 99, 140 } -- beyond every window
 
-local function results_of(model)
+local function results_of(model, device)
+  local pixels = lumat.arange(1, 3 * 9 * 14, { device = device }) * 37
+  pixels = pixels - (pixels / 256):floor() * 256
+  local inputs = {
+    sequences = { IDS, { 122, 112 } },
+    source = model.kind == "seq2seq" and IDS or nil,
+    images = model.kind == "image" and { { pixels, { 9, 14 } } } or nil,
+  }
   local _, grads, outputs = lumat.grad(function()
-    local rows = Comparison.outputs(model, INPUTS)
+    local rows = Comparison.outputs(model, inputs)
     return rows:sin():allmean(), rows
   end, model:parameters())
   local pieces = {}
@@ -29,14 +35,14 @@ describe("on a GPU,", function()
   local new_folder, is_done = tiny.scratch(), { bert = true, gpt2 = true, llama = true }
 
   for _, variant in ipairs(suite.gpu and variants or {}) do
-    local family, class, settings = unpack(variant)
+    local family, class, settings, files = unpack(variant)
     if not is_done[family] then
       is_done[family] = true
       it(class .. " has the outputs, gradients and text that it has on the CPU", function()
         local config = joined(settings, { architectures = { class } })
-        local folder = tiny.write(new_folder(), family, { config = config })
-        local expected, text = results_of(models.load(folder, { device = "cpu" }))
-        local found, found_text = results_of(models.load(folder, { device = suite.gpu }))
+        local folder = tiny.write(new_folder(), family, { config = config, files = files })
+        local expected, text = results_of(models.load(folder, { device = "cpu" }), "cpu")
+        local found, found_text = results_of(models.load(folder, { device = suite.gpu }), suite.gpu)
         assert.equal(suite.gpu, found.outputs:device())
         for name, matrix in pairs(expected) do
           suite.assert_matrix(matrix:totable(), found[name], 1e-4)

@@ -19,6 +19,9 @@ for k = 1, 150 do
   LONG[k] = 5 + k * k % 251
 end
 
+-- With every variant's padding token, which has no gradient, and in RoBERTa no position.
+local PADDED = { 122, 1, 2, 9, 4, 112 }
+
 local function dropouts_in(action)
   local found, forward, attention = {}, Dropout.forward, lumat.attention
   local function note(p)
@@ -41,15 +44,21 @@ end
 suite.on_cpu("beside transformers,", function()
   local comparison, new_folder, is_seen = Comparison.new(), tiny.scratch(), {}
 
+  local function pictures(sizes)
+    return comparison:ask("paint", { stem = new_folder(), sizes = sizes })
+  end
+
   for number, variant in ipairs(variants) do
-    local family, class, settings = unpack(variant)
+    local family, class, settings, files = unpack(variant)
     local title = ("%s (variant %d)"):format(class, number)
-    local opts, case = { config = joined(settings, { architectures = { class } }) }, nil
+    local opts = { config = joined(settings, { architectures = { class } }), files = files }
+    local case
 
     local function load()
       if not case then
         case = { class = class, folder = tiny.write_settings(new_folder(), family, opts) }
-        case.sequences = { LONG, { 122, 112 } }
+        case.sequences, case.source = { LONG, PADDED }, family == "t5" and LONG or nil
+        case.images = files and pictures { { 30, 41 }, { 9, 7 } }
         comparison:ask("make", case)
       end
       return models.load(case.folder, CPU)
@@ -91,7 +100,7 @@ suite.on_cpu("beside transformers,", function()
       suite.assert_matrix(outputs, Comparison.outputs(models.load(saved, CPU), case))
     end)
 
-    if class:find("LMHead") or class:find("CausalLM") then
+    if class:find("LMHead") or class:find("CausalLM") or family == "t5" then
       python.it(title .. " gives its likeliest tokens", function()
         comparison:assert_greedy_tokens(load(), case)
       end)
@@ -124,16 +133,25 @@ suite.on_cpu("beside transformers,", function()
         end
       end)
     end
-
-    if class:find("Roberta") or class:find("MPNet") then
-      python.it(title .. " gives padding no position", function()
-        comparison:assert_outputs(
-          load(),
-          joined(case, { sequences = { { 9, 2, 4, 8 }, { 2, 7 } } })
-        )
-      end)
-    end
   end
+
+  python.it("pictures are prepared as by its image processors", function()
+    local images =
+      pictures { { 333, 500 }, { 480, 97 }, { 20, 20 }, { 1, 1 }, { 2, 700 }, { 1280, 9 } }
+    local bit = { image_processor_type = "BitImageProcessor" }
+    for _, config in ipairs {
+      { size = 20 },
+      { size = { height = 40, width = 18 }, resample = 3, image_std = { 0.1, 0.2, 0.4 } },
+      { size = { 20, 10 }, do_center_crop = true, crop_size = 13, do_normalize = false },
+      joined(bit, { size = 37, crop_size = 33 }),
+      joined(bit, { size = { shortest_edge = 8 }, crop_size = 11, resample = 2 }),
+      joined(bit, { do_resize = false, crop_size = 23, rescale_factor = 0.001, image_mean = 0 }),
+    } do
+      local opts =
+        { config = variants[#variants][3], files = { ["preprocessor_config.json"] = config } }
+      comparison:assert_prepared(models.load(tiny.write(new_folder(), "vit", opts), CPU), images)
+    end
+  end)
 
   python.it("Whisper cuts recordings at its timestamps", function()
     -- The limits end a window's text after a whole segment, after a pair, and within a segment.

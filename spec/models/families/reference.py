@@ -9,6 +9,7 @@ import traceback
 from unittest import mock
 
 import gguf
+import PIL.Image
 import safetensors.torch
 import torch
 import transformers
@@ -60,6 +61,22 @@ def make(job: dict) -> None:
     model.save_pretrained(job["folder"])
 
 
+def paint(job: dict) -> list[str]:
+    """Writes pictures of these sizes, with noise and hard edges, in turn as PNG and as JPEG."""
+    torch.manual_seed(0)
+    paths = []
+    for k, (height, width) in enumerate(job["sizes"]):
+        pixels = (torch.randn(height, width, 3) * 150 + 128).clamp(0, 255).byte()
+        paths.append(f"{job['stem']}-{k}.{'jpg' if k % 2 else 'png'}")
+        PIL.Image.fromarray(pixels.numpy()).save(paths[-1])
+    return paths
+
+
+def prepare(job: dict) -> None:
+    rows = pixels_of(job).permute(0, 2, 3, 1).flatten(1).float()
+    safetensors.torch.save_file({"rows": rows.contiguous()}, job["into"])
+
+
 def run(job: dict) -> dict:
     """Saves the outputs. Returns the names of the tensors that did not fit."""
     rows = outputs(load(job), job).detach()
@@ -71,7 +88,9 @@ def differentiate(job: dict) -> None:
     """Saves the gradients in place of the weights, and so under the names that files have."""
     model = load(job)
     loaded.cache_clear()
-    outputs(model, job).sin().mean().backward()
+    rows = outputs(model, job)
+    weights = torch.arange(1, rows.numel() + 1, dtype=torch.float64).cos()
+    (rows.flatten() * weights.float()).mean().backward()
     for parameter in model.parameters():
         parameter.data = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
     model.save_pretrained(job["into"])
@@ -118,6 +137,28 @@ def gguf_names(job: dict) -> dict:
     return {name: names.get_name(name, (".weight", ".bias")) for name in tensors}
 
 
+def tag(job: dict) -> list:
+    """Each entity's label, score, and the text up to its start and up to its end."""
+    pipeline = transformers.pipeline("ner", job["folder"], aggregation_strategy="first")
+    text = job["text"]
+    return [
+        [one["entity_group"], float(one["score"]), text[: one["start"]], text[: one["end"]]]
+        for one in pipeline(text)
+    ]
+
+
+def embed(job: dict) -> list:
+    import sentence_transformers  # which only published.lua needs
+
+    model = sentence_transformers.SentenceTransformer(job["folder"])
+    return model.encode(job["texts"], prompt=job.get("prompt")).tolist()
+
+
+def encode(job: dict) -> list[list[int]]:
+    tokenizer = transformers.AutoTokenizer.from_pretrained(job["folder"])
+    return [[number + 1 for number in tokenizer.encode(text)] for text in job["texts"]]
+
+
 def keys(job: dict) -> list[str]:
     """Those that the class for the family's settings declares."""
     config = transformers.CONFIG_MAPPING[job["family"]]
@@ -129,8 +170,8 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    functions = (make, run, differentiate, generate, transcribe, dropouts, gguf_names, keys)
-    tasks = {task.__name__: task for task in functions}
+    functions = (make, paint, prepare, run, differentiate, generate, transcribe, dropouts)
+    tasks = {task.__name__: task for task in (*functions, gguf_names, tag, embed, encode, keys)}
     for job in map(json.loads, sys.stdin):
         try:
             reply = {"result": tasks[job["task"]](job)}

@@ -1,5 +1,5 @@
--- Small models of each family: the model_type, the class, and the settings as older files have
--- them. Each dropout has its own probability, by which it is known.
+-- Small models of each family: the model_type, the class, the settings as older files have them,
+-- and any further files. Each dropout has its own probability, by which it is known.
 local joined = require("lumat.models.blocks").joined
 
 local LABELS = { id2label = { ["0"] = "O", ["1"] = "B-NAME", ["2"] = "I-NAME" } }
@@ -26,12 +26,22 @@ local LINEAR_ROPE = { rope_scaling = { rope_type = "linear", factor = 2.5 } }
 -- stylua: ignore
 local LLAMA = joined(SIZES, {
   num_key_value_heads = 2, max_position_embeddings = 300, rope_theta = 200,
-  attention_dropout = 0.2 })
+  attention_dropout = 0.2, pad_token_id = 3 })
 local WINDOW = { use_sliding_window = true, sliding_window = 5, max_window_layers = 1 }
 -- stylua: ignore
 local GEMMA = joined(LLAMA, LINEAR_ROPE, {
   num_hidden_layers = 3, head_dim = 6, query_pre_attn_scalar = 6, sliding_window = 5,
   sliding_window_pattern = 2, rope_local_base_freq = 20 })
+-- stylua: ignore
+local T5 = {
+  d_model = 16, d_kv = 6, d_ff = 12, num_heads = 2, num_layers = 2, dropout_rate = 0.1,
+  decoder_start_token_id = 0 }
+-- stylua: ignore
+local VIT = joined(SIZES, LABELS, {
+  image_size = 12, patch_size = 4, hidden_dropout_prob = 0.1, attention_probs_dropout_prob = 0.2 })
+local SQUARE = { ["preprocessor_config.json"] = { size = 12 } }
+local CROPPED = { size = { shortest_edge = 20 }, crop_size = { height = 8, width = 20 } }
+CROPPED = { ["preprocessor_config.json"] = CROPPED }
 
 -- The first of a family also stands for it in the specs that take only one.
 -- stylua: ignore
@@ -64,4 +74,13 @@ return {
   { "gemma3_text", "Gemma3ForCausalLM", joined(GEMMA, {
     query_pre_attn_scalar = 11, attention_bias = true, tie_word_embeddings = false,
     layer_types = { "full_attention", "sliding_attention", "sliding_attention" } }) },
+  { "t5", "T5ForConditionalGeneration", T5 },
+  { "t5", "T5ForConditionalGeneration", joined(T5, {
+    feed_forward_proj = "gated-gelu", tie_word_embeddings = false,
+    num_layers = 3, num_decoder_layers = 2,
+    relative_attention_num_buckets = 12, relative_attention_max_distance = 20 }) },
+  { "vit", "ViTForImageClassification", VIT, SQUARE },
+  { "vit", "ViTModel", joined(VIT, { qkv_bias = false, pooler_output_size = 5 }), SQUARE },
+  { "dinov2", "Dinov2ForImageClassification", VIT, CROPPED },
+  { "dinov2", "Dinov2Model", joined(VIT, { use_swiglu_ffn = true, mlp_ratio = 2 }), CROPPED },
 }

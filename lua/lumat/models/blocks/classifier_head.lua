@@ -7,16 +7,18 @@ local lumat = require "lumat"
 local members = require "lumat.nn.members"
 local pooling = require "lumat.models.blocks.pooling"
 local project = require "lumat.models.blocks.project"
-local settings = require "lumat.models.loading.settings"
 
 local CONFIG = { problem_type = { check.STRING, optional = true } }
+local MODE = check.kind("a mode of pooling, or a function like those", function(mode)
+  return pooling[mode] ~= nil or type(mode) == "function"
+end)
 
 local classifier_head = {}
 
 classifier_head.DESCRIPTION = {
   labels = { check.TABLE },
   tags_tokens = { check.BOOLEAN, false },
-  pooler_mode = { settings.key_of(pooling.MODES), "cls" },
+  pooler_mode = { MODE, "cls" },
   pooler_dropout = Block.PART, -- of its input
   pooler = Block.PART,
   pooler_activation = { check.CALLABLE, lumat.tanh },
@@ -31,7 +33,8 @@ classifier_head.DESCRIPTION = {
 ---@param lengths integer[]
 ---@return lumat.Matrix
 function classifier_head.forward(model, states, lengths)
-  local x = model.tags_tokens and states or pooling.MODES[model.pooler_mode](states, lengths)
+  local pool = pooling[model.pooler_mode] or model.pooler_mode
+  local x = model.tags_tokens and states or pool(states, lengths)
   local pooler = model:part("pooler")
   x = model:apply("pooler_dropout", x)
   x = pooler and project.activated(x, pooler, model.pooler_activation) or x

@@ -4,11 +4,14 @@ local Stack = require "lumat.models.blocks.stack"
 
 return {
   Encoder = require "lumat.models.encoder",
+  ImageModel = require "lumat.models.image.model",
   LanguageModel = require "lumat.models.language_model",
+  Seq2SeqModel = require "lumat.models.seq2seq_model",
 
   Attention = require "lumat.models.blocks.attention",
   CrossAttention = require "lumat.models.blocks.cross_attention",
   FeedForward = require "lumat.models.blocks.feed_forward",
+  PatchEmbeddings = require "lumat.models.image.patch_embeddings",
   PositionBias = require "lumat.models.blocks.position_bias",
   Stack = Stack,
   TransformerLayer = require "lumat.models.blocks.transformer_layer",

@@ -7,7 +7,11 @@ local nn = require "lumat.nn"
 
 local language_head = {}
 
-language_head.DESCRIPTION = { head = Block.REQUIRED_PART, is_tied = { check.BOOLEAN, false } }
+language_head.DESCRIPTION = {
+  head = Block.REQUIRED_PART,
+  is_tied = { check.BOOLEAN, false },
+  head_scale = { check.POSITIVE }, -- of its input
+}
 
 --- Gives the model a head of its own.
 ---@param model nn.Class
@@ -24,6 +28,7 @@ end
 ---@return lumat.Matrix
 function language_head.forward(model, states)
   local head = model:find("head")
+  states = model.head_scale and states * model.head_scale or states
   return head and head(states) or lumat.linear(states, model:vocabulary().weight)
 end
 

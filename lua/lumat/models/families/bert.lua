@@ -21,6 +21,7 @@ bert.config = {
   num_attention_heads = { settings.SIZE, 12 },
   max_position_embeddings = { settings.SIZE, 512 },
   type_vocab_size = { settings.SIZE, 2 },
+  pad_token_id = { settings.TOKEN_ID, 0 },
   hidden_act = { blocks.activations.NAME, "gelu" },
   layer_norm_eps = { settings.NOT_NEGATIVE, 1e-12 },
   settings.each({ settings.FRACTION, 0.1 }, "hidden_dropout_prob attention_probs_dropout_prob"),
@@ -92,6 +93,7 @@ function bert.parts.describe(config, folder, task, names)
   return {
     context = config.max_position_embeddings,
     token_embeddings = embeddings("word_embeddings", config.vocab_size),
+    padding_id = settings.id_of(config.pad_token_id),
     type_embeddings = embeddings("token_type_embeddings", config.type_vocab_size),
     position_embeddings = embeddings("position_embeddings", config.max_position_embeddings),
     embedding_norm = { body .. "embeddings.LayerNorm", norm(config) },

@@ -21,6 +21,7 @@ distilbert.config = {
   n_layers = { settings.LAYER_COUNT, 6, alias = "num_hidden_layers" },
   n_heads = { settings.SIZE, 12, alias = "num_attention_heads" },
   max_position_embeddings = { settings.SIZE, 512 },
+  pad_token_id = { settings.TOKEN_ID, 0 },
   activation = { blocks.activations.NAME, "gelu" },
   settings.each({ settings.FRACTION, 0.1 }, "dropout attention_dropout"),
   seq_classif_dropout = { settings.FRACTION, 0.2 },
@@ -66,6 +67,7 @@ function distilbert.build(config, folder)
   return blocks.Encoder(folder, {
     context = context,
     token_embeddings = { embeddings .. "word_embeddings", nn.Embedding(config.vocab_size, size) },
+    padding_id = settings.id_of(config.pad_token_id),
     position_embeddings = { embeddings .. "position_embeddings", nn.Embedding(context, size) },
     embedding_norm = { embeddings .. "LayerNorm", nn.LayerNorm(size, NORM) },
     embedding_dropout = { embeddings .. "dropout", nn.Dropout(config.dropout) },

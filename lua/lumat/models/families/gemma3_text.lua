@@ -26,6 +26,7 @@ gemma.config = {
   head_dim = { settings.SIZE, 256 },
   max_position_embeddings = { settings.SIZE, 131072 },
   hidden_activation = { blocks.activations.NAME, "gelu_pytorch_tanh" },
+  pad_token_id = { settings.TOKEN_ID, 0 },
   tie_word_embeddings = { settings.BOOLEAN, true },
   query_pre_attn_scalar = { settings.POSITIVE, 256 },
   layer_types = layer_types.RULE,
@@ -107,7 +108,7 @@ end
 gemma.gguf = {
   architecture = "gemma3",
   norm_offset = 1,
-  dropped = "attention_dropout layer_types",
+  dropped = llama.gguf.dropped .. " layer_types",
   keys = {
     rope_theta = { "rope.freq_base", "float" },
     rope_local_base_freq = { "rope.freq_base_swa", "float", optional = true },

@@ -11,6 +11,7 @@ local families = {}
 ---@field build fun(config: table, folder: lumat.ModelFolder): nn.Class the model, without weights
 ---@field prefix? string of the tensors of the model's body, which a file may have or lack
 ---@field unused? string[] patterns for the tensors that a file may have beyond the model's
+---@field embedding_copies? string[] those of them that must equal the token embeddings
 ---@field config_of? fun(model: nn.Class): table the keys that save_pretrained brings up to date
 ---@field context_key? string under which config.json can hold a changed context
 ---@field gguf? lumat.GgufLayout without which its models are neither read from GGUF nor saved so
@@ -24,6 +25,7 @@ local FIELDS = {
   build = { check.FUNCTION, required = true },
   prefix = { check.STRING },
   unused = { STRINGS },
+  embedding_copies = { STRINGS },
   config_of = { check.FUNCTION },
   context_key = { check.STRING },
   gguf = { check.TABLE },
@@ -37,7 +39,8 @@ local known = settings.each(
   [[
   bert distilbert modernbert mpnet roberta xlm-roberta
   gemma3_text gpt2 llama mistral qwen2 qwen3
-  whisper
+  t5 whisper
+  dinov2 vit
 ]]
 )
 

@@ -19,7 +19,7 @@ llama.gguf = {
   architecture = "llama",
   interleaves_heads = true,
   has_rope_factors = true,
-  dropped = "attention_dropout",
+  dropped = "attention_dropout pad_token_id",
 }
 
 llama.config = {
@@ -31,6 +31,7 @@ llama.config = {
   num_key_value_heads = { settings.SIZE, optional = true },
   head_dim = { settings.SIZE, optional = true },
   max_position_embeddings = { settings.SIZE, 2048 },
+  pad_token_id = { settings.TOKEN_ID, optional = true },
   hidden_act = { blocks.activations.NAME, "silu" },
   rms_norm_eps = { settings.NOT_NEGATIVE, 1e-6 },
   attention_bias = { settings.BOOLEAN, false },
@@ -108,6 +109,7 @@ function parts.model(config, folder, layer, changes)
     blocks.joined({
       context = config.max_position_embeddings,
       token_embeddings = { "model.embed_tokens", tokens },
+      padding_id = settings.id_of(config.pad_token_id),
       layers = { "model.layers", blocks.layers(config.num_hidden_layers, layer, config) },
       final_norm = { "model.norm", parts.norm(config) },
       head = { "lm_head" },

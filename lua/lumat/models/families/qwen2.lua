@@ -14,7 +14,7 @@ local qwen2 = blocks.joined(llama, {
 
 qwen2.gguf = {
   architecture = "qwen2",
-  dropped = "attention_dropout use_sliding_window max_window_layers layer_types",
+  dropped = llama.gguf.dropped .. " use_sliding_window max_window_layers layer_types",
 }
 
 qwen2.config = {

@@ -27,7 +27,7 @@ local roberta = {
 ---@return table
 function roberta.parts.describe(config, folder, task, names)
   local model, size = bert.parts.describe(config, folder, task, names), config.hidden_size
-  model.padding_id, model.position_offset = config.pad_token_id + 1, config.pad_token_id + 1
+  model.skips_padding, model.position_offset = true, model.padding_id
   model.context = config.max_position_embeddings - model.position_offset
   if model.context < 1 then
     local format = "max_position_embeddings = %s leaves no position after pad_token_id = %s"

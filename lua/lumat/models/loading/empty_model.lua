@@ -21,8 +21,8 @@ local CONFIG = {
     dtype torch_dtype use_cache attn_implementation chunk_size_feed_forward gradient_checkpointing
     fusion_config output_attentions output_hidden_states return_dict auto_map transformers_version
   ]],
-  -- First weights, losses and padding, none of which a loaded model has here.
-  settings.harmless "initializer_range problem_type pad_token_id",
+  settings.harmless "initializer_range problem_type", -- for first weights, and for losses
+  settings.harmless "pad_token_id", -- but for the families that leave its embedding untrained
   settings.harmless "id2label label2id num_labels", -- but for classifiers, which read them
   -- Of a model that was saved with a shorter context than transformers has a key for.
   lumat_context = { check.SIZE, math.huge },
@@ -57,6 +57,22 @@ local function is_unused(model, name)
   return canonical_name(model, name) == head_weight_name(model)
 end
 
+--- A file may hold the token embeddings under further names, or only under those.
+---@param model nn.Class
+---@param folder lumat.ModelFolder
+---@param stored_names table<string, string> by their canonical names
+local function resolve_embedding_copies(model, folder, stored_names)
+  for _, copy in ipairs(model:family().embedding_copies or {}) do
+    local name = canonical_name(model, model.paths.token_embeddings .. ".weight")
+    local own, other = stored_names[name], stored_names[copy]
+    if own and other and not load_weights.are_equal(folder, own, other) then
+      local format = "%s: %q differs from %q, which is not implemented"
+      check.fail(folder.call, format, folder.root, other, own)
+    end
+    stored_names[name] = own or other
+  end
+end
+
 --- A file may hold a head that config.json ties to the embeddings. As in transformers, it stands in
 --- for them if they are absent, and is a head of its own if they differ.
 ---@param model nn.Class
@@ -84,6 +100,7 @@ local function match_entries(model, folder)
   for _, name in ipairs(folder:tensors():names()) do
     stored_names[canonical_name(model, name)] = name
   end
+  resolve_embedding_copies(model, folder, stored_names)
   resolve_tied_head(model, folder, stored_names)
   local entries = members.entries(model)
   for _, entry in ipairs(entries) do
@@ -149,9 +166,9 @@ return function(folder)
   local model = weights.as_placeholders(family.build, config, folder)
   check.argument(folder.call, ("what the family %s builds"):format(family.name), model, MODEL)
   model.model_type, model.class_name = model_type, family.name
-  model.context = math.min(model.context, longest)
+  model.context = model.context and math.min(model.context, longest)
   local entries = match_entries(model, folder)
-  if folder.tokenizer then
+  if folder.tokenizer and model.vocabulary then
     check_vocabulary(folder, model:vocabulary().count)
   end
   return model, entries

@@ -14,10 +14,14 @@ end
 --- Where scripts/fetch-model notes the model's OWNER/NAME and commit.
 file_names.ORIGIN = ".origin"
 
+file_names.WEIGHTS = "model.safetensors"
+
 file_names.TOKENIZER = words [[
   tokenizer.json tokenizer_config.json special_tokens_map.json added_tokens.json
   vocab.txt vocab.json merges.txt tokenizer.model spiece.model sentencepiece.bpe.model
 ]]
+
+file_names.SENTENCE_MODEL = "config_sentence_transformers.json"
 
 --- The settings of sentence-transformers' first module are in the first of these that exists.
 file_names.SENTENCE_MODULE = words [[

@@ -1,4 +1,5 @@
 --- A model's folder, while it is being loaded.
+local JoinedFiles = require "lumat.models.loading.joined_files"
 local check = require "lumat.check"
 local file_names = require "lumat.models.loading.file_names"
 local folder_update = require "lumat.models.loading.folder_update"
@@ -15,7 +16,7 @@ local tensor_file = require "lumat.nn.checkpoint.tensor_file"
 ---@field tokenizer_refusal? string why its vocabulary gives none
 ---@field has_interleaved_rows? boolean see lumat.nn.checkpoint.interleaving
 ---@field credits? table<string, any> a GGUF file's name, licence and the like
----@field private open_tensors? lumat.File
+---@field private open_tensors? any a lumat.File, or several joined
 local Folder = {}
 Folder.__index = Folder
 
@@ -197,6 +198,16 @@ function Folder:tensors()
     check.fail(self.call, format, self.root, self:has("pytorch_model.bin") and advice or "")
   end
   return self.open_tensors
+end
+
+--- Adds the tensors of a further file to `tensors()`.
+---@param name string
+---@param prefix string for their names
+function Folder:add_tensors(name, prefix)
+  if not self:has(name) then
+    self:refuse(name, "No such file; load the model in Python, and save it again")
+  end
+  self.open_tensors = JoinedFiles.new(self:tensors(), lumat.open(self:path(name)), prefix)
 end
 
 ---@param pattern string for a part of its name

@@ -8,9 +8,10 @@ local folder_update = require "lumat.models.loading.folder_update"
 local internal = require("lumat.native").internal
 local json = require "lumat.json"
 local members = require "lumat.nn.members"
+local settings = require "lumat.models.loading.settings"
 local tensor_file = require "lumat.nn.checkpoint.tensor_file"
 
-local WEIGHTS, RESCUED_WEIGHTS = "model.safetensors", "rescued.safetensors"
+local WEIGHTS, RESCUED_WEIGHTS = file_names.WEIGHTS, "rescued.safetensors"
 
 --- PyTorch's name for a dtype that holds all the weights exactly. transformers converts to it.
 ---@param model nn.Class
@@ -109,11 +110,19 @@ local function files_of_old_model(root)
   return names
 end
 
---- Writes all but the weights, and checks the whole.
+---@param staging string
+---@param name string
+---@return string path whose folder exists
+local function place_for(staging, name)
+  internal.make_folders((staging .. "/" .. name):match("^(.*/)"), false)
+  return staging .. "/" .. name
+end
+
+--- Writes all files, and checks the whole.
 ---@param model nn.Class
 ---@param staging string
----@return table<string, string> texts
-local function write_settings(model, staging)
+---@return table<string, any> files by their names
+local function write_files(model, staging)
   local texts, folder = current_texts(model), Folder.new("models.load", staging)
   if model.tokenizer and not next(model.tokenizer.texts) then
     for name, text in pairs(require("lumat.tokenizer.to_files").texts(model.tokenizer)) do
@@ -121,12 +130,15 @@ local function write_settings(model, staging)
     end
   end
   for name, text in pairs(texts) do
-    internal.make_folders((staging .. "/" .. name):match("^(.*/)"), false)
-    internal.write_file(staging .. "/" .. name, text)
+    internal.write_file(place_for(staging, name), text)
+  end
+  local weight_files = model:weight_files()
+  for name, layer in pairs(weight_files) do
+    layer:save(place_for(staging, name))
   end
   local fits, problem = pcall(verify, model, folder)
   folder:close()
-  return fits and texts or error(problem, 0)
+  return fits and settings.flattened { texts, weight_files } or error(problem, 0)
 end
 
 ---@param model nn.Class
@@ -134,11 +146,11 @@ end
 ---@param staging string
 ---@return lumat.UpdatePlan
 local function write(model, root, staging)
-  model:save(staging .. "/" .. WEIGHTS)
-  local is_whole, result = pcall(write_settings, model, staging)
+  local is_whole, result = pcall(write_files, model, staging)
   if not is_whole then -- the error may end the script, and the weights may have taken days
     local rescued = root .. "/" .. RESCUED_WEIGHTS
-    assert(os.rename(staging .. "/" .. WEIGHTS, rescued))
+    os.remove(staging .. "/" .. WEIGHTS) -- the disk may have no room for both
+    model:save(rescued)
     local cause =
       tostring(result):gsub("^.-models%.load: ", ""):gsub(staging:gsub("%p", "%%%0"), "the model")
     local format = "the folder would not load: %s\n  the weights are in %s, for model:load"
@@ -151,7 +163,6 @@ local function write(model, root, staging)
   for name in pairs(result) do
     plan[name] = true
   end
-  plan[WEIGHTS] = true
   return plan
 end
 

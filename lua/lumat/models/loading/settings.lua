@@ -45,7 +45,7 @@ function settings.one_of(...)
 end
 
 --- The same for the keys of a table.
----@param choices table<string, any>
+---@param choices table
 ---@return lumat.Kind
 function settings.key_of(choices)
   return settings.one_of(unpack(check.sorted_keys(choices)))
@@ -122,14 +122,27 @@ end
 --- With a limit, a damaged file is refused before so many things are built.
 ---@param most integer
 ---@return lumat.Kind
-local function size_up_to(most)
+function settings.size_up_to(most)
   return check.kind("a whole number from 1 to " .. most, function(value)
     return check.SIZE.accepts(value) and value <= most
   end)
 end
 
-settings.LAYER_COUNT, settings.LABEL_COUNT = size_up_to(1000), size_up_to(1000000)
+settings.LAYER_COUNT = settings.size_up_to(1000)
+settings.LABEL_COUNT = settings.size_up_to(1000000)
 settings.TOKEN_IDS = settings.one_or_more(check.kind("a token's number", check.COUNT.accepts))
+
+--- Some files have -1 for a token that the model lacks.
+settings.TOKEN_ID = check.kind("a token's number", function(id)
+  return type(id) == "number" and id % 1 == 0
+end)
+
+--- The id for such a setting, which counts from 0.
+---@param number? integer
+---@return integer?
+function settings.id_of(number)
+  return number and number >= 0 and number + 1 or nil
+end
 
 --- The rules by their keys alone. A later one replaces an earlier one, and a named one comes last.
 ---@param rules lumat.Rules
