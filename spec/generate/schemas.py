@@ -7,6 +7,7 @@
 import json
 import random
 import sys
+from collections.abc import Iterator
 
 from jsonschema import Draft202012Validator as Validator
 
@@ -16,11 +17,11 @@ BOUNDS = [-1000, -7, -0.25, 0, 0.001, 1, 9.5, 10, 99, 12345, 2**53]
 rng = random.Random(1)
 
 
-def some(**keywords):
+def some(**keywords: object) -> dict:
     return {name: value for name, value in keywords.items() if rng.random() < 0.5}
 
 
-def scalar():
+def scalar() -> dict:
     low, high = sorted(rng.sample(BOUNDS, 2))
     limits = {rng.choice(["minimum", "exclusiveMinimum"]): low}
     limits[rng.choice(["maximum", "exclusiveMaximum"])] = high
@@ -36,12 +37,12 @@ def scalar():
     )
 
 
-def array(depth):
+def array(depth: int) -> dict:
     bounds = some(minItems=rng.randint(0, 2), maxItems=rng.randint(2, 4))
     return {"type": "array", "items": part(depth), **bounds, **some(prefixItems=[part(depth)])}
 
 
-def record(depth):
+def record(depth: int) -> dict:
     names = rng.sample(NAMES, 4)
     return {
         "type": "object",
@@ -50,14 +51,14 @@ def record(depth):
     }
 
 
-def part(depth):
+def part(depth: int) -> dict | bool:
     chance = rng.random()
     if chance < 0.1:
         return rng.choice([True, False, {"$ref": "#/$defs/shared"}, {"$ref": "#"}])
     return scalar() if depth == 0 or chance < 0.5 else compound(depth - 1)
 
 
-def compound(depth):
+def compound(depth: int) -> dict:
     chance = rng.random()
     if chance < 0.2:
         return {"anyOf": [part(depth) for _ in range(rng.randint(1, 3))]}
@@ -65,12 +66,12 @@ def compound(depth):
     return {"allOf": [maker(0), maker(0)]} if chance < 0.3 else maker(depth)
 
 
-def schema():
+def schema() -> str:
     top = scalar() if rng.random() < 0.2 else compound(1)
     return json.dumps({**top, "$defs": {"shared": rng.choice([scalar(), record(0)])}})
 
 
-def complaints(cases):
+def complaints(cases: list) -> Iterator[str]:
     for schema_text, text in cases:
         try:
             value = json.loads(text)
