@@ -129,8 +129,10 @@ end
 ---@return lumat.Sampler
 function sampling.random(filters, seed)
   check.argument("sampling.random", "filters", filters, check.FUNCTIONS)
-  local rand = seed == nil and lumat.rand
-    or seeded_rand(check.argument("sampling.random", "the seed", seed, sampling.SEED))
+  local rand = lumat.rand ---@type function
+  if seed ~= nil then
+    rand = seeded_rand(check.argument("sampling.random", "the seed", seed, sampling.SEED))
+  end
   return function(logits)
     for _, filter in ipairs(filters) do
       logits = filter(logits)

@@ -37,8 +37,8 @@ local SCHEDULER = check.kind("a scheduler", function(value)
   return getmetatable(value) == Scheduler
 end)
 
----@param model nn.Class
----@param ... { max_batch: integer?, max_positions: integer? }? the options
+---@param model nn.Class|lumat.Model
+---@param ... lumat.BatchOptions? the options
 ---@return lumat.Scheduler
 function Scheduler.new(model, ...)
   check.argument(NAME, "the model", model, MODEL)
@@ -180,7 +180,7 @@ end
 
 --- Calls the model for all running sequences.
 ---@param self lumat.Scheduler
----@return lumat.Matrix? logits
+---@return lumat.Matrix logits
 local function read_together(self)
   local ids, spans, lengths = {}, plan(self)
   for k, span in ipairs(spans) do

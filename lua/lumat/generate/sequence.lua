@@ -58,6 +58,7 @@ local OPTIONS = {
 ---@field reason? "end"|"stop"|"length"|"cancelled"|"error" once it has ended
 ---@field error? any for the reason "error"
 ---@field prompt_length integer
+---@field source_length? integer of the text that an encoder reads, which is then the true prompt
 ---@field is_scheduled? boolean
 ---@field pieces string[] of its text, which have not been taken yet
 ---@field package is_end table<integer, true>
@@ -145,9 +146,8 @@ end
 
 --- Reads a piece of the ids that the sequence's own cache lacks, and after the last piece samples.
 function Sequence:advance()
-  local model, ids =
-    self.model, --[[@as nn.Class]]
-    self.ids
+  local model = self.model --[[@as nn.Class]]
+  local ids = self.ids
   self.cache = self.cache or model:cache()
   if self.encode and not self.memory then
     self.memory = self.encode()
@@ -192,8 +192,11 @@ end
 
 ---@return lumat.Usage
 function Sequence:usage()
-  local count = self.prompt_length
-  return { prompt_tokens = count, tokens = #self.ids - count, logprobs = self.logprobs }
+  return {
+    prompt_tokens = self.source_length or self.prompt_length,
+    tokens = #self.ids - self.prompt_length,
+    logprobs = self.logprobs,
+  }
 end
 
 --- Steps this sequence alone until it has another id.

@@ -59,6 +59,7 @@ local function generate(self, call, source, ...)
   if sequence.shares_cache then
     check.fail(call, "a cache is of no use, since the answer depends on the whole text")
   end
+  sequence.source_length = #ids
   function sequence.encode()
     return self:encode(ids)
   end

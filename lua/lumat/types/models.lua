@@ -33,8 +33,8 @@
 ---@field tools? string|(string|table)[] JSON text keeps the order of its keys
 ---@field variables? table<string, any> for the template, such as enable_thinking
 
---- Gives pieces of text, and then nil and why the text has ended.
----@alias lumat.Pieces fun(): string?, ("end"|"stop"|"length")?
+--- Gives pieces of text, and then nil, why the text has ended, and its usage.
+---@alias lumat.Pieces fun(): string?, ("end"|"stop"|"length")?, lumat.Usage?
 
 ---@class lumat.GenerateOptions
 ---@field max_tokens? integer by default the folder's, or as many as the context holds
@@ -42,8 +42,19 @@
 ---@field repetition_penalty? number
 ---@field top_k? integer
 ---@field top_p? number
+---@field min_p? number
+---@field seed? integer for this call's own random sequence
+---@field logit_bias? table<integer, number> by id
+---@field process? lumat.LogitProcessor
+---@field logprobs? boolean
+---@field json? boolean|table|string any object, or what fits this schema
+---@field choices? string[]
 ---@field stop? string|string[]
 ---@field cache? nn.KVCache spares reading again what the last call with it has read
+
+---@class lumat.BatchOptions
+---@field max_batch? integer the most sequences that are decoded together
+---@field max_positions? integer the most tokens in their cache
 
 ---@class lumat.ModelInputs
 ---@field lengths? integer[]
@@ -67,7 +78,9 @@
 ---@field logits fun(self: lumat.Model, states: lumat.Matrix, lengths?: integer[]): lumat.Matrix
 ---@field prepare fun(self: lumat.Model, pictures: string|lumat.Picture[]): lumat.Matrix, lumat.ImageSize
 ---@field cache fun(self: lumat.Model): nn.KVCache
----@field generate fun(self: lumat.Model, text: string, opts?: lumat.GenerateOptions): lumat.Pieces
+---@field generate fun(self: lumat.Model, text: string|integer[], opts?: lumat.GenerateOptions): lumat.Pieces
+---@field generate_all fun(self: lumat.Model, prompts: (string|integer[]|lumat.Message[])[], opts?: lumat.GenerateOptions|lumat.ChatOptions|lumat.BatchOptions): string[], string[], lumat.Usage[]
+---@field sequence fun(self: lumat.Model, method: "generate"|"chat", prompt: string|integer[]|lumat.Message[], opts?: lumat.GenerateOptions|lumat.ChatOptions): lumat.Sequence
 ---@field chat fun(self: lumat.Model, messages: lumat.Message[], opts?: lumat.GenerateOptions|lumat.ChatOptions): lumat.Pieces
 ---@field chat_ids fun(self: lumat.Model, messages: lumat.Message[], opts?: lumat.ChatOptions): integer[]
 ---@field transcribe fun(self: lumat.Model, recording: lumat.Recording, opts?: lumat.TranscribeOptions): string, string?, lumat.Segment[]?

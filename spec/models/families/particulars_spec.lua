@@ -69,7 +69,8 @@ suite.on_cpu("the family", function()
       end
       assert.equal(model.tokenizer:decode { unpack(ids, 2) }, table.concat(pieces))
     end
-    local texts = model:generate_all({ "other", "some text" }, { max_tokens = 6 })
+    local texts, _, usages = model:generate_all({ "other", "some text" }, { max_tokens = 6 })
+    assert.equal(#model.tokenizer:encode("other"), usages[1].prompt_tokens)
     assert.equal(model.tokenizer:decode { unpack(ids, 2) }, texts[2])
     assert_all_fail {
       ["the text has 513 tokens, but the model's context is 512"] = {

@@ -48,8 +48,11 @@ end
 ---@param choices string[]
 ---@return lumat.Constraint
 function Constraint.of_choices(call, tokenizer, end_ids, choices)
+  if #choices == 0 then
+    check.fail(call, "choices is empty")
+  end
   local afters = {}
-  for k, choice in ipairs(#choices > 0 and choices or check.fail(call, "choices is empty")) do
+  for k, choice in ipairs(choices) do
     afters[choice] = valid_utf8(choice) == choice and automaton.FINAL
       or check.fail(call, "choice %d is not UTF-8", k)
   end
@@ -79,8 +82,11 @@ end
 ---@param id integer
 ---@return boolean is_complete whether nothing more can follow
 function Constraint:advance(id)
-  self.state = automaton.follow(self.state, self.tokenizer:bytes(id))
-    or check.fail(self.call, "the sampler has taken the token %d, which is ruled out", id)
+  local state = automaton.follow(self.state, self.tokenizer:bytes(id))
+  if not state then
+    check.fail(self.call, "the sampler has taken the token %d, which is ruled out", id)
+  end
+  self.state = state --[[@as lumat.State]]
   return automaton.is_complete(self.state)
 end
 

@@ -74,7 +74,7 @@ end
 function keywords.key_of(value)
   local kind, parts = keywords.type_of(value), {}
   if kind == "number" then
-    local number = values.number(value)
+    local number = values.number(value) --[[@as number]]
     if not (math.abs(number) < math.huge) then -- luacheck: ignore 581
       error(("JSON cannot hold %s"):format(number), 0)
     end
@@ -198,7 +198,9 @@ function READERS.items(node, value, path, read)
 end
 
 function READERS.uniqueItems(_, value, path)
-  return expect(value, path, "boolean") and refuse(path, "uniqueItems = true is not enforced")
+  if expect(value, path, "boolean") then
+    refuse(path, "uniqueItems = true is not enforced")
+  end
 end
 
 function READERS.allOf(node, list, path, read)
@@ -217,7 +219,9 @@ function READERS.oneOf(node, list, path, read)
 end
 
 READERS["$id"] = function(node, _, path)
-  return node.path ~= "#" and refuse(path, "$id is not implemented below the top")
+  if node.path ~= "#" then
+    refuse(path, "$id is not implemented below the top")
+  end
 end
 
 READERS["$ref"] = function(node, value, path, read, root)

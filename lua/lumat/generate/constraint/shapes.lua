@@ -214,7 +214,7 @@ end
 ---@param type string
 ---@return lumat.Shape? shape unless a node rules the type out
 local function shape_of(self, nodes, type)
-  local shape = { type = type, is_integer = false }
+  local shape = { type = type, is_integer = false } ---@type table
   self:spend(1 + #nodes)
   for _, node in ipairs(nodes) do
     if node.types and not node.types[type == "number" and "integer" or type] then
