@@ -155,7 +155,7 @@ suite.on_cpu("a language model", function()
     assert.same({ {}, "length" }, { collect(reciting("abc"):generate("x", { max_tokens = 0 })) })
     suite.assert_fails(function()
       load():generate(("x"):rep(301))
-    end, "301 tokens, but the model's context is 300")
+    end, "301 tokens, but the model's context is 300 [cause: full_context]")
     suite.assert_fails(function()
       load():chat { { role = "user", content = ("x"):rep(2 ^ 22) } }
     end, "the prompt has at least 16684 tokens")

@@ -165,9 +165,14 @@ suite.on_cpu("embed", function()
     for _, method in ipairs { "embed", "classify" } do
       assert.equal(1, model[method](model, fitting):nrow())
       for _, entry in ipairs { fitting .. "yz", { fitting, "yz" } } do
-        suite.assert_fails(function()
-          model[method](model, { "short", entry })
-        end, "entry 2 has 302 tokens, but the model's context is 300", "truncate = true")
+        suite.assert_fails(
+          function()
+            model[method](model, { "short", entry })
+          end,
+          "entry 2 has 302 tokens, but the model's context is 300",
+          "truncate = true",
+          "full_context"
+        )
       end
     end
   end)

@@ -97,7 +97,9 @@ for family, config in pairs(CONFIGS) do
         ["lengths sum to 6, but there are 7 ids"] = { IDS, { lengths = { 3, 3 } } },
         ["each length must be"] = { IDS, { lengths = { 8, -1 } } },
         ['unknown option "length"'] = { IDS, { length = 7 } },
-        ["301 tokens, but the model's context is 300"] = { lumat.ones(1, 301) },
+        ["301 tokens, but the model's context is 300 [cause: full_context]"] = {
+          lumat.ones(1, 301),
+        },
       } do
         suite.assert_fails(function()
           model(unpack(arguments))

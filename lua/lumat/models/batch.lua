@@ -51,7 +51,7 @@ function Batch.new(call, context, known, ids, ...)
     total = total + check.argument(call, "each length", length, check.COUNT)
     if self:first_of(k) - 1 + length > context then
       local format = "a sequence has %d tokens, but the model's context is %d"
-      check.fail(call, format, self:first_of(k) - 1 + length, context)
+      check.fail_because("full_context", call, format, self:first_of(k) - 1 + length, context)
     end
   end
   if total ~= count then

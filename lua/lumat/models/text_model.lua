@@ -51,7 +51,7 @@ function TextModel:check_tokens(call, place, ids, advice)
   if #ids > self.context then
     local count = (#ids == self:counted_length() and "at least " or "") .. #ids
     local format = "%s has %s tokens, but the model's context is %d%s"
-    check.fail(call, format, place, count, self.context, advice or "")
+    check.fail_because("full_context", call, format, place, count, self.context, advice or "")
   end
   local rows = self:vocabulary().count or math.huge -- a user's layer may not say
   for _, id in ipairs(ids) do
