@@ -18,6 +18,7 @@ option(LUMAT_EMULATED "For specs: scalar models stand in for AMX and the other e
 option(LUMAT_UNITY "Compile the sources in groups, which shortens a full build" ON)
 set(LUMAT_LUA_DIR share/lua/5.1 CACHE STRING "Where Lua modules are installed")
 set(LUMAT_LIB_DIR lib/lua/5.1 CACHE STRING "Where native modules are installed")
+set(LUMAT_DOC_DIR share/doc/lumat CACHE STRING "Where the manual and the examples are installed")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -72,3 +73,6 @@ if(LUMAT_MPI_CHOICE STREQUAL on)
 endif()
 
 install(DIRECTORY lua/ DESTINATION ${LUMAT_LUA_DIR})
+install(PROGRAMS bin/lumat DESTINATION bin)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${LUMAT_DOC_DIR})
+install(DIRECTORY docs examples DESTINATION ${LUMAT_DOC_DIR} USE_SOURCE_PERMISSIONS)

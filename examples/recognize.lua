@@ -5,7 +5,7 @@ local command = require "command"
 local json = require "lumat.json"
 local lumat = require "lumat"
 local models = require "lumat.models"
-local printable = require "printable"
+local printable = require("lumat.cli.terminal").printable
 
 local SIDE, CROP = 224, 0.95
 local MEAN, DEVIATION = { 0.485, 0.456, 0.406 }, { 0.229, 0.224, 0.225 }
@@ -16,7 +16,7 @@ The model has no names for its classes. To see them, add --names imagenet.json a
 
 local parser = command.parser("recognize.lua", "Says what a photo shows, with ResNet-18.")
 parser:argument("photo", "A JPEG or PNG file.")
-parser:option("--model", "A folder from scripts/fetch-model.", "resnet18.a1_in1k")
+parser:option("--model", "A folder, or a model from lumat fetch.", "resnet18.a1_in1k")
 parser:option("--names", "A config.json whose id2label names ImageNet's classes.")
 local args = parser:parse()
 

@@ -5,16 +5,16 @@ local index_file = require "search.index_file"
 local lumat = require "lumat"
 local models = require "lumat.models"
 local passages_in = require "search.passages"
-local printable = require "printable"
+local printable = require("lumat.cli.terminal").printable
 local progress = require "progress"
-local typed_lines = require "typed_lines"
+local typed_lines = require("lumat.cli.lines").typed
 
 local BATCH, CANDIDATES = 32, 20
 
 local parser = command.parser("search.lua", "Searches the text files in a folder by meaning.")
 parser:argument("folder", "With text in UTF-8.")
 parser:argument("query", "Without one, each line that you type is a query."):args("*")
-parser:option("--model", "A folder from scripts/fetch-model.", "all-MiniLM-L6-v2")
+parser:option("--model", "A folder, or a model from lumat fetch.", "all-MiniLM-L6-v2")
 parser:option("--rerank", "A model that sorts the best passages anew: ms-marco-MiniLM-L6-v2.")
 parser:option("--index", "A file that keeps the embeddings, so that only new text takes time.")
 command.add_whole(parser, "--top", "How many passages to show.", 3)
@@ -116,7 +116,7 @@ local function main()
   if #args.query > 0 then
     return answer(table.concat(args.query, " "))
   end
-  for query in typed_lines do
+  for query in typed_lines() do
     local is_answered, problem = pcall(lumat.scope, answer, query)
     if not is_answered then -- such as a query that is too long
       io.stderr:write(tostring(problem), "\n")

@@ -11,16 +11,16 @@ description = {
 }
 
 supported_platforms = { "linux" }
--- Chat templates also need LPeg, from the rock lpeg or Debian's lua-lpeg. It is loaded at first use
--- and is not listed here, since LuaRocks would not see Debian's and would need the network.
+-- The command also needs argparse, and chat templates LPeg, as rocks or as Debian's lua-argparse and
+-- lua-lpeg. They are not listed here, since LuaRocks would not see Debian's and need the network.
 dependencies = { "lua == 5.1" }
 
 -- LuaRocks's own "cmake" type would compile one file at a time.
 build = {
   type = "command",
   build_command = [[
-    cmake -S . -B build/rock -DLUMAT_LUA_DIR="$(LUADIR)" -DLUMAT_LIB_DIR="$(LIBDIR)" &&
+    cmake -S . -B build/rock -DLUMAT_LUA_DIR="$(LUADIR)" -DLUMAT_LIB_DIR="$(LIBDIR)" \
+      -DLUMAT_DOC_DIR=doc -DCMAKE_INSTALL_PREFIX="$(PREFIX)" &&
     cmake --build build/rock --parallel `nproc`]],
   install_command = "cmake --install build/rock",
-  copy_directories = { "docs", "examples" },
 }

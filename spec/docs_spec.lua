@@ -1,5 +1,6 @@
 -- Runs the fenced blocks of the README and docs/, each in a process and a folder of its own.
 local Folder = require "spec.support.folder"
+local Program = require "spec.cli.program"
 local job = require "spec.support.hosts.job"
 local lfs = require "lfs"
 local lumat = require "lumat"
@@ -13,7 +14,7 @@ local REASONS_NOT_TO_RUN = {
   ["scripts/demo"] = "it compiles for minutes; .ci/run runs it",
   ["scripts/quick"] = "it runs other specs",
   ["cmake --build"] = "it compiles for minutes",
-  ["scripts/fetch-model"] = "it downloads a model",
+  ["lumat fetch"] = "it downloads a model",
   ["scripts/gpu-check"] = "it needs a GPU",
   ["bench/"] = "a benchmark takes minutes, and needs a quiet machine",
   ["safetensors.torch"] = "it needs the reader's model; spec/nn/pytorch_spec.lua does the same",
@@ -72,7 +73,8 @@ local function run_in(folder, interpreter, code)
   provide_files(folder)
   code = code:gsub("scripts/with%-lumat ", ""):gsub("build/demo/%S+/embed ", '"$LUMAT_EMBED" ')
   local script = folder:write("block", code)
-  return output_of(("cd %s && timeout 120 %s %s"):format(folder.root, interpreter, script))
+  local command = "cd %s && PATH=%s:$PATH timeout 120 %s %s"
+  return output_of(command:format(folder.root, Program.BIN, interpreter, script))
 end
 
 -- Every --flag is known in the folder of its command, and so is every variable.

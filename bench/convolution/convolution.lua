@@ -1,7 +1,8 @@
 --- lumat's side of convolution.py, which describes the cases and the requests.
---- Arguments: the device, and the folder of ResNet-18.
+--- Arguments: the device, and the name of ResNet-18.
 local ResNet = require "examples.resnet"
 local lumat = require "lumat"
+local models = require "lumat.models"
 local nn = require "lumat.nn"
 local serve = require "bench.harness.serve"
 local timing = require "bench.harness.timing"
@@ -17,7 +18,7 @@ local MODELS = {
       nn.Flatten(), nn.Linear(7 * 7 * 32, 10),
     }
   end,
-  resnet = function() return ResNet():load(arg[2] .. "/model.safetensors"):eval() end,
+  resnet = function() return ResNet():load(models.find(arg[2]) .. "/model.safetensors"):eval() end,
   conv = function() return nn.Conv2d(64, 64, 3, SAME) end,
   strided = function() return nn.Conv2d(128, 256, 3, { stride = 2, padding = 1 }) end,
   pointwise = function() return nn.Conv2d(256, 64, 1) end,

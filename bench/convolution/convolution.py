@@ -117,7 +117,7 @@ def load_and_check(contestants: list[Contestant], name: str) -> None:
 def main() -> None:
     parser = parser_for(__doc__, has_device=True)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--model", default="resnet18.a1_in1k", help="from scripts/fetch-model")
+    parser.add_argument("--model", default="resnet18.a1_in1k", help="from lumat fetch")
     parser.add_argument("--rounds", type=positive, default=9)
     precision.add_option(parser)
     args = parser.parse_args()

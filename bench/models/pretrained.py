@@ -1,7 +1,7 @@
 """What the benchmarks of pretrained models share."""
 
 import json
-import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -12,11 +12,12 @@ TEXT = Path("/usr/share/common-licenses/GPL-3")
 
 
 def folder_of(name: str) -> Path:
-    """Where scripts/fetch-model puts that model."""
-    folder = Path(os.environ.get("LUMAT_MODELS") or ".") / name
-    if not folder.is_dir():
-        raise SystemExit(f"there is no {folder}; run: scripts/fetch-model {name}")
-    return folder
+    """Where lumat finds that model."""
+    find = 'io.write(require("lumat.models").find(io.read()))'
+    found = subprocess.run(["luajit", "-e", find], input=name, capture_output=True, text=True)
+    if found.returncode != 0:
+        raise SystemExit(found.stderr.partition("\n")[0])
+    return Path(found.stdout)
 
 
 def prose() -> str:

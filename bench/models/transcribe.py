@@ -16,6 +16,7 @@ from pathlib import Path
 from statistics import median
 
 from bench.harness.process import Process
+from bench.models.pretrained import folder_of
 
 RECORDINGS = sorted(Path("/usr/share/pocketsphinx/test/data/librivox").glob("*.wav"))
 RATE = 16000
@@ -103,7 +104,7 @@ def word_error_rate(expected: list[str], found: list[str]) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("model", help="the folder of a Whisper model")
+    parser.add_argument("model", type=folder_of, help="a Whisper model")
     parser.add_argument("--weights", default="float", help="lumat's; transformers keeps float")
     parser.add_argument("--rounds", type=int, default=3, help="the turns of each")
     parser.add_argument("--minutes", type=float, help="the length of a long recording")

@@ -1,7 +1,7 @@
 """Times the tokenizer beside the tokenizers library, each on one thread, and compares their ids.
 
 Each measurement is a fresh process, and the two take turns. It needs use_build of
-scripts/common.sh, and folders from scripts/fetch-model.
+scripts/common.sh, and models from lumat fetch.
 """
 
 import argparse
@@ -13,6 +13,8 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+from bench.models.pretrained import folder_of
 
 TEXTS = runpy.run_path(str(Path(__file__).parents[2] / "spec/tokenizer/texts.py"))
 MB = 2**20
@@ -63,8 +65,8 @@ def measure(program: str, source: str, paths: list[Path]) -> tuple[list[float], 
     return [float(figure) for figure in figures.split()], ids
 
 
-def compare(model: Path, texts: list[Path], rounds: int) -> None:
-    paths, runs = [model / "tokenizer.json", *texts], {"lumat": [], "tokenizers": []}
+def compare(model: str, texts: list[Path], rounds: int) -> None:
+    paths, runs = [folder_of(model) / "tokenizer.json", *texts], {"lumat": [], "tokenizers": []}
     for _ in range(rounds):
         ours, our_ids = measure("luajit", LUA_CHILD, paths)
         theirs, their_ids = measure(sys.executable, PYTHON_CHILD, paths)
@@ -76,12 +78,12 @@ def compare(model: Path, texts: list[Path], rounds: int) -> None:
         loading, kept, peak, *encoding = map(statistics.median, zip(*figures, strict=True))
         times = " | ".join(f"{1000 * seconds:.0f} ms" for seconds in (loading, *encoding))
         memory = f"{kept / 1024:.0f} MB | {peak / 1024:.0f} MB"
-        print(f"| {model.name} | {library} | {memory} | {times} |", flush=True)
+        print(f"| {model} | {library} | {memory} | {times} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("models", type=Path, nargs="+", help="folders with a tokenizer.json")
+    parser.add_argument("models", nargs="+", help="each with a tokenizer.json")
     parser.add_argument("--rounds", type=int, default=3, help="measurements behind each median")
     args = parser.parse_args()
     word = "".join(random.Random(0).choices(string.ascii_lowercase, k=MB))

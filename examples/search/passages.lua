@@ -1,7 +1,7 @@
 --- Cuts the text files in a folder into passages that are short enough to embed whole.
 local command = require "command"
 local find = require "search.find"
-local printable = require "printable"
+local printable = require("lumat.cli.terminal").printable
 local valid_utf8 = require("lumat.tokenizer").valid_utf8
 
 local MOST_BYTES, LONGEST_CHARACTER = 600, 4

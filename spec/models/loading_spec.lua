@@ -264,16 +264,9 @@ suite.on_cpu("models.load", function()
       ("%s/small\t%s/small"):format(home, home),
       suite.output_of(source, { LUMAT_MODELS = home })
     )
-    tiny.write_file(home .. "/small", ".origin", "Owner/small 1110a243\n")
-    suite.assert_contains(suite.output_of(source, { LUMAT_MODELS = home }), "/small\t")
-    local other = [[print(pcall(require("lumat.models").load, "other/small"))]]
-    suite.assert_contains(
-      suite.output_of(other, { LUMAT_MODELS = home }),
-      "holds Owner/small, not other/small"
-    )
-    assert_refused("owner/absent", "there is no folder", "scripts/fetch-model owner/absent")
+    assert_refused("owner/absent", "there is no folder", "run: lumat fetch owner/absent")
     assert_refused(home .. "/small/config.json", "is a file; give the folder")
-    assert_refused(home .. "/absent", "scripts/fetch-model absent")
+    assert_refused(home .. "/absent", "lumat fetch OWNER/NAME")
   end)
 
   it("refuses by name a setting that is not implemented, or is wrong", function()

@@ -105,7 +105,6 @@ suite.on_cpu("save_pretrained", function()
       ["../outside"] = "",
       ["pytorch_model.bin"] = "",
       ["vocab.txt"] = "",
-      [".origin"] = "owner/name",
       ["notes.txt"] = "mine",
     } do
       tiny.write_file(folder, name, content)

@@ -327,27 +327,3 @@ suite.on_cpu("whisper-tiny", function()
     end
   end)
 end)
-
-suite.on_cpu("examples/transcribe.lua", function()
-  local folder = Folder.new()
-
-  it("prints the text of a file of any rate", function()
-    local root = tiny_whisper.write(folder.root)
-    local path = folder:write("sound.wav", sounds.wav(sweep(9000):totable()[1], { rate = 8000 }))
-    local text = models.load(root, CPU):transcribe(audio.load(path, { rate = 16000 }))
-    local command = ("examples/transcribe.lua --device cpu --model %s %s"):format(root, path)
-    assert.same({ text, 0 }, { suite.luajit(command) })
-  end)
-
-  it("names the file that it misses", function()
-    local output, status = suite.luajit("examples/transcribe.lua no.wav")
-    assert.equal(1, status)
-    suite.assert_contains(output, "no.wav: No such file")
-  end)
-
-  -- bench/models/transcribe.py compares all five recordings.
-  with_model("prints the text that transformers gets from whisper-tiny", function()
-    local output = suite.luajit("examples/transcribe.lua --device cpu " .. sounds.recordings[2])
-    assert.equal("He was not an ill-disposed young man.", output)
-  end)
-end)

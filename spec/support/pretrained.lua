@@ -1,4 +1,4 @@
--- The pretrained models that scripts/fetch-model has put in LUMAT_MODELS.
+-- The pretrained models that LUMAT_MODELS has, each in a folder of its name.
 local busted = require "busted"
 local lfs = require "lfs"
 

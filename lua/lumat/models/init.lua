@@ -8,6 +8,7 @@ local families = require "lumat.models.families"
 local file_names = require "lumat.models.loading.file_names"
 local folder_update = require "lumat.models.loading.folder_update"
 local load_weights = require "lumat.models.loading.load_weights"
+local locate = require "lumat.models.loading.locate"
 local lumat = require "lumat"
 local set_precision = require "lumat.models.precision"
 
@@ -52,23 +53,23 @@ end
 function models.find(name, ...)
   check.argument("models.find", "the name", name, check.STRING)
   check.no_more("models.find", ...)
-  return Folder.find_gguf(name) or Folder.find("models.find", name).root
+  return (locate.model("models.find", name))
 end
 
 --- The model in a folder or a GGUF file, ready to evaluate.
----@param name string its path, or its name within $LUMAT_MODELS
+---@param name string its path, or the name of a fetched model
 ---@param opts? lumat.ModelOptions
 ---@return lumat.Model
 function models.load(name, opts, ...)
   check.argument("models.load", "the folder", name, check.STRING)
   local chosen = check.options("models.load", OPTIONS, opts, ...)
-  local path = Folder.find_gguf(name)
-  if path then
+  local path, kind = locate.model("models.load", name)
+  if kind == "gguf" then
     return require("lumat.models.gguf.folder").model_of("models.load", path, function(file)
       return build(file, chosen)
     end)
   end
-  local folder = Folder.find("models.load", name)
+  local folder = Folder.new("models.load", path)
   local succeeded, result = folder_update.while_unchanged(folder.root, function()
     return build(folder, chosen)
   end)

@@ -2,7 +2,10 @@
 local Folder = require "lumat.models.loading.folder"
 local check = require "lumat.check"
 local descriptions = require "lumat.tokenizer.descriptions"
+local exists = require("lumat.models.loading.folder_update").exists
+local hub_names = require "lumat.models.hub.names"
 local json = require "lumat.json"
+local locate = require "lumat.models.loading.locate"
 local lists = require "lumat.tokenizer.lists"
 local native = require "lumat.tokenizer.native"
 local post_process = require "lumat.tokenizer.post_process"
@@ -300,20 +303,20 @@ function tokenizer.of_folder(folder)
   return self
 end
 
----@param path string a model's folder or GGUF file, or a tokenizer.json to be read alone
+---@param path string a model as for models.load, or a tokenizer.json to be read alone
 ---@return lumat.Tokenizer
 function tokenizer.load(path, ...)
   local call = "tokenizer.load"
   check.argument(call, "path", path, check.STRING)
   check.no_more(call, ...)
-  local folder = path ~= "" and io.open(path .. "/")
-  if folder then
-    folder:close()
-    return tokenizer.of_folder(Folder.new(call, (path:gsub("(.)/+$", "%1"))))
-  end
-  local gguf = Folder.find_gguf(path)
-  if gguf then
-    return require("lumat.models.gguf.folder").tokenizer_of(call, gguf)
+  local is_file = exists(path) and not exists(path .. "/")
+  local place, kind = locate.search(path)
+  if place and kind == "gguf" then
+    return require("lumat.models.gguf.folder").tokenizer_of(call, place)
+  elseif place and not is_file then
+    return tokenizer.of_folder(Folder.new(call, place))
+  elseif not is_file and hub_names.parse(path) and not path:find("%.json$") then
+    locate.fail(call, path)
   end
   local text = attempt(call, nil, json.read, path, tostring)
   local self = new(call, path, attempt(call, path, native.parse_file, text))

@@ -1,4 +1,4 @@
-// What Lua's own library lacks for writing a model's folder.
+// What Lua's own library lacks for reading and writing a model's folder.
 #include <sys/file.h>
 
 #include <filesystem>
@@ -28,6 +28,19 @@ int make_folders(Call& call) {
     std::filesystem::create_directories(path, error);
     if (!error && is_private) chmod(path.c_str(), S_IRWXU);  // some file systems have no modes
   });
+}
+
+// list_folder(path) returns a list of the names in it.
+int list_folder(Call& call) {
+  lua_newtable(call.lua());
+  act_on_path(call, [&](const std::string& path, std::error_code& error) {
+    int count = 0;
+    for (const auto& entry : std::filesystem::directory_iterator(path, error)) {
+      call.push(entry.path().filename().string());
+      lua_rawseti(call.lua(), -2, ++count);
+    }
+  });
+  return 1;
 }
 
 int remove_all(Call& call) {
@@ -72,6 +85,7 @@ int with_lock(Call& call) {
 }
 
 constexpr Function kFolderInternal[] = {{"make_folders", 2, make_folders},
+                                        {"list_folder", 1, list_folder},
                                         {"remove_all", 1, remove_all},
                                         {"write_file", 2, write_file},
                                         {"prepare_replacing", 2, prepare_replacing},

@@ -1,5 +1,6 @@
 -- Published models beside transformers. scripts/compare-models fetches them, and runs this file.
 local Comparison = require "spec.models.families.comparison"
+local Program = require "spec.cli.program"
 local audio = require "lumat.audio"
 local lumat = require "lumat"
 local models = require "lumat.models"
@@ -46,7 +47,7 @@ local PUBLISHED = {
 }
 
 local function fetched(name)
-  assert.equal(0, os.execute(("scripts/fetch-model %s >/dev/null"):format(name)))
+  assert.equal(0, os.execute(("%s/lumat fetch %s >/dev/null"):format(Program.BIN, name)))
   return models.load(name, FLOAT)
 end
 

@@ -11,9 +11,6 @@ local function words(text)
   return list
 end
 
---- Where scripts/fetch-model notes the model's OWNER/NAME and commit.
-file_names.ORIGIN = ".origin"
-
 file_names.WEIGHTS = "model.safetensors"
 
 file_names.TOKENIZER = words [[

@@ -1,12 +1,10 @@
 --- A model's folder, while it is being loaded.
 local JoinedFiles = require "lumat.models.loading.joined_files"
 local check = require "lumat.check"
-local file_names = require "lumat.models.loading.file_names"
 local folder_update = require "lumat.models.loading.folder_update"
 local json = require "lumat.json"
 local lumat = require "lumat"
 local settings = require "lumat.models.loading.settings"
-local tensor_file = require "lumat.nn.checkpoint.tensor_file"
 
 ---@class lumat.ModelFolder
 ---@field root string
@@ -27,49 +25,6 @@ local exists = folder_update.exists
 ---@return lumat.ModelFolder
 function Folder.new(call, root)
   return setmetatable({ call = call, root = root, texts = {} }, Folder)
-end
-
---- The GGUF file that a name stands for, if it is not that of a folder. It is at that path, or else
---- in $LUMAT_MODELS. With another ending than .gguf it must exist, and start as such files do.
----@param name string
----@return string?
-function Folder.find_gguf(name)
-  if tensor_file.names_gguf(name) then
-    local home = os.getenv("LUMAT_MODELS") or ""
-    local is_fetched = home ~= "" and not exists(name) and exists(home .. "/" .. name)
-    local path = is_fetched and home .. "/" .. name or name
-    return not exists(path .. "/") and path or nil
-  end
-  local file = io.open(name, "rb")
-  local start = file and file:seek("set") and file:read(4) -- a pipe cannot seek
-  return file and file:close() and start == "GGUF" and name or nil
-end
-
---- The folder at that path, or else the one that scripts/fetch-model makes for that name.
----@param call string
----@param name string
----@return lumat.ModelFolder
-function Folder.find(call, name)
-  local path, home = name:gsub("(.)/+$", "%1"), os.getenv("LUMAT_MODELS") or ""
-  local is_hub_name = path:find("^[%w_][%w_.-]*/?[%w_.-]*$")
-  local last = path:match("[^/]*$")
-  local fetched = is_hub_name and (home ~= "" and home or ".") .. "/" .. last or path
-  local self = Folder.new(call, exists(path .. "/") and path or fetched)
-  if name == "" or not exists(self.root .. "/") then
-    local places = ("%q"):format(name) .. (fetched ~= path and (" or %q"):format(fetched) or "")
-    local advice = "to download a model, run: scripts/fetch-model "
-      .. (is_hub_name and path or last)
-    advice = exists(path) and "that is a file; give the folder that has config.json, or a GGUF file"
-      or advice
-    check.fail(call, "there is no folder %s; %s", places, advice)
-  elseif self.root ~= path and path ~= last and self:has(file_names.ORIGIN) then
-    local origin = self:text(file_names.ORIGIN):match("[%w_./-]*")
-    if origin:lower() ~= path:lower() then
-      local format = "%s holds %s, not %s; fetch that with another folder as LUMAT_MODELS"
-      check.fail(call, format, self.root, origin, path)
-    end
-  end
-  return self
 end
 
 ---@param name string

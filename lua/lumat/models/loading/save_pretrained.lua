@@ -47,7 +47,6 @@ local function current_texts(model)
   set("config.json", "dtype", torch_dtype(model))
   set("config.json", "torch_dtype", torch_dtype(model)) -- up to transformers 4
   model:update_settings(set)
-  texts[file_names.ORIGIN] = nil
   return texts
 end
 
@@ -98,7 +97,6 @@ local function files_of_old_model(root)
   add(file_names.COPIED)
   add(file_names.INDEXES)
   add(file_names.OTHER_WEIGHTS)
-  add { file_names.ORIGIN }
   for _, index in ipairs(file_names.INDEXES) do
     add(table_in(root .. "/" .. index).weight_map)
   end
