@@ -25,6 +25,9 @@ void* cuda_symbol(const char* name) {
   if (kBuiltWithCuda == "off") {
     fail("this lumat was built without CUDA; install the CUDA Toolkit, 12 or later, and rebuild");
   }
+  if (std::error_code ignored; !std::filesystem::exists(kLibraryPath, ignored)) {
+    fail("the CUDA back end is not installed; it is the package lumat-cuda");
+  }
   void* library = dlopen(kLibraryPath.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* symbol = library == nullptr ? nullptr : dlsym(library, name);
   if (symbol == nullptr) fail("the CUDA back end does not load: ", dlerror());
