@@ -272,7 +272,7 @@ suite.on_cpu("models.load", function()
   it("refuses by name a setting that is not implemented, or is wrong", function()
     -- stylua: ignore
     for cause, case in pairs {
-      ['model_type = "t5" is not implemented'] = { "bert", model_type = "t5" },
+      ['model_type = "bart" is not implemented'] = { "bert", model_type = "bart" },
       ['"BertLMHeadModel" is not'] = { "bert", architectures = { "BertLMHeadModel" } },
       ['type = "relative_key" is not'] = { "bert", position_embedding_type = "relative_key" },
       ["is_decoder = true is not"] = { "bert", is_decoder = true },
@@ -348,9 +348,9 @@ suite.on_cpu("models.load", function()
     assert(os.rename(folder .. "/model.safetensors", folder .. "/pytorch_model.bin"))
     assert_refused(folder, "has no model.safetensors", "save_pretrained")
     assert(os.remove(folder .. "/config.json"))
-    assert_refused(folder, "config.json: No such file", "The families are bert, distilbert, ")
+    assert_refused(folder, "config.json: No such file", "The families are bert, ")
     tiny.write_file(folder, "config.json", "{}")
-    assert_refused(folder, "model_type is missing", "The families are bert, distilbert, ")
+    assert_refused(folder, "model_type is missing", "The families are bert, ")
   end)
 
   it("gives a model with the methods of its kind, and no others", function()
