@@ -1,6 +1,7 @@
 --- lumat's side of convolution.py, which describes the cases and the requests.
 --- Arguments: the device, and the name of ResNet-18.
-local ResNet = require "examples.resnet"
+package.path = "examples/?.lua;" .. package.path
+local ResNet = require "resnet"
 local lumat = require "lumat"
 local models = require "lumat.models"
 local nn = require "lumat.nn"

@@ -1,6 +1,7 @@
 --- The resident memory and the time that loops take, beside Lua heaps of several kinds. Each case
 --- runs in a process of its own, which is this script with the case's number.
-local fashion_data = require "examples.fashion_data"
+package.path = "examples/?.lua;" .. package.path
+local fashion_data = require "fashion_data"
 local ffi = require "ffi"
 local lumat = require "lumat"
 local nn = require "lumat.nn"

@@ -1,6 +1,7 @@
 --- lumat's side of gpt.py, which describes the requests that it answers.
 --- Arguments: the device, and the size as JSON.
-local GPT = require "examples.gpt.model"
+package.path = "examples/?.lua;" .. package.path
+local GPT = require "gpt.model"
 local json = require "lumat.json"
 local lumat = require "lumat"
 local nn = require "lumat.nn"

@@ -1,7 +1,8 @@
 --- The training throughput of all ranks together beside that of one, with one thread each.
-local command = require "examples.command"
+package.path = "examples/?.lua;" .. package.path
+local command = require "command"
 local dist = require "lumat.dist"
-local fashion_data = require "examples.fashion_data"
+local fashion_data = require "fashion_data"
 local ffi = require "ffi"
 local lumat = require "lumat"
 local nn = require "lumat.nn"

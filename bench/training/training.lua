@@ -1,6 +1,7 @@
 --- lumat's side of training.py, which describes the requests that it answers.
 --- Arguments: the network, the folder of Fashion-MNIST, the device and the seed.
-local fashion_data = require "examples.fashion_data"
+package.path = "examples/?.lua;" .. package.path
+local fashion_data = require "fashion_data"
 local lumat = require "lumat"
 local nn = require "lumat.nn"
 local serve = require "bench.harness.serve"

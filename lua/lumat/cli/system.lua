@@ -84,7 +84,7 @@ end
 function system.size(path)
   local file = io.open(path, "rb")
   local size = file and file:seek("end")
-  return file and file:close() and size
+  return file and file:close() and size or nil
 end
 
 ---@param path string

@@ -51,7 +51,7 @@ local function request(path, range, receiver)
     elseif url:find("^https:") and not answer.redirection:find("^https:") then
       return nil, "it redirects to an address without https"
     end
-    url = answer.redirection
+    url = answer.redirection --[[@as string]]
     is_within_hub = is_within_hub and url:sub(1, #ENDPOINT + 1) == ENDPOINT .. "/"
   end
   return nil, "it redirects too often"

@@ -43,7 +43,9 @@ local SECONDS_TO_CONNECT, SECONDS_OF_SILENCE = 30, 300
 local http = {}
 
 -- One handle serves all requests, and so keeps its connections.
-local handle, answer, receive = curl.curl_easy_init(), nil, nil
+local handle = curl.curl_easy_init()
+---@type lumat.HttpAnswer, lumat.HttpReceiver?
+local answer, receive
 
 ---@param option string
 ---@param value any
@@ -69,7 +71,7 @@ local function take_header(line)
   local status, name, value =
     line:match("^HTTP/%S+ (%d+)"), line:match("^([%w-]+):[ \t]*([^\r\n]*)")
   if status then -- a proxy's own answer may have come first
-    answer.status, answer.headers = tonumber(status), {}
+    answer = { status = tonumber(status, 10), headers = {} }
   elseif name then
     answer.headers[name:lower()] = value
   end
@@ -79,7 +81,7 @@ end
 ---@param piece string
 ---@return boolean
 local function take_body(piece)
-  return answer.status >= 300 or receive(piece, answer)
+  return answer.status >= 300 or not receive or receive(piece, answer)
 end
 
 set("HEADERFUNCTION", callback(take_header))
