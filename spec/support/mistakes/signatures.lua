@@ -82,6 +82,7 @@ define("lumat", {
   ["is_matrix quantize"] = "mn",
   set_default = "placement",
   random_state = "",
+  cause = "mode",
   set_random_state = "random_state",
   set_tf32 = "boolean",
   memory = "device?",
