@@ -38,6 +38,9 @@ end
 ---@param part fun(number: integer): lumat.Matrix
 ---@return lumat.Matrix
 return function(count, part)
+  if count == 1 then
+    return scope.run(part, 1)
+  end
   local outer, values = Tape.current, {}
   local tape = outer and InnerTape.within(outer)
   for number = 1, count do

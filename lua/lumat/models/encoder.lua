@@ -106,11 +106,28 @@ end
 local TEXTS = check.kind("a text or a list of texts", function(texts)
   return type(texts) == "string" or type(texts) == "table" and #check.sorted_keys(texts) == #texts
 end)
-local ENTRY = check.kind('a text or a pair such as { "question", "answer" }', function(entry)
+Encoder.ENTRY = check.kind('a text or a pair such as { "question", "answer" }', function(entry)
   local is_pair = type(entry) == "table" and #entry == 2
   return type(entry) == "string"
     or is_pair and type(entry[1]) == "string" and type(entry[2]) == "string"
 end)
+
+--- The ids and types of a text or a pair, which the model must be able to read.
+---@param call string
+---@param place string for errors
+---@param entry string|string[]
+---@param opts { truncate: boolean, special: boolean, prompt: string }
+---@return integer[] ids, integer[]? types
+function Encoder:encode_entry(call, place, entry, opts)
+  local max_length = opts.truncate and self.context or self:counted_length()
+  local encoding = { max_length = max_length, special = opts.special }
+  local ids, types = self.tokenizer:encode(prompts.prepended(opts.prompt, entry), encoding)
+  if #ids == 0 then
+    check.fail(call, "%s has no tokens", place)
+  end
+  self:check_tokens(call, place, ids, "; truncate = true would cut it")
+  return ids, self.takes_types and types or nil
+end
 
 --- Encodes the texts a batch at a time, and joins what `reduce` makes of each batch's states.
 ---@param self nn.Class
@@ -123,22 +140,14 @@ local function rows_for(self, call, texts, opts, reduce)
   check.argument(call, "texts", texts, TEXTS)
   texts = type(texts) == "string" and { texts } or texts
   for k = 1, #texts do
-    check.argument(call, "entry " .. k, texts[k], ENTRY)
+    check.argument(call, "entry " .. k, texts[k], Encoder.ENTRY)
   end
   local parts, done = {}, 0
-  local max_length = opts.truncate and self.context or self:counted_length()
-  local encoding = { max_length = max_length, special = opts.special }
   local function next_batch()
     local ids, types, lengths = {}, {}, {}
     while done < #texts and #ids < TOKENS_AT_ONCE do
       done = done + 1
-      local entry = prompts.prepended(opts.prompt, texts[done])
-      local own_ids, own_types = self.tokenizer:encode(entry, encoding)
-      if #own_ids == 0 then
-        check.fail(call, "entry %d has no tokens", done)
-      end
-      self:check_tokens(call, "entry " .. done, own_ids, "; truncate = true would cut it")
-      own_types = self.takes_types and own_types
+      local own_ids, own_types = self:encode_entry(call, "entry " .. done, texts[done], opts)
       for k, id in ipairs(own_ids) do
         ids[#ids + 1], types[#types + 1] = id, own_types and own_types[k] or 1
       end

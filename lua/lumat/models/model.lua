@@ -1,6 +1,7 @@
 --- The base of every kind of pretrained model: a stack of layers, which knows its family.
 local Block = require "lumat.models.blocks.block"
 local Layer = require "lumat.nn.layer"
+local adapter = require "lumat.models.loading.adapter"
 local check = require "lumat.check"
 local families = require "lumat.models.families"
 local file_names = require "lumat.models.loading.file_names"
@@ -12,6 +13,7 @@ Model.takes_geometry = true
 Model.checkpoint_format = "pt" -- transformers 4 refuses a file without it
 
 Model.save_pretrained = check.method("model:save_pretrained", Layer.KIND, save_pretrained)
+Model.save_adapter = check.method("model:save_adapter", Layer.KIND, adapter.save)
 
 ---@return lumat.Family
 function Model:family()

@@ -49,7 +49,7 @@ local function additions(root)
   local added, is_pretrained = {}, false
   for _, entry in ipairs(members.entries(root)) do
     added[entry.matrix] = not entry.role.is_pretrained
-    is_pretrained = is_pretrained or entry.role.is_pretrained
+    is_pretrained = is_pretrained or entry.role.is_pretrained == true
   end
   return is_pretrained and added or {}
 end

@@ -7,6 +7,44 @@
 ---@field weights? "float"|lumat.CompactFormat by default as stored
 ---@field precision? lumat.Precision for lumat.autocast around every call
 ---@field map? boolean false copies the weights, so that the file may be rewritten in place
+---@field labels? string[] gives the model a new head for them
+---@field kind? "classifier"|"tagger" of that head
+---@field adapter? string a folder of LoRA adapters, in PEFT's format
+
+---@class lumat.LossOptions
+---@field lengths? integer[]
+---@field ignore? integer[] the places in ids that are not to be predicted
+
+---@class lumat.TuneOptions
+---@field epochs? integer
+---@field batch_size? integer the examples in a step
+---@field lr? number at its peak
+---@field weight_decay? number
+---@field validation? table[]|number examples, or the fraction to hold out
+---@field truncate? boolean cuts an example that is beyond the context
+---@field batch_tokens? integer the most that are computed at a time
+---@field recompute? boolean
+---@field seed? integer
+---@field checkpoint? string the file to resume from
+---@field checkpoint_seconds? number the least time between two writes
+---@field on_step? fun(progress: lumat.TuneProgress): boolean? false stops the run
+
+---@class lumat.TuneProgress
+---@field step integer
+---@field steps integer
+---@field epoch integer
+---@field epochs integer
+---@field loss number of this batch
+---@field lr number
+---@field tokens integer of this batch
+---@field validation? { loss: number, accuracy: number? } on the last step of an epoch
+
+---@class lumat.TuneResult
+---@field step integer
+---@field steps integer
+---@field finished boolean
+---@field loss number the mean of the last epoch's steps
+---@field validation? { loss: number, accuracy: number?, step: integer, epoch: integer } the best
 
 --- One text, or a list whose entries are texts or pairs of texts.
 ---@alias lumat.Texts string|(string|string[])[]
@@ -88,5 +126,8 @@
 ---@field detect_language fun(self: lumat.Model, recording: lumat.Recording): string?, number?
 ---@field encode fun(self: lumat.Model, source: lumat.Indices): table the memory of Whisper's samples, or of T5's ids
 ---@field window integer the most samples that Whisper encodes at a time
+---@field loss fun(self: lumat.Model, ids: lumat.Indices, opts?: lumat.LossOptions): lumat.Matrix
+---@field recompute? boolean whether each layer is called through lumat.recompute
+---@field save_adapter fun(self: lumat.Model, folder: string)
 ---@field save_pretrained fun(self: lumat.Model, path: string) to a folder, or to a .gguf file
 ---@overload fun(ids: lumat.Indices, opts?: lumat.ModelInputs): lumat.Matrix

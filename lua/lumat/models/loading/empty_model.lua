@@ -4,6 +4,7 @@ local families = require "lumat.models.families"
 local language_head = require "lumat.models.blocks.language_head"
 local load_weights = require "lumat.models.loading.load_weights"
 local members = require "lumat.nn.members"
+local new_head = require "lumat.models.loading.new_head"
 local settings = require "lumat.models.loading.settings"
 local tokenizer = require "lumat.tokenizer"
 local validate = require "lumat.nn.checkpoint.validate"
@@ -46,15 +47,16 @@ local function head_weight_name(model)
 end
 
 ---@param model nn.Class
+---@param folder lumat.ModelFolder
 ---@param name string
 ---@return boolean
-local function is_unused(model, name)
+local function is_unused(model, folder, name)
   for _, pattern in ipairs(model:family().unused or {}) do
     if canonical_name(model, name):find(pattern) then
       return true
     end
   end
-  return canonical_name(model, name) == head_weight_name(model)
+  return canonical_name(model, name) == head_weight_name(model) or new_head.replaces(folder, name)
 end
 
 --- A file may hold the token embeddings under further names, or only under those.
@@ -102,14 +104,17 @@ local function match_entries(model, folder)
   end
   resolve_embedding_copies(model, folder, stored_names)
   resolve_tied_head(model, folder, stored_names)
-  local entries = members.entries(model)
-  for _, entry in ipairs(entries) do
-    entry.name = stored_names[canonical_name(model, entry.name)] or entry.name
-    wanted[entry.name] = entry.role.shape
+  local entries = {}
+  for _, entry in ipairs(members.entries(model)) do
+    local stored_name = stored_names[canonical_name(model, entry.name)]
+    if not new_head.draws(folder, model, entry.name, stored_name ~= nil) then
+      entry.name = stored_name or entry.name
+      entries[#entries + 1], wanted[entry.name] = entry, entry.role.shape
+    end
   end
   local mismatches = validate.compare(folder:tensors(), wanted)
   for _, name in ipairs(mismatches.surplus) do
-    surplus[#surplus + 1] = not is_unused(model, name) and name or nil
+    surplus[#surplus + 1] = not is_unused(model, folder, name) and name or nil
   end
   mismatches.surplus = surplus
   validate.require_match(folder.call, folder:config_place(), mismatches)
@@ -156,9 +161,6 @@ return function(folder)
   local model_type = families.type_of(folder)
   local family, longest =
     families.get(model_type), folder:settings("config.json", CONFIG).lumat_context
-  if folder:has("adapter_config.json") then
-    folder:refuse("adapter_config.json", "adapters are not implemented")
-  end
   local architecture = folder:architecture(unpack(family.architectures))
   local config = folder:settings("config.json", family.config)
   config.architecture = architecture

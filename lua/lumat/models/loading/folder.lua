@@ -13,6 +13,7 @@ local settings = require "lumat.models.loading.settings"
 ---@field tokenizer? lumat.Tokenizer
 ---@field tokenizer_refusal? string why its vocabulary gives none
 ---@field has_interleaved_rows? boolean see lumat.nn.checkpoint.interleaving
+---@field has_new_head? boolean see lumat.models.loading.new_head
 ---@field credits? table<string, any> a GGUF file's name, licence and the like
 ---@field private open_tensors? any a lumat.File, or several joined
 local Folder = {}

@@ -7,6 +7,7 @@ local file_names = require "lumat.models.loading.file_names"
 local folder_update = require "lumat.models.loading.folder_update"
 local internal = require("lumat.native").internal
 local json = require "lumat.json"
+local lora = require "lumat.nn.lora"
 local members = require "lumat.nn.members"
 local settings = require "lumat.models.loading.settings"
 local tensor_file = require "lumat.nn.checkpoint.tensor_file"
@@ -175,17 +176,13 @@ local function save(model, root)
   end)
 end
 
-local PATH = check.kind("a path", function(path)
-  return type(path) == "string" and path:find("^%Z+$") ~= nil
-end)
-
 ---@param model nn.Class
 ---@param root string
 return function(model, root, ...)
   local call = model.class_name .. ":save_pretrained"
-  check.argument(call, "the folder", root, PATH)
+  check.argument(call, "the folder", root, folder_update.PATH)
   check.no_more(call, ...)
-  local is_saved, problem = pcall(save, model, root)
+  local is_saved, problem = pcall(lora.while_merged, model, save, root)
   if not is_saved then
     check.fail(call, "%s", (tostring(problem):gsub("^[^\n]-lumat%.[%w_]+: ", "")))
   end

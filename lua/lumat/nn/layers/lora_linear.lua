@@ -11,7 +11,7 @@ LoraLinear.wraps = "base_layer"
 ---@param base nn.Class a Linear, whose weight may be compact
 ---@param opts nn.LoraOptions with its defaults filled in
 function LoraLinear:init(base, opts)
-  local weight, rank = base.weight, opts.rank
+  local weight, rank = base.weight, assert(opts.rank)
   local dtype = check.REAL_MATRIX.accepts(weight) and weight:dtype() or "float"
   local place, outputs, inputs = { dtype = dtype, device = weight:device() }, weight:shape()
   self.base_layer, self.training = base, base.training
