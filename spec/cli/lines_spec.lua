@@ -110,6 +110,20 @@ suite.on_cpu("the commands that answer lines:", function()
     program:assert_fails("lumat classify model --pairs", "line 2: --pairs needs", "a\tb\na\tb\tc")
   end)
 
+  it("embed and classify take the paths of pictures for an image model", function()
+    local config = { hidden_size = 8, intermediate_size = 8, num_attention_heads = 2 }
+    config.num_hidden_layers, config.image_size, config.patch_size = 1, 8, 4
+    config.architectures = { "ViTForImageClassification" }
+    local files = { ["preprocessor_config.json"] = { size = 8 } }
+    local root = tiny.write(program:folder("model"), "vit", { config = config, files = files })
+    local model, path = models.load(root, { device = "cpu" }), program:path("a b.png")
+    program:output("ffmpeg -loglevel error -f lavfi -i testsrc=size=9x7 -frames:v 1 'a b.png'")
+    suite.assert_matrix(answers("lumat embed model", "a b.png"), model:embed(path), 1e-6)
+    local logits = answers("lumat classify model", "a b.png")[1].logits
+    suite.assert_matrix({ logits }, model:classify(path), 1e-6)
+    program:assert_fails("lumat embed model", "line 2: no.png: No such file", "a b.png\nno.png")
+  end)
+
   it("tag gives each entity with its text", function()
     local model = with_labels("BertForTokenClassification", { "B-\27X", "B-\27Y", "B-\27Z" })
     local text = "ada " .. Program.HOSTILE .. ' "é"'

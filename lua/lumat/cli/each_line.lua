@@ -37,19 +37,19 @@ end
 ---@param problem any
 ---@return string
 local function reworded(problem)
-  local text = terminal.words_of(problem):gsub("^[%w_]+:%l+: ", ""):gsub("^entry 1 ", "it ")
-  return (text:gsub("truncate = true would cut it$", "--truncate would cut it"))
+  return (terminal.words_of(problem):gsub("^[%w_]+:%l+: ", ""):gsub("^entry 1 ", "it "))
 end
 
 --- A line that fails ends the command, after the answers to all before it.
 ---@param args table
----@param answer fun(model: any, texts: string[], opts: lumat.TextOptions?): string[]
+---@param answer fun(model: any, texts: string[], ...: lumat.TextOptions): string[]
 function each_line.run(args, answer)
   local model = options.load_capable_model(args)
   local takes_texts = model.kind ~= "image"
-  local opts = takes_texts and { truncate = args.truncate, prompt = args.prompt } or nil
+  -- A method for pictures takes no further argument, not even nil.
+  local rest = takes_texts and { { truncate = args.truncate, prompt = args.prompt } } or {}
   local function attempt(texts)
-    local succeeded, result = pcall(lumat.scope, answer, model, texts, opts)
+    local succeeded, result = pcall(lumat.scope, answer, model, texts, unpack(rest))
     if succeeded then
       terminal.write_raw(table.concat(result, "\n") .. "\n")
     end

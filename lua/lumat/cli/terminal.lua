@@ -67,12 +67,13 @@ function terminal.fail(format, ...)
   error(format:format(...), 0)
 end
 
---- An error's text without its line of Lua and its cause, which are for programs.
+--- An error's text in the command's terms, without its line of Lua and its cause.
 ---@param problem any
 ---@return string
 function terminal.words_of(problem)
   local text = causes.split(problem):gsub("^%(command line%):%d+: ", "")
-  return (text:gsub("^[^\n]-%.lua:%d+: ", ""):gsub("^models%.%l+: ", ""))
+  text = text:gsub("^[^\n]-%.lua:%d+: ", ""):gsub("^models%.%l+: ", "")
+  return (text:gsub("truncate = true would cut it$", "--truncate would cut it"))
 end
 
 --- Writes to standard output at once. The text must be safe already.

@@ -41,8 +41,8 @@ end
 
 function classify.run(args)
   local format = '{"label":%s,"score":%s,"logits":%s}'
-  each_line.run(args, function(model, texts, opts)
-    local logits, answers = model:classify(args.pairs and as_pairs(texts) or texts, opts), {}
+  each_line.run(args, function(model, texts, ...)
+    local logits, answers = model:classify(args.pairs and as_pairs(texts) or texts, ...), {}
     local best, scores =
       logits:rowargmax():totable(), probabilities(model, logits):rowmax():totable()
     for k, row in ipairs(logits:totable()) do

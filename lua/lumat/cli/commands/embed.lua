@@ -12,9 +12,9 @@ function embed.define(command)
 end
 
 function embed.run(args)
-  each_line.run(args, function(model, texts, opts)
+  each_line.run(args, function(model, texts, ...)
     local answers = {}
-    for k, vector in ipairs(model:embed(texts, opts):totable()) do
+    for k, vector in ipairs(model:embed(texts, ...):totable()) do
       answers[k] = each_line.numbers(vector)
     end
     return answers

@@ -24,10 +24,10 @@ local function as_json(text, entities)
 end
 
 function tag.run(args)
-  each_line.run(args, function(model, texts, opts)
+  each_line.run(args, function(model, texts, ...)
     local answers = {}
     for k, text in ipairs(texts) do
-      answers[k] = as_json(text, model:tag(text, opts))
+      answers[k] = as_json(text, model:tag(text, ...))
     end
     return answers
   end)
