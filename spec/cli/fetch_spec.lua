@@ -121,6 +121,17 @@ suite.on_cpu("lumat fetch", function()
     )
   end)
 
+  it("fetches an adapter, which has no config.json", function()
+    os.remove(program:path("hub/config.json"))
+    publish("adapter_config.json", "{}")
+    publish("adapter_model.safetensors", "small")
+    assert.equal(
+      "adapter_config.json\nadapter_model.safetensors\n",
+      fetch("none", "ls $(lumat fetch owner/tiny)"):match("adapter.*")
+    )
+    assert.equal("small", fetched("/adapter_model.safetensors"))
+  end)
+
   it("keeps the old commit until the new one is whole, and afterwards by its number", function()
     local commit = fetch("none"):match("(%x+)\n$")
     publish("config.json", "[]")

@@ -8,6 +8,7 @@ local COMMANDS = {
   "chat",
   "transcribe",
   "quantize",
+  "tune",
   "run",
   "info",
 }

@@ -33,6 +33,7 @@ function options.add_model(command)
   command
     :option("--weights", "How to hold them; by default as stored.")
     :choices { "float", "half", "bfloat16", "q8", "q4" }
+  command:option("--adapter", "A folder of LoRA adapters for the model, in PEFT's format.")
 end
 
 ---@param args table
@@ -40,7 +41,7 @@ end
 ---@return any model
 function options.load_model(args, opts)
   opts = opts or {}
-  opts.weights = args.weights
+  opts.weights, opts.adapter = args.weights, args.adapter
   opts.device = args.device or require("lumat.cli.system").variable("LUMAT_DEVICE") or "auto"
   return require("lumat.models").load(args.model, opts)
 end

@@ -29,11 +29,14 @@ local function as_table(value)
   return type(value) == "table" and value or {}
 end
 
---- The files that the model needs, in order. The repository may lack some, or name them oddly.
+--- What the model or adapter needs, in order. The repository may lack some, or name them oddly.
 ---@param repository lumat.Repository
 ---@return string[]
 function files.needed(repository)
   local has, wanted = repository.has, { ["config.json"] = true }
+  if has("adapter_config.json") and not has("config.json") then
+    return { "adapter_config.json", "adapter_model.safetensors" }
+  end
   for _, file in ipairs(files.OPTIONAL) do
     if has(file) and not (OLD_TOKENIZER[file] and has("tokenizer.json")) then
       wanted[file] = true
