@@ -4,7 +4,6 @@ namespace lumat {
 namespace {
 
 void make_room(lua_State* lua, int depth) {
-  constexpr int kDeepestNesting = 100;
   if (depth > kDeepestNesting) fail("the JSON is nested more than ", kDeepestNesting, " deep");
   luaL_checkstack(lua, 3, nullptr);
 }

@@ -7,6 +7,8 @@
 
 namespace lumat {
 
+inline constexpr int kDeepestNesting = 100;
+
 inline std::string_view text_at(lua_State* lua, int position) {
   std::size_t length = 0;
   const char* text = luaL_checklstring(lua, position, &length);

@@ -8,6 +8,11 @@ local json = {}
 ---@type fun(text: string): any
 json.decode = native.decode
 
+--- The JSON text of the value under these keys. Unlike a table, it keeps the order of an object's
+--- keys, nulls, and the difference between [] and {}.
+---@type fun(text: string, ...: string): string
+json.part = native.part
+
 local MOST_BYTES = 2 ^ 26
 
 --- Reads a file of up to 64 MB. An error starts with its path.
