@@ -20,6 +20,7 @@ local function raise(message)
   end
   error(message, level)
 end
+check.raise = raise
 
 ---@param call string
 ---@param format string

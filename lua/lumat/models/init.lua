@@ -96,4 +96,12 @@ function models.load(name, opts, ...)
   return check.relay(succeeded, result)
 end
 
+--- The model on a thread of its own. It returns at once, while the model loads.
+---@param name string as for `load`
+---@param opts? lumat.WorkerOptions
+---@return lumat.Worker
+function models.start(name, opts, ...)
+  return require "lumat.serve"(OPTIONS, name, opts, ...)
+end
+
 return models

@@ -30,6 +30,13 @@ int set_default(Call& call) {
   return 0;
 }
 
+// Whether TF32 is allowed, and the default device unless finding that out would open it.
+int chosen_settings(Call& call) {
+  const Session& session = call.session();
+  lua_pushboolean(call.lua(), session.allow_tf32);
+  return 1 + (session.chosen_device != nullptr ? call.push(session.chosen_device->name()) : 0);
+}
+
 int seed(Call& call) {
   const Index seed = call.argument(1, "the seed").whole(-kLargestSeed, kLargestSeed);
   call.session().random.restart_at({static_cast<std::uint64_t>(seed), 0});
@@ -94,6 +101,7 @@ int dismiss_blas_threads(Call&) {
 }
 
 constexpr Function kRuntimeInternal[] = {
+    {"chosen_settings", 0, chosen_settings},
     {"prefer_gpu", 1, prefer_gpu},
     {"describe_device", 1, describe_device},
     {"describe_blas", 0, [](Call& call) { return call.push(cpu::blas_description()); }},

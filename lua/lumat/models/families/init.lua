@@ -56,6 +56,34 @@ function families.register(model_type, family, ...)
   known[model_type] = family
 end
 
+--- For each family that a script has registered, the module whose value it is, if there is one.
+---@return table<string, string|false>
+function families.modules()
+  local name_of, modules = {}, {}
+  for name, value in pairs(package.loaded) do
+    name_of[value] = name
+  end
+  for model_type, family in pairs(known) do
+    if family ~= true then
+      modules[model_type] = name_of[family] or false
+    end
+  end
+  return modules
+end
+
+--- Takes on the families of another Lua state.
+---@param modules table<string, string|false> from its `families.modules`
+function families.adopt(modules)
+  for model_type, name in pairs(modules) do
+    local function refuse()
+      local format = "the family for %q must be the value of a module, which the worker can require"
+      check.fail("models.start", format, model_type)
+    end
+    known[model_type] = name and require(name)
+      or setmetatable({ gguf = false }, { __index = refuse })
+  end
+end
+
 ---@param model_type string one that is known
 ---@return lumat.Family
 function families.get(model_type)

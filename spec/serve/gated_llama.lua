@@ -1,0 +1,1 @@
+return require("spec.serve.gated").family("llama")
