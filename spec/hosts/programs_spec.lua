@@ -1,26 +1,11 @@
 -- Real hosts, which scripts/test-hosts provides. They run the ~~~ blocks of docs/hosts.md.
 local Folder = require "spec.support.folder"
-local ffi = require "ffi"
 local hosted = require "spec.support.hosts.hosted"
-local json = require "lumat.json"
-local pretrained = require "spec.support.pretrained"
-local python = require "spec.support.python"
+local programs = require "spec.support.hosts.programs"
 local suite = require "spec.support.suite"
 
 local PTHREADS_BLAS = os.getenv("LUMAT_PTHREADS_BLAS")
-local describe = PTHREADS_BLAS and describe or pending
-
-local function block_under(heading)
-  local page = suite.read_file("docs/hosts.md")
-  return assert(page:match("\n## " .. heading .. "\n.-~~~%a+\n(.-)~~~"))
-end
-
-local function output_of(command)
-  local pipe = assert(io.popen(("timeout 60 %s 2>&1 </dev/null"):format(command)))
-  local output = pipe:read("*a")
-  pipe:close()
-  return output
-end
+local describe, block_under, output_of = programs.describe, programs.block_under, programs.output_of
 
 describe("nginx", function()
   local folder = Folder.new()
@@ -86,66 +71,6 @@ describe("nginx", function()
   end)
 end)
 
-describe("examples/nginx", function()
-  local folder = Folder.new()
-  local it = pretrained.it_with("all-MiniLM-L6-v2")
-
-  -- Posts each body, and returns each status and answer.
-  local function post(bodies)
-    local command = { 'env LUA_PATH="examples/nginx/?.lua;$LUA_PATH"' }
-    command[2] = "spec/support/hosts/with-nginx examples/nginx/embeddings.conf 2 curl"
-    local request = "-sS --noproxy '*' -w '%%{http_code}\\n' --data-binary @%s %s %s"
-    for k, body in ipairs(bodies) do
-      local url, following = "http://127.0.0.1:8080/v1/embeddings", k < #bodies and "--next" or ""
-      command[k + 2] = request:format(folder:write(k .. ".json", body), url, following)
-    end
-    local output, responses = output_of(table.concat(command, " ")), {}
-    for answer, status in output:gsub("[^\n]*%[error%].-\n", ""):gmatch("(%b{})\n(%d+)\n") do
-      responses[#responses + 1] = { status = tonumber(status), answer = json.decode(answer) }
-    end
-    assert(#responses == #bodies, output)
-    return responses
-  end
-
-  it("answers with the model's embeddings, and names what is wrong with a request", function()
-    local texts = { "a cat", "Börse [SEP]" }
-    local refused = {
-      { '{"input": "cut', 400, "ends too early" },
-      { '{"input": ["a", null]}', 400, "a list of strings" },
-      { "7", 400, '"input"' },
-      { '{"input": [' .. ('"a",'):rep(32) .. '"a"]}', 400, "1 to 32 texts, but has 33" },
-      { json.encode { input = { "a", ("a "):rep(300) } }, 400, "entry 2 has 302 tokens" },
-      { '{"input": "a", "dimensions": 64}', 400, '"dimensions" must be 384' },
-      { '{"input": "a", "encoding_format": "hex"}', 400, '"encoding_format" must be' },
-      { json.encode { input = ("a"):rep(2 ^ 15) }, 413, "may have 32 kB" },
-    }
-    local bodies = {}
-    for k, case in ipairs(refused) do
-      bodies[k] = case[1]
-    end
-    bodies[#bodies + 1] = json.encode { input = texts, encoding_format = "base64" }
-    local responses = post { json.encode { input = texts, dimensions = 384 }, unpack(bodies) }
-    local vectors =
-      require("lumat.models").load("all-MiniLM-L6-v2", { device = "cpu" }):embed(texts)
-    local data = table.remove(responses, 1).answer.data
-    suite.assert_matrix({ data[1].embedding, data[2].embedding }, vectors, 1e-6)
-    local base64 = folder:write("base64", table.remove(responses).answer.data[2].embedding)
-    local sent = ffi.new("float[384]")
-    ffi.copy(sent, output_of("base64 -d " .. base64), ffi.sizeof(sent))
-    suite.assert_matrix({ data[2].embedding }, require("lumat").wrap(sent, 1, 384))
-    for k, case in ipairs(refused) do
-      assert.equal(case[2], responses[k].status)
-      suite.assert_contains(responses[k].answer.error.message, case[3])
-    end
-  end)
-
-  if pretrained.path("all-MiniLM-L6-v2") then
-    python.it("runs from its own nginx.conf, in steady memory", function()
-      python.run("bench/hosts/embeddings.py --requests 200 --most-growth 10")
-    end)
-  end
-end)
-
 describe("Neovim", function()
   local folder = Folder.new()
 
@@ -163,14 +88,7 @@ describe("LÖVE", function()
   local folder = Folder.new()
 
   it("moves the documented points", function()
-    folder:write(
-      "conf.lua",
-      [[
-      function love.conf(t)
-        t.modules.window, t.modules.graphics, t.modules.audio = false, false, false
-      end
-    ]]
-    )
+    folder:write("conf.lua", programs.HEADLESS_LOVE)
     -- Without a display: half a second passes, and what would be drawn is printed.
     folder:write("main.lua", block_under("LÖVE") .. [[
       function love.run()
