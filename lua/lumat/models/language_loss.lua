@@ -7,7 +7,7 @@ local lumat = require "lumat"
 local sum_of_parts = require "lumat.grad.sum_of_parts"
 
 -- Enough that reading the head's weights for each block costs little.
-local ROWS_AT_ONCE = 256
+local ROWS_AT_ONCE = 128
 
 local OPTIONS = {
   lengths = { check.TABLE },
