@@ -1,6 +1,5 @@
 --- Sends {"question": "..."} to the location whose description fits it best. The reranker is a
---- classifier of pairs, so it needs no training. With a classifier of your own labels, take
---- `worker:describe().labels[logits:rowargmax():item()]`.
+--- classifier of pairs, so it needs no training. router.conf uses a tuned classifier instead.
 local gateway = require "gateway.models"
 local http = require "gateway.http"
 
