@@ -4,6 +4,7 @@ local models = require "lumat.models"
 local nn = require "lumat.nn"
 local suite = require "spec.support.suite"
 local tiny = require "spec.support.tiny_models"
+local tokenizer = require "lumat.tokenizer"
 
 local IDS = { 5, 80, 9 }
 local CLASSIFIER = { architectures = { "BertForSequenceClassification" }, num_labels = 3 }
@@ -168,6 +169,9 @@ suite.on_cpu("save_pretrained", function()
       end,
       ["its context is 301, but can be 300 at most"] = function(model)
         model.context = 301
+      end,
+      ["its tokenizer has no files"] = function(model)
+        model.tokenizer = tokenizer.new { model = { type = "BPE" }, tokens = { "a" }, merges = {} }
       end,
     } do
       local folder = write("gpt2")

@@ -82,10 +82,13 @@ local function add_special_ids(tokenizer, template)
   end
 end
 
----@param tokenizer lumat.Tokenizer of BPE, with a template for its marks
+---@param tokenizer lumat.Tokenizer
 ---@return table<string, string> texts by name
 function to_files.texts(tokenizer)
   local lists, ids = tokenizer:describe(), {}
+  if lists.model.type ~= "BPE" or (lists.post_processor or {}).type ~= "TemplateProcessing" then
+    error("its tokenizer has no files, and lumat writes only those of BPE with a template", 0)
+  end
   for id, token in ipairs(lists.tokens) do
     ids[token] = id - 1
   end
