@@ -116,7 +116,6 @@ end
 ---@param folder lumat.GgufFolder
 ---@param architecture string
 ---@return string
----@return lumat.GgufLayout
 function families.of_gguf(folder, architecture)
   local candidates, others = check.sorted_keys(known), {}
   table.insert(candidates, 1, known[architecture] and architecture or candidates[1])
@@ -125,7 +124,7 @@ function families.of_gguf(folder, architecture)
   do
     local layout = families.get(model_type).gguf
     if layout and layout.architecture == architecture then
-      return model_type, layout
+      return model_type
     elseif layout then
       others[layout.architecture] = true
     end

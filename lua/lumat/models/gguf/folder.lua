@@ -81,7 +81,8 @@ end
 function GgufFolder.new(call, path, file, metadata)
   local self = GgufFolder.of_texts(call, path, {})
   local architecture = self:choose(metadata, GENERAL)["general.architecture"]
-  local model_type, layout = families.of_gguf(self, architecture)
+  local model_type = families.of_gguf(self, architecture)
+  local layout = families.get(model_type).gguf --[[@as lumat.GgufLayout]]
   self.renamed = Tensors.new(self, file, layout)
   self.has_interleaved_rows, self.credits = layout.interleaves_heads, credits_in(metadata)
 
