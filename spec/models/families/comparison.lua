@@ -62,11 +62,11 @@ function Comparison:assert_prepared(model, images)
 end
 
 -- Each gradient must agree within `each` of its norm, or of a hundredth of the norm of all. Returns
--- the difference of them all.
+-- the difference of them all, and the largest of a single one.
 function Comparison:assert_gradients(model, case, each)
   local folder, prefix = self.new_path(), "^" .. (model:family().prefix or "") .. "%."
   self:ask("differentiate", case, { into = folder })
-  local expected, squared_norm, squared_error = {}, 0, 0
+  local expected, squared_norm, squared_error, worst = {}, 0, 0, 0
   for name, gradient in pairs(lumat.load(folder .. "/model.safetensors", { device = "cpu" })) do
     expected[name:gsub(prefix, "")], squared_norm = gradient, squared_norm + gradient:norm() ^ 2
   end
@@ -84,19 +84,16 @@ function Comparison:assert_gradients(model, case, each)
     local wanted = expected[bare] or gradient * 0 -- a part that transformers' class lacks
     wanted = (name:find("^transformer%.h.*%.c_.*weight") and wanted:trans() or wanted) -- GPT-2's
     local error = (gradient - wanted):norm()
-    local allowed = (each or TOLERANCE) * math.max(wanted:norm(), 0.01 * math.sqrt(squared_norm))
-    assert(
-      error <= allowed,
-      ("the gradient of %s is off by %g, not %g"):format(name, error, allowed)
-    )
-    expected[bare], squared_error = nil, squared_error + error ^ 2
+    local share = error / math.max(wanted:norm(), 0.01 * math.sqrt(squared_norm))
+    assert(share <= (each or TOLERANCE), ("the gradient of %s is off by %g"):format(name, share))
+    expected[bare], squared_error, worst = nil, squared_error + error ^ 2, math.max(worst, share)
   end
   for name, gradient in pairs(expected) do
     assert(gradient:norm() == 0, name .. " has no gradient")
   end
   local relative = math.sqrt(squared_error / squared_norm)
   assert(relative <= TOLERANCE, ("the gradients are off by %g"):format(relative))
-  return relative
+  return relative, worst
 end
 
 -- Through the cache. Returns the ids.

@@ -8,6 +8,8 @@ local sounds = require "spec.audio.sounds"
 local suite = require "spec.support.suite"
 
 local FLOAT = { device = "cpu", weights = "float" }
+-- In a deep model, a single tensor's gradient has more of float's rounding than all together.
+local EACH_GRADIENT = 3e-4
 
 local NEWS = "Angela Merkel met Emmanuel Macron's aides in Zürich, and then flew to São Paulo "
   .. "with the United Nations."
@@ -74,6 +76,17 @@ describe("beside transformers,", function()
     end
   end
 
+  local function assert_saved(model, case)
+    local folder = comparison.new_path()
+    model:save_pretrained(folder)
+    local function results(own)
+      local is_embedder = own.kind == "encoder" -- which may have Dense modules
+      return is_embedder and own:embed(NEWS) or Comparison.outputs(own, case)
+    end
+    assert.equal(0, Comparison.assert_close(results(model), results(models.load(folder, FLOAT))))
+    os.remove(folder .. "/model.safetensors")
+  end
+
   local function inputs_for(model, class)
     local case = { class = class, folder = model.folder }
     if model.kind == "image" then
@@ -106,8 +119,9 @@ describe("beside transformers,", function()
       elseif name:find("^sentence") then
         assert_vectors(model)
       end
-      local format = "\n%s: outputs within %.0e, gradients within %.0e"
-      print(format:format(name, outputs, comparison:assert_gradients(model, case, 1e-3)))
+      local format = "\n%s: outputs within %.1e, gradients within %.1e, each within %.1e"
+      print(format:format(name, outputs, comparison:assert_gradients(model, case, EACH_GRADIENT)))
+      assert_saved(model, case)
     end)
   end
 
