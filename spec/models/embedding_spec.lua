@@ -31,6 +31,19 @@ suite.on_cpu("embed", function()
     assert_pools(load(), lumat.colmean)
   end)
 
+  it("has a call that gives only the first row of each sequence", function()
+    local model, ids = load(), { 5, 6, 7, 8 }
+    local all = model(ids, { 3, 1 })
+    suite.assert_matrix(
+      all:take_rows({ 1, 4 }):totable(),
+      model(ids, { 3, 1 }, { cls = true }),
+      1e-5
+    )
+    suite.assert_fails(function()
+      model(ids, { 0, 4 }, { cls = true })
+    end, "sequence 1 is empty, so it has no first id")
+  end)
+
   it("joins the modes that the folder sets, and normalizes", function()
     local config = {}
     for mode in ("cls_token max_tokens mean_tokens mean_sqrt_len_tokens lasttoken"):gmatch("%S+") do

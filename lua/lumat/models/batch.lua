@@ -9,6 +9,7 @@ local check = require "lumat.check"
 ---@field cache? nn.KVCache
 ---@field places? lumat.Places in the stead of a cache, for several sequences
 ---@field last? boolean whether only each sequence's last row is wanted
+---@field cls? boolean the same for its first row
 ---@field position_bias? lumat.Matrix
 ---@field types? lumat.Indices
 ---@field memory? lumat.LayerMemory[]
@@ -52,6 +53,13 @@ function Batch.new(call, context, known, ids, ...)
     if self:first_of(k) - 1 + length > context then
       local format = "a sequence has %d tokens, but the model's context is %d"
       check.fail_because("full_context", call, format, self:first_of(k) - 1 + length, context)
+    elseif length == 0 and (self.cls or self.last) then
+      check.fail(
+        call,
+        "sequence %d is empty, so it has no %s id",
+        k,
+        self.cls and "first" or "last"
+      )
     end
   end
   if total ~= count then
@@ -102,6 +110,15 @@ function Batch.bounds(lengths)
     lasts[k] = firsts[k] + length - 1
   end
   return firsts, lasts
+end
+
+--- The rows whose last states are wanted, unless all are.
+---@return integer[]?
+function Batch:wanted_rows()
+  if self.cls or self.last then
+    local firsts, lasts = Batch.bounds(self.lengths)
+    return self.cls and firsts or lasts
+  end
 end
 
 return Batch

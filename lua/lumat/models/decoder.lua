@@ -61,11 +61,6 @@ end
 ---@return lumat.Matrix, integer[]?
 function Decoder:forward(ids, ...)
   local batch = Batch.new(self.class_name, self.context, self.INPUTS, ids, ...)
-  for k, length in ipairs(batch.last and batch.lengths or {}) do
-    if length == 0 then
-      check.fail(self.class_name, "sequence %d is empty, so it has no last id", k)
-    end
-  end
   if self.INPUTS.memory and not (batch.memory and #batch.memory == #self:part("layers")) then
     check.fail(self.class_name, "the option memory must be what model:encode returns")
   end

@@ -16,7 +16,7 @@ local tagging = require "lumat.models.tagging"
 -- Enough rows for fast products, and few enough that the temporaries stay small.
 local TOKENS_AT_ONCE = 1024
 
-local OPTIONS = { lengths = { check.TABLE }, types = { Batch.INDICES } }
+local OPTIONS = { lengths = { check.TABLE }, types = { Batch.INDICES }, cls = { check.BOOLEAN } }
 
 local TEXT_OPTIONS = { truncate = { check.BOOLEAN, false }, special = { check.BOOLEAN, false } }
 local PROMPTED_OPTIONS = Block.joined(TEXT_OPTIONS, prompts.OPTIONS)
@@ -90,9 +90,9 @@ function Encoder:update_settings(set)
   end
 end
 
---- The last layer's state for each id.
+--- The last layer's state for each id, or with `cls` for each sequence's first.
 ---@param ids lumat.Indices
----@param ... { lengths: integer[]?, types: lumat.Indices? }? the options
+---@param ... { lengths: integer[]?, types: lumat.Indices?, cls: boolean? }? the options
 ---@return lumat.Matrix, integer[]?
 function Encoder:forward(ids, ...)
   local batch = Batch.new(self.class_name, self.positions, OPTIONS, ids, ...)
@@ -100,7 +100,7 @@ function Encoder:forward(ids, ...)
     local format = "there are %d ids, but %d types"
     check.fail(self.class_name, format, Batch.count_of(ids), Batch.count_of(batch.types))
   end
-  return lumat.scope(self.states, self, batch), batch.geometry
+  return lumat.scope(self.states, self, batch), not batch.cls and batch.geometry or nil
 end
 
 local TEXTS = check.kind("a text or a list of texts", function(texts)
@@ -133,7 +133,7 @@ end
 ---@param self nn.Class
 ---@param call string
 ---@param texts lumat.Texts
----@param opts { truncate: boolean, special: boolean, prompt: string }
+---@param opts { truncate: boolean, special: boolean, prompt: string, cls: boolean? }
 ---@param reduce fun(states: lumat.Matrix, lengths: integer[]): lumat.Matrix
 ---@return lumat.Matrix
 local function rows_for(self, call, texts, opts, reduce)
@@ -144,16 +144,16 @@ local function rows_for(self, call, texts, opts, reduce)
   end
   local parts, done = {}, 0
   local function next_batch()
-    local ids, types, lengths = {}, {}, {}
+    local ids, types, lengths, row_counts = {}, {}, {}, {}
     while done < #texts and #ids < TOKENS_AT_ONCE do
       done = done + 1
       local own_ids, own_types = self:encode_entry(call, "entry " .. done, texts[done], opts)
       for k, id in ipairs(own_ids) do
         ids[#ids + 1], types[#types + 1] = id, own_types and own_types[k] or 1
       end
-      lengths[#lengths + 1] = #own_ids
+      lengths[#lengths + 1], row_counts[#lengths + 1] = #own_ids, opts.cls and 1 or #own_ids
     end
-    return reduce(self(ids, { lengths = lengths, types = types }), lengths)
+    return reduce(self(ids, { lengths = lengths, types = types, cls = opts.cls }), row_counts)
   end
   repeat
     parts[#parts + 1] = lumat.scope(next_batch)
@@ -180,6 +180,7 @@ end)
 
 Classifier:define_for_text("classify", function(self, call, texts, ...)
   local opts = prompted_options(self, call, ...)
+  opts.cls = self.pooler_mode == "cls" and self.logits == classifier_head.forward
   return lumat.scope(rows_for, self, call, texts, opts, function(states, lengths)
     return self:logits(states, lengths)
   end)

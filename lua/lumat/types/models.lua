@@ -98,6 +98,7 @@
 ---@field lengths? integer[]
 ---@field cache? nn.KVCache for a language model
 ---@field last? boolean for a language model: only each sequence's last row
+---@field cls? boolean for an encoder: only each sequence's first row
 ---@field memory? table for Whisper and T5, from encode
 ---@field types? lumat.Indices for an encoder
 

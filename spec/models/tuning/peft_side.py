@@ -1,6 +1,7 @@
 """What transformers and PEFT compute, for peft_spec.lua. Each line of the input is a job, and each
 line of the output its result. Ids count from 1 in both."""
 
+import dataclasses
 import json
 import sys
 import traceback
@@ -85,12 +86,16 @@ def tune(job: dict) -> list[float]:
     return losses
 
 
+def keys(_: dict) -> list[str]:
+    return [field.name for field in dataclasses.fields(peft.LoraConfig)]
+
+
 if __name__ == "__main__":
     torch.set_num_threads(1)
     warnings.filterwarnings("ignore", ".*(tie_word_embeddings|save_embedding_layers)")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    tasks = {task.__name__: task for task in (run, adapt, tune)}
+    tasks = {task.__name__: task for task in (run, adapt, tune, keys)}
     for job in map(json.loads, sys.stdin):
         try:
             reply = {"result": tasks[job["task"]](job)}

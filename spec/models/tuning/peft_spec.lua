@@ -183,4 +183,13 @@ suite.on_cpu("beside transformers and PEFT,", function()
       suite.assert_matrix(expected, output(model), 1e-4)
     end)
   end
+
+  python.it("each of PEFT's settings has a rule", function()
+    local base, saved = write("llama"), new_folder()
+    nn.lora(load(base, {})):save_adapter(saved)
+    local without_rule = tiny.keys_without_rule(ask { task = "keys" }, function()
+      load(base, { adapter = saved })
+    end)
+    assert.same({}, without_rule)
+  end)
 end)

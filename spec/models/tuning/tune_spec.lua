@@ -201,6 +201,15 @@ suite.on_cpu("models.tune", function()
     assert.is_true((model.lm_head.weight - before):norm() > 0)
   end)
 
+  it("gives the same weights inside a scope, and with the option precision", function()
+    local model, expected = classifier(), classifier { labels = LABELS, precision = "float" }
+    local opts = { seed = 1, validation = 0.3, checkpoint = new_folder() }
+    lumat.scope(models.tune, model, CLASSIFIED, opts)
+    opts.checkpoint = nil
+    models.tune(expected, CLASSIFIED, opts)
+    assert.same(weights_of(expected), weights_of(model))
+  end)
+
   it("takes no answer for wrong that the batch also pairs with the query", function()
     local examples = { { query = "a", answer = "b" }, { query = "c", answer = "b" } }
     assert.equal(0, models.tune(load("bert"), examples).loss)

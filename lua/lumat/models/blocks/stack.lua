@@ -1,5 +1,4 @@
 --- Transformer layers in a row, and a last norm. A model is its own main stack.
-local Batch = require "lumat.models.batch"
 local Block = require "lumat.models.blocks.block"
 local lumat = require "lumat"
 local members = require "lumat.nn.members"
@@ -40,20 +39,20 @@ function Stack:memory_of(states)
   return memory
 end
 
---- The states of all rows, or with the batch's option `last` those of each sequence's last.
+--- The states of the rows that the batch wants.
 ---@param x lumat.Matrix
 ---@param batch lumat.Batch
 ---@return lumat.Matrix
 function Stack:forward(x, batch)
-  local layers, lasts = self:part("layers"), batch.last and select(2, Batch.bounds(batch.lengths))
+  local layers, wanted = self:part("layers"), batch:wanted_rows()
   local position_bias = self:part("position_bias")
   batch.position_bias = position_bias and position_bias()
   local run = self.recompute and lumat.recompute or lumat.scope
   for k, layer in ipairs(layers) do
-    x = run(layer, x, batch, batch.memory and batch.memory[k], k == #layers and lasts or nil)
+    x = run(layer, x, batch, batch.memory and batch.memory[k], k == #layers and wanted or nil)
   end
-  if lasts and x:nrow() ~= #lasts then -- a user's own last layer has kept them all
-    x = x:take_rows(lasts)
+  if wanted and x:nrow() ~= #wanted then -- a user's own last layer has kept them all
+    x = x:take_rows(wanted)
   end
   return self:apply("final_dropout", self:apply("final_norm", x))
 end
