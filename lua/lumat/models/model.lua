@@ -12,8 +12,21 @@ local Model = nn.class("Model", Block)
 Model.takes_geometry = true
 Model.checkpoint_format = "pt" -- transformers 4 refuses a file without it
 
-Model.save_pretrained = check.method("model:save_pretrained", Layer.KIND, save_pretrained)
-Model.save_adapter = check.method("model:save_adapter", Layer.KIND, adapter.save)
+local PATH = check.kind("a path", function(path)
+  return type(path) == "string" and path:find("^%Z+$") ~= nil
+end)
+
+for name, save in pairs { save_pretrained = save_pretrained, save_adapter = adapter.save } do
+  Model[name] = check.method("model:" .. name, Layer.KIND, function(model, root, ...)
+    local call = model.class_name .. ":" .. name
+    check.argument(call, "the folder", root, PATH)
+    check.no_more(call, ...)
+    local is_saved, problem = pcall(save, model, root)
+    if not is_saved then
+      check.fail(call, "%s", (tostring(problem):gsub("^[^\n]-lumat%.[%w_]+: ", "")))
+    end
+  end)
+end
 
 ---@return lumat.Family
 function Model:family()

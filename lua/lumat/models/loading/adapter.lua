@@ -308,14 +308,8 @@ end
 
 ---@param model nn.Class
 ---@param root string
-function adapter.save(model, root, ...)
-  local call = model.class_name .. ":save_adapter"
-  check.argument(call, "the folder", root, folder_update.PATH)
-  check.no_more(call, ...)
-  local is_saved, problem = pcall(lumat.scope, save, model, root)
-  if not is_saved then
-    check.fail(call, "%s", (tostring(problem):gsub("^[^\n]-lumat%.[%w_]+: ", "")))
-  end
+function adapter.save(model, root)
+  lumat.scope(save, model, root)
 end
 
 return adapter

@@ -3,7 +3,6 @@
 --- The new files are written into a hidden folder within it. Renaming that one is the step, after
 --- which they are moved out one by one. If the process ends meanwhile, `locate` still finds every
 --- new file, and the next update completes the move.
-local check = require "lumat.check"
 local internal = require("lumat.native").internal
 local json = require "lumat.json"
 
@@ -13,10 +12,6 @@ local WRITING, WRITTEN, PLAN = "/.lumat-writing", "/.lumat-written", "/.plan"
 
 -- Other programs know nothing of this, so they find no model while this file is absent.
 local LAST = "config.json"
-
-folder_update.PATH = check.kind("a path", function(path)
-  return type(path) == "string" and path:find("^%Z+$") ~= nil
-end)
 
 ---@alias lumat.UpdatePlan table<string, boolean> true for a new file, and false for one to remove
 

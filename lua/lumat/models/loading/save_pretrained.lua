@@ -1,7 +1,6 @@
 --- model:save_pretrained: writes a folder that both models.load and transformers read, or hands
 --- over to lumat.models.gguf.save.
 local Folder = require "lumat.models.loading.folder"
-local check = require "lumat.check"
 local empty_model = require "lumat.models.loading.empty_model"
 local file_names = require "lumat.models.loading.file_names"
 local folder_update = require "lumat.models.loading.folder_update"
@@ -178,12 +177,6 @@ end
 
 ---@param model nn.Class
 ---@param root string
-return function(model, root, ...)
-  local call = model.class_name .. ":save_pretrained"
-  check.argument(call, "the folder", root, folder_update.PATH)
-  check.no_more(call, ...)
-  local is_saved, problem = pcall(lora.while_merged, model, save, root)
-  if not is_saved then
-    check.fail(call, "%s", (tostring(problem):gsub("^[^\n]-lumat%.[%w_]+: ", "")))
-  end
+return function(model, root)
+  lora.while_merged(model, save, root)
 end
