@@ -17,10 +17,10 @@ local function texts_in(path)
   local content, texts = file:read("*a") or "", {}
   file:close()
   -- A line with a percent sign ends each text. Backspaces underline or overprint letters.
-  for text in (content:gsub("\r", ""):gsub(".\b", "") .. "\n%\n"):gmatch("(.-)\n%%\n") do
+  for text in (content:gsub("\r\n?", "\n"):gsub(".\b", "") .. "\n%\n"):gmatch("(.-)\n%%\n") do
     texts[#texts + 1] = text:find("%w") and text:gsub("[%s%c]+", " ") or nil
   end
-  return texts
+  return texts[1] and texts or error(path .. " has no text", 0)
 end
 
 ---@alias Labelled { text: string, label: string }

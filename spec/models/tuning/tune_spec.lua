@@ -201,8 +201,9 @@ suite.on_cpu("models.tune", function()
     assert.is_true((model.lm_head.weight - before):norm() > 0)
   end)
 
-  it("gives the same weights inside a scope, and with the option precision", function()
-    local model, expected = classifier(), classifier { labels = LABELS, precision = "float" }
+  it("gives the same weights inside a scope, in mixed precision", function()
+    local load_opts = { labels = LABELS, precision = "bfloat16" }
+    local model, expected = classifier(load_opts), classifier(load_opts)
     local opts = { seed = 1, validation = 0.3, checkpoint = new_folder() }
     lumat.scope(models.tune, model, CLASSIFIED, opts)
     opts.checkpoint = nil

@@ -117,7 +117,7 @@ local function advance(run, opts)
   end
 end
 
----@param model nn.Class
+---@param model table from models.load
 ---@param examples table[]
 ---@param ... lumat.TuneOptions?
 ---@return lumat.TuneResult
