@@ -142,6 +142,14 @@ void JsonDocument::add_string(std::string_view text) {
   pending_.back().text = copy_into<char>(memory_, text);
 }
 
+std::span<JsonValue> JsonDocument::add_list(std::size_t size) {
+  JsonValue* items = std::pmr::polymorphic_allocator<JsonValue>(&memory_).allocate(size);
+  std::uninitialized_default_construct_n(items, size);
+  pending_.push_back({Json::Kind::list, static_cast<std::uint32_t>(size)});
+  pending_.back().items = items;
+  return {items, size};
+}
+
 void JsonDocument::close(Json::Kind container) {
   const std::span<const JsonValue> items = std::span(pending_).subspan(starts_.back());
   JsonValue value{container, static_cast<std::uint32_t>(items.size())};

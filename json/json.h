@@ -70,6 +70,8 @@ class JsonDocument {
   // For building a document. What is added between `open` and `close` becomes one list or object.
   void add(Json::Kind kind, double number = 0) { pending_.push_back({kind, 0, {number}}); }
   void add_string(std::string_view text);
+  // Adds a list whose items the caller fills. Their texts must outlive the document.
+  std::span<JsonValue> add_list(std::size_t size);
   void open() { starts_.push_back(pending_.size()); }
   void close(Json::Kind container);
 

@@ -9,22 +9,23 @@ void make_room(lua_State* lua, int depth) {
 }
 
 // See lua/lumat/tokenizer/packed_list.lua.
-void add_packed_strings(JsonDocument& document, std::string_view bytes) {
-  document.open();
-  for (std::uint64_t length = 0; bytes.size() >= sizeof length;) {
+void add_packed_strings(JsonDocument& document, std::string_view bytes, std::size_t count) {
+  for (JsonValue& item : document.add_list(count)) {
+    std::uint64_t length = 0;
     bytes.copy(reinterpret_cast<char*>(&length), sizeof length);
     const std::string_view text = bytes.substr(sizeof length, length);
-    document.add_string(text);
+    item = {Json::Kind::string, static_cast<std::uint32_t>(text.size())};
+    item.text = text.data();
     bytes.remove_prefix(sizeof length + text.size());
   }
-  document.close(Json::Kind::list);
 }
 
 void add_lua_table(JsonDocument& document, lua_State* lua, int position, int depth) {
   make_room(lua, depth);
   if (luaL_getmetafield(lua, position, "packed_strings") != 0) {
-    add_packed_strings(document, text_at(lua, -1));
-    return lua_pop(lua, 1);
+    luaL_getmetafield(lua, position, "length");
+    add_packed_strings(document, text_at(lua, -2), luaL_checkinteger(lua, -1));
+    return lua_pop(lua, 2);
   }
   const int length = static_cast<int>(lua_objlen(lua, position));
   const int top = lua_gettop(lua);

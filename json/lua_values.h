@@ -24,6 +24,7 @@ inline int push_text(lua_State* lua, std::string_view text) {
 void push_json(lua_State* lua, const Json& json, int depth = 0);
 
 // Adds the value at that position. A table with an entry at 1 is a list, and any other an object.
+// The value must outlive the document, which shares the bytes of a packed list.
 void add_lua_value(JsonDocument& document, lua_State* lua, int position, int depth = 0);
 
 // Turns an exception into a Lua error. Lua's own errors are no std::exception, and pass through.

@@ -85,10 +85,16 @@ class GgufHeaderReader {
   std::string text() { return file_.read_text(count("bytes of text", 1), "header"); }
 
   void read_items(GgufStrings& items, bool is_list) {
-    for (Index left = is_list ? count("strings", kLengthBytes) : 1; left > 0; --left) {
+    std::vector<std::size_t> starts(is_list ? count("strings", kLengthBytes) : 1);
+    const Index first = file_.position();
+    for (std::size_t& start : starts) {
+      start = file_.position() - first;
       const Index length = count("bytes of text", 1);
-      file_.read(items.append(length), length, "header");
+      file_.seek(file_.position() + length);
     }
+    const Index bytes = file_.position() - first;
+    file_.seek(first);
+    items = {file_.read_text(bytes, "header"), std::move(starts)};
   }
 
   template <class T>
@@ -152,11 +158,10 @@ std::string_view GgufStrings::operator[](std::size_t index) const {
   return std::string_view(packed_).substr(0, end).substr(starts_[index] + kLengthBytes);
 }
 
-char* GgufStrings::append(std::uint64_t length) {
-  const std::size_t start = starts_.emplace_back(packed_.size());
-  packed_.resize(start + kLengthBytes + length);
-  std::memcpy(&packed_[start], &length, kLengthBytes);
-  return &packed_[start + kLengthBytes];
+void GgufStrings::push_back(std::string_view text) {
+  starts_.push_back(packed_.size());
+  const auto length = std::bit_cast<std::array<char, kLengthBytes>>(std::uint64_t{text.size()});
+  packed_.append(length.begin(), length.end()).append(text);
 }
 
 GgufValue::Items GgufValue::no_items(std::size_t type) {

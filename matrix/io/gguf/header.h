@@ -16,13 +16,15 @@ class GgufStrings {
  public:
   using value_type = std::string_view;
 
+  GgufStrings() = default;
+  GgufStrings(std::string packed, std::vector<std::size_t> starts)
+      : packed_(std::move(packed)), starts_(std::move(starts)) {}
+
   std::size_t size() const { return starts_.size(); }
   std::string_view operator[](std::size_t index) const;
   const std::string& packed() const { return packed_; }
 
-  void push_back(std::string_view text) { text.copy(append(text.size()), text.size()); }
-  // Adds a string of that length, and returns where its bytes are to go.
-  char* append(std::uint64_t length);
+  void push_back(std::string_view text);
 
  private:
   std::string packed_;
