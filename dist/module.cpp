@@ -57,7 +57,7 @@ int open_module(lua_State* lua) {
   check_mpi_runs(lua);
   lua_newtable(lua);
   luaL_setfuncs(lua, kFunctions, 0);
-  const auto set = [&](const char* key, int value) {
+  const auto set = [&](const char* key, lua_Integer value) {
     lua_pushinteger(lua, value);
     lua_setfield(lua, -2, key);
   };
@@ -65,6 +65,7 @@ int open_module(lua_State* lua) {
   set("size", world().size);
   set("local_rank", world().local_rank);
   set("cores", world().cores);
+  set("seed", world().seed);
   lua_pushlstring(lua, kEnded.data(), kEnded.size());
   lua_setfield(lua, -2, "ENDED");
   return 1;

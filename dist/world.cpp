@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <future>
 #include <numeric>
+#include <random>
 #include <thread>
 
 namespace lumat::dist {
@@ -117,6 +118,8 @@ World join() {
   MPI_Comm_rank(node, &joined.local_rank);
   joined.cores = share_of_cores(node);
   MPI_Comm_free(&node);
+  joined.seed = std::random_device()();
+  MPI_Bcast(&joined.seed, 1, MPI_UNSIGNED, 0, everyone);
   if (is_started == 0) on_exit(leave, nullptr);
   return joined;
 }

@@ -19,6 +19,7 @@ struct World {
   int local_rank;  // among the ranks of this node
   int cores;       // this rank's share of those that it may run on
   pid_t process;
+  unsigned seed;  // from the system, and the same on all ranks
 };
 
 // Starts MPI at the first call, unless the host program has, and then watches how the process

@@ -12,6 +12,20 @@ job.describe("with several ranks,", function()
     end)
   end
 
+  it("unseeded ranks draw the same numbers, another job others, and a seed counts", function()
+    local script = [[
+      local lumat = require "lumat"
+      if os.getenv("PMIX_RANK") == "2" then lumat.seed(7) end
+      local dist = require "lumat.dist"
+      io.write(("rank %d has %.17g\n"):format(dist.rank(), lumat.random_state().seed))
+    ]]
+    local output, other = job.run_source(3, script), job.run_source(2, script)
+    local seed = assert(output:match("rank 0 has (%d+)"), output)
+    assert.equal(seed, output:match("rank 1 has (%d+)"))
+    assert.equal("7", output:match("rank 2 has (%d+)"))
+    assert.not_equal(seed, assert(other:match("rank 0 has (%d+)")))
+  end)
+
   it("the script in docs/gpu.md learns", function()
     local section = suite.read_file("docs/gpu.md"):match("\n## Several processes\n.*")
     local output, status = job.run_source(2, section:match("```lua\n(.-)```"))

@@ -9,6 +9,7 @@ local lumat = require "lumat"
 ---@field size integer
 ---@field local_rank integer
 ---@field cores integer
+---@field seed integer
 ---@field ENDED string
 ---@field compare fun(text: string): string[]
 ---@field broadcast fun(address: integer, bytes: integer, root: integer)
@@ -33,6 +34,7 @@ assert(package.loadlib(require "lumat.dist.library", "*"))
 local world = require "lumat.mpi"
 
 internal.prefer_gpu(world.local_rank)
+internal.prefer_seed(world.seed) -- so that the ranks' models start with the same weights
 if not os.getenv("OMP_NUM_THREADS") then
   lumat.set_threads(math.min(lumat.threads(), world.cores))
 end

@@ -20,6 +20,7 @@ class RandomSequence {
     return key_;
   }
   void restart_at(RandomKey key);
+  bool has_started() const { return generation_ != kUnseeded; }
 
  private:
   static constexpr Index kUnseeded = -1;

@@ -43,6 +43,8 @@ int seed(Call& call) {
   return 0;
 }
 
+int prefer_seed(Call& call) { return call.session().random.has_started() ? 0 : seed(call); }
+
 int random_state(Call& call) {
   const RandomKey random = call.session().random.key();
   lua_newtable(call.lua());
@@ -103,6 +105,7 @@ int dismiss_blas_threads(Call&) {
 constexpr Function kRuntimeInternal[] = {
     {"chosen_settings", 0, chosen_settings},
     {"prefer_gpu", 1, prefer_gpu},
+    {"prefer_seed", 1, prefer_seed},
     {"describe_device", 1, describe_device},
     {"describe_blas", 0, [](Call& call) { return call.push(cpu::blas_description()); }},
     {"dismiss_blas_threads", 0, dismiss_blas_threads},
