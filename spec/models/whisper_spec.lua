@@ -251,6 +251,23 @@ suite.on_cpu("a small Whisper", function()
     end
   end)
 
+  it("resumes from an optimizer's file that has a state for the encoder's positions", function()
+    local model, path = load(), os.tmpname()
+    local trained = model:parameters()
+    trained["model.encoder.embed_positions.weight"] = model.model.encoder.embed_positions.weight
+    local earlier = nn.Adam(trained)
+    earlier:step(trained)
+    earlier:save(path)
+    local resumed = nn.Adam(model:parameters()):load(path)
+    os.remove(path)
+    assert.equal(1, resumed.steps)
+    for key, state in pairs(resumed.state) do
+      for name, matrix in pairs(earlier.state[key]) do
+        assert.same(matrix:totable(), state[name]:totable())
+      end
+    end
+  end)
+
   it("trains all but its encoder's positions, with its folder's dropout", function()
     local model, samples = load(nil, { dropout = 0.5 }), sweep(999)
     local parameters = model:parameters()

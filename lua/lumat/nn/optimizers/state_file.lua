@@ -10,6 +10,8 @@ local validate = require "lumat.nn.checkpoint.validate"
 local state_file = {}
 
 local KIND = "optimizer"
+-- Whisper's encoder has fixed positions, for which the first releases kept a state all the same.
+local UNUSED_STATE = "model%.encoder%.embed_positions%.weight%."
 
 ---@param value number|boolean|number[]
 ---@return string
@@ -147,6 +149,9 @@ local function read_state(saved, call, path, file)
     for _, name in ipairs(saved.state_names(settings[key])) do
       wanted[entry_name(key, name)] = { weights:shape() }
     end
+  end
+  for _, name in ipairs(file:names()) do
+    wanted[name] = wanted[name] or name:find(UNUSED_STATE) and file:shape(name)
   end
   validate.require_match(call, path, validate.compare(file, wanted))
   local state = {}
