@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file
 
-sys.path.append("bench")
+sys.path.append("bench/convolution")
 from convolution_models import resnet18
 
 WIDTH, HEIGHT = 500, 360
