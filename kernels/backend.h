@@ -72,6 +72,8 @@ struct Kernels {
   Kernel<void(View out, View a, View b, Product)> multiply;
   // x·weightᵀ + bias. For float, `weight` may have a compact dtype.
   Kernel<void(View out, View x, View weight, LinearOptions)> linear;
+  // gradᵀ·x and the sums of grad's columns, both gap-free. Only the CPU has it.
+  Kernel<void(View of_weight, View of_bias, View grad, View x)> weight_grad;
   // Adds the rows of `in` to the statistics.
   Kernel<void(Summaries, View in)> summarize;
   // The rows of `out` become the centre, gain and offset of the formula `rescale`.
@@ -89,7 +91,9 @@ struct Kernels {
   Kernel<void(View out, View grad, View logits, const Index* labels)> cross_entropy_grad;
   // `gain` and `bias` are shaped as `in`, with a stride of 0 if one row serves all.
   Kernel<void(View out, View in, View gain, View bias, double epsilon)> layer_norm;
-  Kernel<void(View out, View grad, View in, View gain, double epsilon)> layer_norm_grad;
+  // `of_gain`, unless it is empty, gets what each element adds to the gain's gradient.
+  Kernel<void(View out, View of_gain, View grad, View in, View gain, double epsilon)>
+      layer_norm_grad;
   // These change all but `grad`. Without momentum, `velocity` is not touched.
   Kernel<void(View weights, View grad, View velocity, SgdStep)> sgd_update;
   Kernel<void(View weights, View grad, View mean, View mean_square, AdamStep)> adam_update;

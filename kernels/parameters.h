@@ -78,14 +78,6 @@ enum class Precision : std::uint8_t { full, tf32, bfloat16 };
 // Tensor cores are fastest on rows that start at multiples of 16 bytes.
 inline constexpr Index kAlignedBFloat16s = 8;
 
-struct Product {
-  double alpha;
-  double beta;
-  bool transpose_a;
-  bool transpose_b;
-  Precision precision;
-};
-
 struct MapStep {
   View out;
   Formula formula;
@@ -97,6 +89,15 @@ struct MapStep {
 struct FollowUps {
   const MapStep* first;
   int count;
+};
+
+struct Product {
+  double alpha;
+  double beta;
+  bool transpose_a;
+  bool transpose_b;
+  Precision precision;
+  FollowUps follow_ups;
 };
 
 // For x·weightᵀ + bias.

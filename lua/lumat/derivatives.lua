@@ -20,6 +20,19 @@ return function(f)
     }
   end
 
+  --- For a formula whose gradient is name_grad(grad, its output or its input).
+  ---@param name string
+  ---@param reads_output boolean
+  ---@return lumat.Rule
+  local function activation(name, reads_output)
+    local gradient = name .. "_grad"
+    local rule = unary(function(grad, a, y)
+      return f[gradient](grad, reads_output and y or a)
+    end)
+    rule.activation = { gradient = gradient, reads_output = reads_output }
+    return rule
+  end
+
   --- For a formula name(g, x) = g·h(x), which is a step of back-propagation itself.
   ---@param name string
   ---@param derivative? fun(x: any): any that of h, unless it is 0
@@ -54,12 +67,8 @@ return function(f)
   rules.sin = unary(function(grad, a) return chain(grad, f.cos(a)) end)
   rules.cos = unary(function(grad, a) return -chain(grad, f.sin(a)) end)
   rules.erf = unary(function(grad, a) return chain(grad, f.exp(-a ^ 2)) * (2 / math.pi ^ 0.5) end)
-  rules.sigmoid = unary(function(grad, _, y) return f.sigmoid_grad(grad, y) end)
-  rules.tanh = unary(function(grad, _, y) return f.tanh_grad(grad, y) end)
-  rules.relu = unary(function(grad, _, y) return f.relu_grad(grad, y) end)
-  rules.gelu = unary(function(grad, a) return f.gelu_grad(grad, a) end)
-  rules.gelu_tanh = unary(function(grad, a) return f.gelu_tanh_grad(grad, a) end)
-  rules.silu = unary(function(grad, a) return f.silu_grad(grad, a) end)
+  for name in ("sigmoid tanh relu"):gmatch("%S+") do rules[name] = activation(name, true) end
+  for name in ("gelu gelu_tanh silu"):gmatch("%S+") do rules[name] = activation(name, false) end
   rules.softplus = unary(function(grad, a) return chain(grad, f.sigmoid(a)) end)
 
   -- With parameters, which only in a kernel can need a gradient

@@ -1,4 +1,4 @@
-// gain·(x - mean) / sqrt(variance + epsilon) + bias along each row, and its gradient at x.
+// gain·(x - mean) / sqrt(variance + epsilon) + bias along each row, and its gradients.
 // A row's later passes find it in cache.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/normalize/layer_norm.cpp"
@@ -74,11 +74,14 @@ HWY_NOINLINE double mean_of_row(const T* row, Index cols) {
 // (g - mean g - z·mean(g·z)) / deviation, with g = grad·gain and z the standardized input. The
 // row of `out` holds the terms of each mean in turn.
 template <class T>
-void layer_norm_grad(Out<T> out, In<T> grad, In<T> in, In<T> gain, double epsilon) {
+void layer_norm_grad(Out<T> out, Out<T> of_gain, In<T> grad, In<T> in, In<T> gain, double epsilon) {
   for_scaled_rows(in, epsilon, 4, [=](Index i, Scaling<T> scaling) {
     T* to = out.row(i);
     const auto g = [&](auto at) LUMAT_INLINE { return at(grad.row(i)) * at(gain.row(i)); };
     const auto z = [&](auto at) LUMAT_INLINE { return standardized(at(in.row(i)), scaling); };
+    if (of_gain.rows > 0)
+      fill_row(of_gain.row(i), in.cols,
+               [&](auto at) LUMAT_INLINE { return at(grad.row(i)) * z(at); });
     fill_row(to, in.cols, [&](auto at) LUMAT_INLINE { return g(at) * z(at); });
     const Vec<T> along_z(mean_of_row(to, in.cols));
     fill_row(to, in.cols, g);

@@ -38,7 +38,8 @@ struct PackedProduct {
 
   void multiply_rows(Index first, Index end) const {
     const Index fitting = kPanelBytes / Index{sizeof(T)} / a.cols / kWidth * kWidth;
-    const Index width = even_piece(cols, std::min(fitting, kMostCols), kWidth);
+    const Index width =
+        even_piece(cols, transposes ? std::min(fitting, kMostCols) : fitting, kWidth);
     for (Index col = 0; col < cols; col += width) {
       for (Index row = first; row < end; row += kBatchRows) {
         const Index rows = std::min(kBatchRows, end - row);

@@ -7,6 +7,7 @@
 #include "kernels/cpu/product/blas.h"
 #include "kernels/cpu/product/blas_product.h"
 #include "kernels/cpu/product/dot_product-inl.h"
+#include "kernels/cpu/product/weight_grad-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lumat::cpu::HWY_NAMESPACE {
@@ -50,7 +51,7 @@ void multiply_streaming(const Out<T>& out, const Factor<T>& a, const Factor<T>& 
 // Each thread takes a run of the columns of b.
 template <class T>
 void multiply_by_columns(const Out<T>& out, const Factor<T>& a, const Factor<T>& b,
-                         const Epilogue<T>& epilogue) {
+                         const Epilogue<T>& epilogue, FollowUps follow_ups) {
   constexpr Index kStep = std::max(kPanelWidth<T>, kPerLine<T>);
   const bool streams = a.rows <= kTileHeight && b.col_step == 1;
   for_runs(ceil_div(b.cols, kStep), kStep * b.rows * ceil_div(a.rows, kProductsPerElement),
@@ -59,6 +60,7 @@ void multiply_by_columns(const Out<T>& out, const Factor<T>& a, const Factor<T>&
              const Out<T> result{out.data + first * kStep, out.rows, part.cols, out.stride};
              streams ? multiply_streaming(result, a, part, epilogue)
                      : multiply_serially(result, a, part, epilogue);
+             follow_up(follow_ups, 0, first * kStep, out.rows, part.cols);
            });
 }
 
@@ -119,19 +121,24 @@ void multiply(const Out<T>& out, const In<T>& a, const In<T>& b, Product product
   const Epilogue<T> epilogue{static_cast<T>(product.alpha), static_cast<T>(product.beta)};
   const auto left = Factor<T>::of(a, product.transpose_a);
   const auto right = Factor<T>::of(b, product.transpose_b);
+  const FollowUps follow_ups = product.follow_ups;
   if constexpr (std::is_same_v<T, float>) {
     if (product.precision == Precision::bfloat16)
-      return multiply_in_bfloat16(out, left, right, epilogue);
+      return multiply_in_bfloat16(out, left, right, epilogue, follow_ups);
   }
-  if (!product.transpose_a && product.transpose_b) return linear_with(out, a, b, epilogue);
+  if (!product.transpose_a && product.transpose_b)
+    return linear_with(out, a, b, epilogue, follow_ups);
   const bool is_small = a.size() <= 2 * kTaskElements * kProductsPerElement / out.cols;
-  if (is_small || out.rows <= kFewRows) return multiply_by_columns(out, left, right, epilogue);
-  if (std::min({out.rows, out.cols, left.cols}) >= kLeastForBlas && blas_knows_processor())
-    return multiply_with_blas(out, a, b, product);
-  if (product.transpose_a && out.cols < 4 * out.rows)
-    return multiply_by_rows(out, left, right, epilogue);
-  if (out.rows < out.cols) return multiply_by_columns(out, left, right, epilogue);
-  multiply_packed(out, left, right, epilogue, false);
+  if (is_small || out.rows <= kFewRows)
+    return multiply_by_columns(out, left, right, epilogue, follow_ups);
+  if (follow_ups.count == 0) {
+    if (std::min({out.rows, out.cols, left.cols}) >= kLeastForBlas && blas_knows_processor())
+      return multiply_with_blas(out, a, b, product);
+    if (product.transpose_a && out.cols < 4 * out.rows)
+      return multiply_by_rows(out, left, right, epilogue);
+  }
+  if (out.rows < out.cols) return multiply_by_columns(out, left, right, epilogue, follow_ups);
+  multiply_packed(out, left, right, epilogue, false, follow_ups);
 }
 
 void install_product(KernelTable& table) {
@@ -139,6 +146,7 @@ void install_product(KernelTable& table) {
   table.for_reals([]<class T>(Kernels& kernels) {
     bind<multiply<T>>(kernels.multiply);
     bind<linear<T>>(kernels.linear);
+    bind<weight_grad<T>>(kernels.weight_grad);
   });
 }
 

@@ -8,7 +8,6 @@
 #define LUMAT_TILE_PRODUCT_INL_H
 #endif
 
-#include <cstring>
 #include <tuple>
 
 #include "kernels/cpu/simd/transpose-inl.h"
@@ -223,34 +222,68 @@ HWY_NOINLINE Panels<T> pack_panels(T* packed, const Factor<T>& b) {
   return {packed, kWidth, panel_size};
 }
 
-// Copies the rows of a transposed factor, which would otherwise take a cache line for each column.
+// The rows of `a` that are packed together, which makes whole cache lines of a transposed one.
+inline constexpr Index kBandHeight = 8 * kTileHeight;
+
+// Copies a band of a transposed factor, whose columns may else all fall into a few sets of the
+// cache. It returns the sum of each row as well.
 template <class T>
-HWY_INLINE Factor<T> pack_tile(T* HWY_RESTRICT packed, const Factor<T>& a) {
-  if (a.rows < kTileHeight) return a;
-  for (Index k = 0; k < a.cols; ++k)
-    std::memcpy(packed + k * kTileHeight, a.data + k * a.col_step, sizeof(T) * kTileHeight);
-  return {packed, a.rows, a.cols, 1, kTileHeight};
+HWY_NOINLINE std::array<T, kBandHeight> pack_band(T* HWY_RESTRICT packed, const Factor<T>& a) {
+  constexpr Index kN = kLanes<T>;
+  Vec<T> sums[kBandHeight / kN];
+  std::fill(std::begin(sums), std::end(sums), Vec<T>(0));
+  const auto copy = [&, a](auto read) LUMAT_INLINE {
+    for (Index k = 0; k < a.cols; ++k) {
+      LUMAT_UNROLL
+      for (Index i = 0; i < kBandHeight; i += kN) {
+        const Vec<T> values = read(a.data + k * a.col_step, i);
+        store(values, packed + k * kBandHeight + i);
+        sums[i / kN] = sums[i / kN] + values;
+      }
+    }
+  };
+  if (a.rows == kBandHeight) {
+    copy([](const T* column, Index i) LUMAT_INLINE { return load(column + i); });
+  } else {
+    copy([rows = a.rows](const T* column, Index i) LUMAT_INLINE {
+      if (i + kN <= rows) return load(column + i);
+      return i < rows ? load_first(column + i, rows - i) : Vec<T>(0);
+    });
+  }
+  std::array<T, kBandHeight> row_sums;
+  for (Index i = 0; i < kBandHeight; i += kN) store(sums[i / kN], row_sums.data() + i);
+  return row_sums;
 }
 
-// out = a·b, finished by the epilogue. It packs the factors a block at a time, on the stack.
+// out = a·b, finished by the epilogue. It packs the factors a block at a time, on the stack. For a
+// transposed `a`, `row_sums` may ask for the sum of each of its rows.
 template <class T>
 HWY_NOINLINE void multiply_serially(const Out<T>& out, const Factor<T>& a, const Factor<T>& b,
-                                    const Epilogue<T>& epilogue = {}) {
+                                    const Epilogue<T>& epilogue = {}, T* row_sums = nullptr) {
   constexpr Index kMostDepth = 128;
   constexpr Index kMostWidth = 1024 / sizeof(T);
   alignas(64) T packed[kMostDepth * kMostWidth];
-  T tile[kMostDepth * kTileHeight];
+  alignas(64) T packed_band[kMostDepth * kBandHeight];
   const Index depth = even_piece(b.rows, kMostDepth, 1);
   const Index width = even_piece(b.cols, kMostWidth, kPanelWidth<T>);
+  const bool packs_bands = row_sums != nullptr || (a.col_step != 1 && b.cols > 2 * kPanelWidth<T>);
   for (Index j = 0; j < out.cols; j += width) {
     for (Index k = 0; k < a.cols; k += depth) {
       const Factor<T> block = b.block(k, j, depth, width);
       const Panels<T> panels = pack_panels(packed, block);
-      for (Index i = 0; i < out.rows; i += kTileHeight) {
-        Factor<T> rows = a.block(i, k, kTileHeight, depth);
-        if (rows.col_step != 1 && block.cols > 2 * kPanelWidth<T>) rows = pack_tile(tile, rows);
-        multiply_tiles<T>({out.row(i) + j, rows.rows, block.cols, out.stride}, rows, panels,
-                          epilogue.at(j, k));
+      for (Index top = 0; top < out.rows; top += kBandHeight) {
+        Factor<T> band = a.block(top, k, kBandHeight, depth);
+        if (packs_bands) {
+          const auto sums = pack_band(packed_band, band);
+          band = {packed_band, band.rows, band.cols, 1, kBandHeight};
+          if (row_sums != nullptr && j == 0)
+            Epilogue<T>().at(0, k).store_row(sums.data(), row_sums + top, band.rows);
+        }
+        for (Index i = 0; i < band.rows; i += kTileHeight) {
+          const Factor<T> rows = band.block(i, 0, kTileHeight, depth);
+          multiply_tiles<T>({out.row(top + i) + j, rows.rows, block.cols, out.stride}, rows, panels,
+                            epilogue.at(j, k));
+        }
       }
     }
   }

@@ -1,4 +1,4 @@
-// gain·(x - mean) / sqrt(variance + epsilon) + bias along each row, and its gradient at x.
+// gain·(x - mean) / sqrt(variance + epsilon) + bias along each row, and its gradients.
 #include "kernels/cuda/normalize/held_row.cuh"
 #include "kernels/cuda/reduce/unit.cuh"
 
@@ -70,6 +70,7 @@ struct LayerNorm {
 template <class T>
 struct LayerNormGrad {
   Out<T> out;
+  Out<T> of_gain;
   In<T> gains;
   T root_of_epsilon;
 
@@ -86,6 +87,7 @@ struct LayerNormGrad {
       return (grad * gain - mean - z(x) * along_z) * z.gain;
     };
     row.store(out, result, gains);
+    if (of_gain.rows > 0) row.store(of_gain, [&](Index, T x, T grad) { return grad * z(x); });
   }
 };
 
@@ -96,8 +98,9 @@ void layer_norm(Out<T> out, In<T> in, In<T> gain, In<T> bias, double epsilon) {
 }
 
 template <class T>
-void layer_norm_grad(Out<T> out, In<T> grads, In<T> in, In<T> gain, double epsilon) {
-  const LayerNormGrad<T> operation{out, gain, static_cast<T>(std::sqrt(epsilon))};
+void layer_norm_grad(Out<T> out, Out<T> of_gain, In<T> grads, In<T> in, In<T> gain,
+                     double epsilon) {
+  const LayerNormGrad<T> operation{out, of_gain, gain, static_cast<T>(std::sqrt(epsilon))};
   for_each_held_row<InSharedMemory, NotHeld>(operation, in, grads);
 }
 

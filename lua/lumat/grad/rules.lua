@@ -24,6 +24,7 @@ local where = lumat.where
 ---@field view? function in place of `backward`: takes the same view of the input's gradient
 ---@field replay? fun(step: any) in place of `backward`, for a step without an output of its own
 ---@field reads_only_shapes? boolean so the inputs may be overwritten afterwards
+---@field activation? { gradient: string, reads_output: boolean } for a product that follows it
 ---@field measures? fun(...: any): boolean whether the second result is statistics of the input
 ---@field runs_script? boolean `backward` is the script's, which may keep what it makes
 ---@field constant? boolean marks a call whose results have no gradient
@@ -111,25 +112,6 @@ local function product(step, grad, a, b, alpha, _, ta, tb)
 end
 
 define("mul", product)
---- grad·weight for a compact weight, of which only a few rows at a time are widened.
-local function times_compact(grad, weight)
-  local total = lumat.zeros(grad:nrow(), weight:ncol(), placement(grad))
-  local count = math.ceil(2 ^ 20 / weight:ncol())
-  for first = 1, weight:nrow(), count do
-    local last = math.min(first + count - 1, weight:nrow())
-    local rows = weight:take_rows(lumat.arange(first, last, CPU_DOUBLES))
-    total:mul(grad:cols(first, last), rows, 1, 1)
-    rows:free()
-  end
-  return total
-end
-
-define("linear", function(step, grad, x, weight)
-  local times_weight = weight:dtype() == x:dtype() and lumat.mul or times_compact
-  return step.needs[1] and times_weight(grad, weight),
-    step.needs[2] and lumat.mul(grad, x, 1, 0, "T"),
-    grad
-end)
 define("__mul", function(step, grad, a, b)
   local is_scaling = type(a) == "number" or type(b) == "number"
   return (is_scaling and elementwise.mul_elem.backward or product)(step, grad, a, b)
@@ -237,7 +219,7 @@ end, { first_input = 2 })
 
 -- stylua: ignore end
 
-for _, family in ipairs { "attention", "convolution", "normalize", "sequences", "training" } do
+for family in ("attention convolution linear normalize sequences training"):gmatch("%S+") do
   for name, rule in pairs(require("lumat.grad.rules." .. family)) do
     rules[name] = rule
   end

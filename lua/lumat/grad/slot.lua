@@ -57,6 +57,9 @@ function Slot:add(grad, nrow, ncol, is_owned)
     return
   elseif self.owns_gradient then
     add_into(total, total, grad)
+  elseif is_owned then
+    self.gradient, self.owns_gradient = add_into(grad, total, grad), true
+    return
   else
     self.gradient, self.owns_gradient = total + grad, true
   end

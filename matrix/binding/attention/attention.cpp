@@ -71,7 +71,8 @@ int attention_grad(Call& call) {
   }
   int count = 0;
   for (Matrix& gradient : ops::attention_grad(
-           matrix(1, "grad"), {matrix(2, "the output"), matrix(3, "the normalizers")}, inputs))
+           matrix(1, "grad"), {matrix(2, "the output"), matrix(3, "the normalizers")}, inputs,
+           call.argument(10, "joins").given()))
     count += call.push(std::move(gradient));
   return count;
 }
@@ -144,7 +145,7 @@ int put_rows(Call& call) {
 
 constexpr Function kAttentionInternal[] = {
     {"put_rows", 5, put_rows},
-    {"attention_grad", 9, attention_grad},
+    {"attention_grad", 10, attention_grad},
     {"rope_grad", 2, rope_grad},
     {"rms_norm_grad", 4, rms_norm_grad},
 };

@@ -1,10 +1,11 @@
-// mul and linear, and the linear with further steps that the models' blocks use.
+// mul and linear, and the fused forms that the models' blocks and the gradient rules use.
 #include "matrix/ops/product/product.h"
 
 #include "kernels/common/elementwise/formula_table.h"
 #include "matrix/binding/catalogue.h"
 #include "matrix/binding/quantized/quantized.h"
 #include "matrix/ops/product/linear.h"
+#include "matrix/ops/product/linear_grad.h"
 
 namespace lumat::binding {
 namespace {
@@ -47,7 +48,31 @@ int fused_linear(Call& call) {
                                call.argument(2, "weight"), steps));
 }
 
-constexpr Function kFusedLinear{"fused_linear", 6, fused_linear};
+// activated_input_grad(grad, weight, the name of an activation's gradient, its second operand)
+int activated_input_grad(Call& call) {
+  static constexpr std::array<std::string_view, 6> kNames{
+      "gelu_grad", "gelu_tanh_grad", "relu_grad", "sigmoid_grad", "silu_grad", "tanh_grad"};
+  static constexpr std::array kGradients{Formula::gelu_grad, Formula::gelu_tanh_grad,
+                                         Formula::relu_grad, Formula::sigmoid_grad,
+                                         Formula::silu_grad, Formula::tanh_grad};
+  return call.push(ops::activated_input_grad(
+      call.argument(1, "grad").matrix(), call.argument(2, "weight").matrix(),
+      kGradients[call.argument(3, "the formula").choice(kNames)],
+      call.argument(4, "the operand").matrix(), call.factors()));
+}
+
+// weight_grad(grad, x) may have the sums of grad's columns as a second result.
+int weight_grad(Call& call) {
+  auto [of_weight, sums] = ops::weight_grad(call.argument(1, "grad").matrix(),
+                                            call.argument(2, "x").matrix(), call.factors());
+  return sums ? call.push(std::move(of_weight), std::move(*sums)) : call.push(std::move(of_weight));
+}
+
+constexpr Function kProductInternal[] = {
+    {"fused_linear", 6, fused_linear},
+    {"activated_input_grad", 4, activated_input_grad},
+    {"weight_grad", 2, weight_grad},
+};
 
 }  // namespace
 
@@ -56,6 +81,6 @@ Operations product_operations() {
           returning("linear", "x, weight: Weight", "bias?: Matrix", linear)};
 }
 
-void enter_product(lua_State* lua) { enter_function(lua, Table::internal, kFusedLinear); }
+void enter_product(lua_State* lua) { enter_functions(lua, Table::internal, kProductInternal); }
 
 }  // namespace lumat::binding

@@ -23,10 +23,11 @@ int cross_entropy_grad(Call& call) {
 }
 
 int layer_norm_grad(Call& call) {
-  return call.push(ops::layer_norm_grad(call.argument(1, "grad").matrix(),
-                                        call.argument(2, "a").matrix(),
-                                        call.argument(3, "gain").matrix(),
-                                        call.argument(4, "eps").number_or(ops::kLayerNormEpsilon)));
+  auto [of_a, of_gain] = ops::layer_norm_grad(
+      call.argument(1, "grad").matrix(), call.argument(2, "a").matrix(),
+      call.argument(3, "gain").matrix(), call.argument(4, "eps").number_or(ops::kLayerNormEpsilon),
+      call.argument(5, "for the gain too").given());
+  return call.push(std::move(of_a), std::move(of_gain));
 }
 
 int sgd_update(Call& call) {
@@ -60,7 +61,7 @@ int rebind(Call& call) {
 
 constexpr Function kTrainingInternal[] = {
     {"cross_entropy_grad", 3, cross_entropy_grad},
-    {"layer_norm_grad", 4, layer_norm_grad},
+    {"layer_norm_grad", 5, layer_norm_grad},
     {"sgd_update", 4, sgd_update, always},
     {"adam_update", 5, adam_update, always},
     {"rebind", 2, rebind, always},

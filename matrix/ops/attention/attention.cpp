@@ -173,14 +173,21 @@ Attended attention_for_grad(const AttentionInputs& inputs) {
 }
 
 std::vector<Matrix> attention_grad(const Matrix& grad, const Attended& forward,
-                                   const AttentionInputs& inputs) {
+                                   const AttentionInputs& inputs, bool joins) {
   const CheckedAttention checked(inputs);
   check_has_gradient(inputs);
+  if (joins && inputs.q.rows() != inputs.k.rows()) fail("q and k must have as many rows");
   check_companion("grad", grad, inputs.q, checked.shape());
   check_companion("the output", forward.output, inputs.q, checked.shape());
   check_companion("the normalizers", forward.normalizers, inputs.q, checked.normalizers_shape());
-  const auto like = [](const Matrix& input) { return Matrix(input.shape(), input.placement()); };
-  std::vector of{like(inputs.q), like(inputs.k), like(inputs.v)};
+  const Index width = inputs.q.cols() + inputs.k.cols() + inputs.v.cols();
+  const Matrix joined({joins ? inputs.q.rows() : 0, width}, grad.placement());
+  std::vector<Matrix> of;
+  for (Index col = 0; const Matrix* input : {&inputs.q, &inputs.k, &inputs.v}) {
+    of.push_back(joins ? joined.block(0, col, input->shape())
+                       : Matrix(input->shape(), input->placement()));
+    col += input->cols();
+  }
   const Shape of_blocks{checked.queries().block_count(AttentionGrad::kBiasBlock),
                         inputs.bias != nullptr ? inputs.bias->size() : 0};
   const Matrix of_bias = full(of_blocks, grad.placement(), 0);
@@ -197,6 +204,7 @@ std::vector<Matrix> attention_grad(const Matrix& grad, const Attended& forward,
                                         attention);
         });
   }
+  if (joins) of = {joined};
   if (inputs.bias != nullptr)
     of.push_back(
         reduce(nullptr, of_bias, Axis::each_col, Statistic::sum).reshaped(inputs.bias->shape()));

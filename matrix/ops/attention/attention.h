@@ -34,8 +34,9 @@ struct Attended {
 };
 
 Attended attention_for_grad(const AttentionInputs& inputs);
-// The gradients of q, k and v, and of the bias if there is one.
+// The gradients of q, k and v, and of the bias if there is one. With `joins`, the first three
+// are the columns of one matrix.
 std::vector<Matrix> attention_grad(const Matrix& grad, const Attended& forward,
-                                   const AttentionInputs& inputs);
+                                   const AttentionInputs& inputs, bool joins);
 
 }  // namespace lumat::ops

@@ -46,13 +46,16 @@ Matrix layer_norm(Target out, const Matrix& a, const Matrix& gain, const Matrix&
                  });
 }
 
-Matrix layer_norm_grad(const Matrix& grad, const Matrix& a, const Matrix& gain, double epsilon) {
+std::pair<Matrix, Matrix> layer_norm_grad(const Matrix& grad, const Matrix& a, const Matrix& gain,
+                                          double epsilon, bool for_gain_too) {
   check_real(a.dtype());
   check_companion("grad", grad, a, a.shape());
   const View gains = for_each_row("gain", gain, a);
-  return produce(nullptr, a.shape(), a.placement(), {}, [&](const Matrix& result) {
-    a.kernels().layer_norm_grad(result.view(), grad.view(), a.view(), gains, epsilon);
-  });
+  const Matrix of_a(a.shape(), a.placement());
+  const Matrix of_gain(for_gain_too ? a.shape() : Shape{}, a.placement());
+  if (!a.empty())
+    a.kernels().layer_norm_grad(of_a.view(), of_gain.view(), grad.view(), a.view(), gains, epsilon);
+  return {of_a, of_gain};
 }
 
 void sgd_update(const Matrix& weights, const Matrix& grad, const Matrix* velocity, SgdStep step) {

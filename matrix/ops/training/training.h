@@ -14,7 +14,9 @@ Matrix cross_entropy_grad(const Matrix& grad, const Matrix& logits, const Matrix
 // `gain` and `bias` are each one row, or shaped as `a`.
 Matrix layer_norm(Target out, const Matrix& a, const Matrix& gain, const Matrix& bias,
                   double epsilon);
-Matrix layer_norm_grad(const Matrix& grad, const Matrix& a, const Matrix& gain, double epsilon);
+// The gradients of `a` and, on request, of a gain of the same shape.
+std::pair<Matrix, Matrix> layer_norm_grad(const Matrix& grad, const Matrix& a, const Matrix& gain,
+                                          double epsilon, bool for_gain_too);
 
 // `velocity` is null without momentum.
 void sgd_update(const Matrix& weights, const Matrix& grad, const Matrix* velocity, SgdStep step);

@@ -4,6 +4,25 @@ local snapshot = require "lumat.grad.snapshot"
 
 local lumat, internal = core.module, core.internal
 
+--- The slot of the matrix that was cut into q, k and v, if they are all its columns in that order.
+---@param needs table<integer, lumat.Step>
+---@return lumat.Slot?
+local function common_source(needs)
+  local source, next_col = nil, 1
+  for k = 1, 3 do
+    local part = needs[k]
+    if not (part and part.rule and part.rule.view == core.matrix_methods.cols) then
+      return nil
+    end
+    source = source or part.needs[1]
+    if part.needs[1] ~= source or part[2] ~= next_col then
+      return nil
+    end
+    next_col = next_col + part.ncol
+  end
+  return next_col > source.ncol and source or nil
+end
+
 ---@type table<string, lumat.Rule>
 return {
   attention = {
@@ -17,8 +36,15 @@ return {
       local saved = step.saved --[[@as table]]
       local output, opts, seed, draws =
         step.output, saved.opts, saved.random.seed, saved.random.draws
+      local normalizers, source = saved.normalizers, common_source(step.needs)
+      if source then
+        step.needs[1] = source
+        local of_all, of_bias =
+          internal.attention_grad(grad, output, normalizers, q, k, v, opts, seed, draws, true)
+        return of_all, nil, nil, nil, of_bias
+      end
       local of_q, of_k, of_v, of_bias =
-        internal.attention_grad(grad, output, saved.normalizers, q, k, v, opts, seed, draws)
+        internal.attention_grad(grad, output, normalizers, q, k, v, opts, seed, draws)
       return of_q, of_k, of_v, nil, of_bias
     end,
   },

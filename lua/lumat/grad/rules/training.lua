@@ -1,8 +1,5 @@
 --- The gradient rules of cross_entropy and layer_norm.
-local core = require "lumat.native"
-local placement = require "lumat.placement"
-
-local lumat, internal = core.module, core.internal
+local internal = require("lumat.native").internal
 
 ---@type table<string, lumat.Rule>
 return {
@@ -14,9 +11,8 @@ return {
   },
   layer_norm = {
     backward = function(step, grad, a, gain, _, eps)
-      return step.needs[1] and internal.layer_norm_grad(grad, a, gain, eps),
-        step.needs[2] and lumat.layer_norm(a, grad, lumat.zeros(1, a:ncol(), placement(a)), eps),
-        grad
+      local of_a, of_gain = internal.layer_norm_grad(grad, a, gain, eps, step.needs[2] and true)
+      return of_a, of_gain, grad
     end,
   },
 }
