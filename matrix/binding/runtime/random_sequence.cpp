@@ -59,12 +59,16 @@ void RandomSequence::watch_forks() {
 void RandomSequence::restart_at(RandomKey key) {
   watch_forks();
   key_ = key;
+  is_from_system_ = false;
   generation_ = process_generation;
   earlier_forks_ = fork_count;
 }
 
 void RandomSequence::catch_up() {
-  if (generation_ == kUnseeded) restart_at(key_from_system());
+  if (generation_ == kUnseeded) {
+    restart_at(key_from_system());
+    is_from_system_ = true;
+  }
   for (; generation_ < process_generation; ++generation_) {
     key_ = key_of_child(key_, ancestry()[generation_] - earlier_forks_);
     earlier_forks_ = 0;

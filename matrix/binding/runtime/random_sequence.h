@@ -20,7 +20,8 @@ class RandomSequence {
     return key_;
   }
   void restart_at(RandomKey key);
-  bool has_started() const { return generation_ != kUnseeded; }
+  // Whether the script has neither seeded it nor drawn from it.
+  bool is_untouched() { return key().draw == 0 && is_from_system_; }
 
  private:
   static constexpr Index kUnseeded = -1;
@@ -32,6 +33,7 @@ class RandomSequence {
   void catch_up();
 
   RandomKey key_{};
+  bool is_from_system_ = false;
   Index generation_ = kUnseeded;     // of the process that the key belongs to
   std::uint64_t earlier_forks_ = 0;  // of that process, before it had the key
 };

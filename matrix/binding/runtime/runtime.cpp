@@ -43,7 +43,7 @@ int seed(Call& call) {
   return 0;
 }
 
-int prefer_seed(Call& call) { return call.session().random.has_started() ? 0 : seed(call); }
+int prefer_seed(Call& call) { return call.session().random.is_untouched() ? seed(call) : 0; }
 
 int random_state(Call& call) {
   const RandomKey random = call.session().random.key();
