@@ -148,13 +148,19 @@ suite.on_cpu("constrained JSON", function()
 
   pretrained.it_with("SmolLM2-135M-Instruct")("allows just the tokens that may follow", function()
     local tokenizer = require("lumat.tokenizer").load(pretrained.path("SmolLM2-135M-Instruct"))
-    local schema = { properties = { name = { maxLength = 9 } }, additionalProperties = true }
+    local SHORT_OR_LISTED = { anyOf = { { maxLength = 2 }, { const = "a listed text" } } }
+    local schema =
+      { properties = { name = { maxLength = 9 } }, additionalProperties = SHORT_OR_LISTED }
     local constraint = Constraint.of_schema("spec", tokenizer, {}, schema)
     local logits, texts = lumat.zeros(1, tokenizer:size(), { dtype = "float", device = "cpu" }), {}
     for id = 1, tokenizer:size() do
       texts[id] = not tokenizer:is_special(id) and tokenizer:bytes(id)
     end
-    for _, id in ipairs(tokenizer:encode('{"name": "Zoë 鬱", "named": [1.5, "a\\"b"]}')) do
+    for _, id in
+      ipairs(
+        tokenizer:encode('{"name": "Zoë 鬱", "named": [1.5, "a\\"b"], "b": "a listed text"}')
+      )
+    do
       local masked = constraint:apply(logits)
       local values = masked:data()
       for other, text in ipairs(texts) do

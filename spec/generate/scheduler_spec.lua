@@ -112,12 +112,13 @@ suite.on_each_device("a batch", function(device)
   it("decodes with quantized weights, whose cache has 16 bits", function()
     local folder = tiny.write(new_folder(), "llama", { config = { hidden_size = 32 } })
     local model = models.load(folder, { device = device, weights = "q8" })
-    local prompts, opts = { "one", "a longer one" }, { max_tokens = 4, logprobs = true }
+    -- A GPU rounds the input of up to 8 rows, so a shorter prompt would differ alone.
+    local prompts, opts = { "a short one", "a longer one" }, { max_tokens = 4, logprobs = true }
     local texts, _, usages = model:generate_all(prompts, opts)
     for k, prompt in ipairs(prompts) do
       local alone = finished(model:sequence("generate", prompt, opts))
       assert.equal(alone:read(), texts[k])
-      suite.assert_matrix({ alone.logprobs }, lumat.matrix(usages[k].logprobs), 0.05)
+      suite.assert_matrix({ alone.logprobs }, lumat.matrix(usages[k].logprobs), 0.01)
     end
   end)
 end)

@@ -7,6 +7,7 @@ local automaton = {}
 ---@field [integer] lumat.State
 ---@field is_final? boolean
 ---@field room? number it takes any so many characters that JSON's strings need not escape
+---@field is_room_exact? boolean and no more of them
 
 ---@type lumat.State
 automaton.FINAL = { is_final = true }
@@ -55,7 +56,8 @@ function automaton.copy(state, source)
   each_byte(source, function(byte, target)
     state[byte] = target
   end)
-  state.is_final, state.room = source.is_final, source.room
+  state.is_final, state.room, state.is_room_exact =
+    source.is_final, source.room, source.is_room_exact
 end
 
 --- The state that the function gives, which is called only if a text gets so far.

@@ -62,7 +62,7 @@ local function characters(least, most, after)
         automaton.add(state, first, automaton.pattern(pattern, rest))
       end
     end
-    state[QUOTE], state.room = least <= 0 and after or nil, most
+    state[QUOTE], state.room, state.is_room_exact = least <= 0 and after or nil, most, true
   end)
 end
 

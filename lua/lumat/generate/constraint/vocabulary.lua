@@ -9,8 +9,12 @@ local CPU = { dtype = "float", device = "cpu" }
 local LONGEST_PLAIN = 2 ^ 24
 
 -- The nodes are in the order of a walk. Each has the ids from its `first_id` up to the next one's.
+-- `next_longer` is the first later node whose subtree has a longer token than this one's.
 local Nodes = ffi.typeof [[
-  struct { int32_t byte, depth, first_id, after_subtree; float longest_in_subtree; } [?]
+  struct {
+    int32_t byte, depth, first_id, after_subtree, next_longer;
+    float longest_in_subtree;
+  } [?]
 ]]
 
 ---@class lumat.Vocabulary
@@ -44,6 +48,18 @@ local function plain_length(text)
   return is_plain and select(2, text:gsub("[^\x80-\xBF]", "")) or math.huge
 end
 
+---@param nodes ffi.cdata*
+---@param count integer
+local function link_to_longer(nodes, count)
+  for place = count - 1, 0, -1 do
+    local node, later = nodes[place], place + 1
+    while later < count and nodes[later].longest_in_subtree <= node.longest_in_subtree do
+      later = nodes[later].next_longer
+    end
+    node.next_longer = later
+  end
+end
+
 ---@param tokenizer lumat.Tokenizer
 ---@return lumat.Vocabulary
 local function new(tokenizer)
@@ -72,6 +88,7 @@ local function new(tokenizer)
     end
   end
   nodes[count].first_id = #ids
+  link_to_longer(nodes, count)
   local self =
     { lengths = lengths, ids = ffi.new("int32_t[?]", #ids), nodes = nodes, count = count }
   for k, id in ipairs(ids) do
@@ -89,11 +106,13 @@ function Vocabulary:allowed(state, width)
   local row = lumat.le(self.lengths, room)
   row = beyond > 0 and lumat.concat_cols { row, lumat.zeros(1, beyond, CPU) } or row
   local allowed, nodes, ids, states, place = row:data(), self.nodes, self.ids, { state }, 0
+  local longest_decided = state.is_room_exact and LONGEST_PLAIN or room
   while place < self.count do
     local node = nodes[place]
-    local target = node.longest_in_subtree > room and states[node.depth][node.byte]
-    if target then
-      states[node.depth + 1], place = target, place + 1
+    if node.longest_in_subtree <= longest_decided then
+      place = node.next_longer
+    elseif states[node.depth][node.byte] then
+      states[node.depth + 1], place = states[node.depth][node.byte], place + 1
       for k = node.first_id, nodes[place].first_id - 1 do
         allowed[ids[k] - 1] = 1
       end
