@@ -8,8 +8,8 @@ local sounds = require "spec.audio.sounds"
 local suite = require "spec.support.suite"
 
 local FLOAT = { device = "cpu", weights = "float" }
--- In a deep model, a single tensor's gradient has more of float's rounding than all together.
-local EACH_GRADIENT = 3e-4
+-- In float, PyTorch's own gradient for ViT's first queries is 2e-4 from the one in double.
+local EACH_GRADIENT = 1e-3
 
 local NEWS = "Angela Merkel met Emmanuel Macron's aides in Zürich, and then flew to São Paulo "
   .. "with the United Nations."
