@@ -2,6 +2,7 @@
 --- as the worker is made, since nginx then clears the environment, and an editor changes folders.
 local families = require "lumat.models.families"
 local internal = require("lumat.native").internal
+local locate = require "lumat.models.loading.locate"
 local lumat = require "lumat"
 local native = require "lumat.serve.native"
 
@@ -31,16 +32,18 @@ end
 ---@param opts lumat.WorkerOptions
 ---@return lumat.WorkerSetup
 return function(name, load_options, opts)
-  local is_found, found = pcall(require("lumat.models").find, name)
+  local is_found, found = pcall(locate.model, "models.start", name)
   local allows_tf32, device = internal.chosen_settings()
   load_options.device = load_options.device
     or device
     or (os.getenv("LUMAT_DEVICE") or ""):match(".+")
+  local adapter = load_options.adapter and locate.search(load_options.adapter)
+  load_options.adapter = adapter and native.absolute(adapter) or load_options.adapter
   return {
     path = absolute(("%s?.lua;%s?/init.lua;%s"):format(LUA_FOLDER, LUA_FOLDER, package.path)),
     cpath = absolute(native.folder .. "/?.so;" .. package.cpath),
     model = is_found and native.absolute(found) or nil,
-    problem = not is_found and found:gsub("^.-models%.find: ", "models.start: ") or nil,
+    problem = not is_found and found:match("models%.start: .*") or nil,
     load_options = load_options,
     families = families.modules(),
     threads = opts.threads or lumat.threads(),
