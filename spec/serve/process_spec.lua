@@ -58,9 +58,19 @@ suite.on_cpu("a process with a worker", function()
       "llama",
       2,
       [[
+      local function has_no_thread()
+        for thread in pairs(host.threads()) do
+          local file = io.open(("/proc/self/task/%d/comm"):format(thread))
+          local name = file and file:read("*a")
+          if file and file:close() and name == "lumat\n" then
+            return false
+          end
+        end
+        return true
+      end
       local function use()
-        local bytes = lumat.memory("cpu").in_use
-        return ("%d %d %d"):format(host.status("Threads"), host.open_files(), bytes)
+        gated.wait_until(has_no_thread) -- Linux lists a thread for a moment after its end
+        return ("%d %d"):format(host.open_files(), lumat.memory("cpu").in_use)
       end
       local function measure(leave)
         os.remove(root .. "/calls")
@@ -78,7 +88,7 @@ suite.on_cpu("a process with a worker", function()
         collectgarbage()
         return use()
       end
-      local closed_state = measure() -- a sanitizer starts a thread of its own with the first other
+      local closed_state = measure()
       print(closed_state:match("%d+$"), measure() == closed_state)
       print(measure("worker:close() pcall(pieces) pcall(pieces) pcall(pieces)") == closed_state)
       print(measure("worker, pieces = nil collectgarbage() collectgarbage()") == closed_state)
@@ -109,7 +119,7 @@ suite.on_cpu("a process with a worker", function()
     assert.same({ "goes on only in the parent", "true", "false", "true" }, lines)
   end)
 
-  it("finds the model and lumat after it has changed its folder #forks", function()
+  it("finds the model, its adapter and lumat after it has changed its folder #forks", function()
     local lines = lines_of(
       "bert",
       nil,
@@ -118,15 +128,16 @@ suite.on_cpu("a process with a worker", function()
       local home = lfs.currentdir()
       package.path = package.path:gsub("%./%?", home .. "/?")
       lfs.chdir(root)
-      local worker = models.start(".")
+      require("lumat.nn").lora(models.load(".", { labels = { "no", "yes" } })):save_adapter("tuned")
+      local worker = models.start(".", { adapter = "tuned" })
       worker:describe()
       lfs.chdir("/")
       host.in_child(function()
-        return worker:describe().kind
+        return worker:describe().labels[2]
       end)
     ]]
     )
-    assert.same({ "classifier" }, lines)
+    assert.same({ "yes" }, lines)
   end)
 
   it("keeps its signals and its priority", function()
