@@ -23,7 +23,7 @@ from bench.harness.options import parser_for, positive
 from bench.hosts.gateway import WORDS, Gateway, chat_request, running
 
 HERE = Path(__file__).parent
-SHORT_TEXT = "How do I reset the password of my account?"
+SHORT_TEXTS = ["reset my password", "How do I reset the password of my account?"]
 
 
 def report(host: str, activity: str, seconds: list[float]) -> None:
@@ -78,8 +78,8 @@ def time_frames(host: str, command: list, rounds: int) -> None:
         report(host, activity, seconds)
 
 
-def embeddings_per_second(gateway: Gateway, clients: int) -> float:
-    body = json.dumps({"input": SHORT_TEXT, "encoding_format": "base64"})
+def embeddings_per_second(gateway: Gateway, text: str, clients: int) -> float:
+    body = json.dumps({"input": text, "encoding_format": "base64"})
     with tempfile.NamedTemporaryFile("w") as script:
         print(f'wrk.method, wrk.body = "POST", [[{body}]]', file=script, flush=True)
         url = f"http://127.0.0.1:{gateway.port}/v1/embeddings"
@@ -91,11 +91,16 @@ def embeddings_per_second(gateway: Gateway, clients: int) -> float:
 
 
 def time_embeddings(rounds: int) -> None:
+    print()
+    table.heading("Embeddings a second", "One client", "32 clients", "Ratio")
     with running() as gateway:
         gateway.ask("/v1/models")
-        turns = [[embeddings_per_second(gateway, n) for n in (1, 32)] for _ in range(rounds)]
-    one, many = map(statistics.median, zip(*turns, strict=True))
-    print(f"\nEmbeddings a second: {one:.0f} for one client, {many:.0f} for 32 ({many / one:.2f}x)")
+        for text in SHORT_TEXTS:
+            turns = [
+                [embeddings_per_second(gateway, text, n) for n in (1, 32)] for _ in range(rounds)
+            ]
+            one, many = map(statistics.median, zip(*turns, strict=True))
+            table.row(text, f"{one:.0f}", f"{many:.0f}", f"{many / one:.2f}")
 
 
 def main() -> None:

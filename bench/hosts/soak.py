@@ -71,19 +71,20 @@ def send(gateway: Gateway, seed: int) -> None:
 
 
 def jobs_left(gateway: Gateway) -> int:
+    gateway.ask(EMBEDDINGS, {"input": "last"})  # nginx has then seen each earlier client leave
     return json.loads(gateway.ask("/health")[1])["jobs"]
 
 
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--requests", type=positive, default=10000)
-    parser.add_argument("--most-growth", type=float, default=8, help="in MB, in the second half")
+    parser.add_argument("--most-growth", type=float, default=8, help="in MB")
     args = parser.parse_args()
     batch, sizes = args.requests // REPORTS, []
     with running() as gateway, ThreadPoolExecutor(CLIENTS) as clients:
         for done in range(batch, args.requests + 1, batch):
             list(clients.map(send, [gateway] * batch, range(done - batch, done)))
-            jobs = jobs_left(gateway) and (time.sleep(1) or jobs_left(gateway))
+            jobs = jobs_left(gateway)
             sizes.append(gateway.megabytes())
             files = gateway.open_files()
             print(
@@ -91,8 +92,9 @@ def main() -> None:
             )
             if jobs > 0:
                 raise SystemExit("a job is left")
-    if sizes[-1] > max(sizes[: REPORTS // 2]) + args.most_growth:
-        raise SystemExit("memory grew in the second half")
+    # Garbage comes and goes, but a leak raises the least size.
+    if min(sizes[-3:]) > min(sizes[1:4]) + args.most_growth:
+        raise SystemExit("memory has grown")
 
 
 if __name__ == "__main__":
