@@ -1,6 +1,6 @@
-"""ONNX Runtime or llama.cpp in a process of its own, which answers as models.py describes.
+"""ONNX Runtime or llama.cpp in a process of its own, which answers as the scripts here describe.
 
-Arguments: onnx FILE TOKENIZER, or llama FILE FLASH_ATTENTION.
+Arguments: onnx FILE TOKENIZER, or llama FILE FLASH_ATTENTION [SEQUENCES ONE_CACHE].
 """
 
 import json
@@ -45,7 +45,9 @@ class Onnx:
 
 
 class Llama:
-    def __init__(self, path: str, flash_attention: str) -> None:
+    def __init__(
+        self, path: str, flash_attention: str, sequences: str = "1", one_cache: str = "0"
+    ) -> None:
         import llama_cpp
 
         logging.getLogger("llama-cpp-python").setLevel(logging.CRITICAL)
@@ -54,7 +56,9 @@ class Llama:
         model = api.llama_model_load_from_file(path.encode(), api.llama_model_default_params())
         options = api.llama_context_default_params()
         options.n_threads = options.n_threads_batch = THREADS
-        options.n_ctx = 1024
+        options.n_ctx = 1024 * int(sequences)
+        options.n_seq_max, options.kv_unified = int(sequences), one_cache == "1"
+        options.n_batch = options.n_ctx
         options.flash_attn_type = int(flash_attention)
         self.context = api.llama_init_from_model(model, options)
         self.size = api.llama_vocab_n_tokens(api.llama_model_get_vocab(model))
@@ -89,6 +93,29 @@ class Llama:
             times.append(time.perf_counter() - start)
             chosen += ids
         return {"ids": chosen, "times": times}
+
+    def together(self, job: dict) -> dict:
+        api, unread = self.api, job["prompts"]
+        api.llama_memory_clear(api.llama_get_memory(self.context), False)
+        batch = api.llama_batch_init(sum(map(len, unread)), 0, 1)
+        lengths, times = [0] * len(unread), []
+        for _ in range(job["count"]):
+            k, lasts = 0, []
+            for sequence, ids in enumerate(unread):
+                for place, number in enumerate(ids, 1):
+                    batch.token[k], batch.pos[k] = number - 1, lengths[sequence] + place - 1
+                    batch.n_seq_id[k], batch.seq_id[k][0] = 1, sequence
+                    batch.logits[k], k = place == len(ids), k + 1
+                lengths[sequence] += len(ids)
+                lasts.append(k - 1)
+            batch.n_tokens, start = k, time.perf_counter()
+            if api.llama_decode(self.context, batch) != 0:
+                sys.exit("llama_decode has failed")
+            rows = (api.llama_get_logits_ith(self.context, last) for last in lasts)
+            unread = [[int(np.ctypeslib.as_array(row, [self.size]).argmax()) + 1] for row in rows]
+            times.append(time.perf_counter() - start)
+        api.llama_batch_free(batch)
+        return {"total": sum(times), "steps": times[1:]}
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
---- lumat's side of embed.py, generate.py and model_quality.py, which describe the requests.
+--- lumat's side of the Python scripts for text models here, which describe the requests.
+local generate = require "lumat.generate"
 local json = require "lumat.json"
 local lumat = require "lumat"
 local models = require "lumat.models"
@@ -44,6 +45,31 @@ function requests.greedy(job)
     ids, times[k] = { chosen[k] }, seconds() - start
   end
   return { ids = chosen, times = times }
+end
+
+function requests.chat_ids(text)
+  return model:chat_ids { { role = "user", content = text } }
+end
+
+function requests.together(job)
+  local start, steps = seconds(), {}
+  local scheduler = generate.Scheduler(model, { max_batch = #job.prompts })
+  for _, ids in ipairs(job.prompts) do
+    local opts = { model = model, ids = ids, tokenizer = model.tokenizer }
+    opts.max_length = #ids + job.count
+    scheduler:add(generate.Sequence(opts))
+  end
+  while not scheduler:is_idle() do
+    local begun, decoding = seconds(), 0
+    for _, sequence in ipairs(scheduler:step()) do
+      assert(not sequence.error, sequence.error)
+      sequence:read()
+      decoding = decoding + (sequence:usage().tokens > 1 and 1 or 0)
+    end
+    steps[#steps + 1] = decoding == #job.prompts and seconds() - begun or nil
+  end
+  scheduler:close()
+  return { total = seconds() - start, steps = steps }
 end
 
 function requests.loss(ids)
