@@ -80,12 +80,13 @@ end
 ---@param end_ids integer[]
 ---@return lumat.Constraint?
 local function constraint_of(model, call, opts, end_ids)
-  if opts.json and opts.choices then
+  local schema, choices = opts.json, opts.choices
+  if schema and choices then
     check.fail(call, "give json or choices, not both")
-  elseif opts.json or opts.choices then
-    local Constraint = require "lumat.generate.constraint"
-    local new = opts.json and Constraint.of_schema or Constraint.of_choices
-    return new(call, model.tokenizer, end_ids, opts.json or opts.choices)
+  elseif schema then
+    return require("lumat.generate.constraint").of_schema(call, model.tokenizer, end_ids, schema)
+  elseif choices then
+    return require("lumat.generate.constraint").of_choices(call, model.tokenizer, end_ids, choices)
   end
 end
 

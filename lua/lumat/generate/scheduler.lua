@@ -45,7 +45,8 @@ function Scheduler.new(model, ...)
   local self = setmetatable(check.options(NAME, Scheduler.OPTIONS, ...), Scheduler)
   self.max_positions = self.max_positions
     or math.max(model.context, POSITIONS_FOR_EACH * self.max_batch)
-  self.model, self.running, self.waiting, self.spans = model, {}, {}, {}
+  self.model = model --[[@as nn.Class]]
+  self.running, self.waiting, self.spans = {}, {}, {}
   self.arena, self.takes_places =
     Arena.new(self.max_positions, self.max_batch), model:takes_places()
   self.batch_limit = self.max_batch

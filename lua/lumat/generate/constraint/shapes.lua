@@ -208,32 +208,42 @@ local function common_literals(self, nodes, type)
   return common
 end
 
+---@param nodes lumat.SchemaNode[]
+---@return table<string, number>
+local function tightest_bounds(nodes)
+  local bounds = {}
+  for name, bound in pairs(LOWER_BOUNDS) do
+    for _, node in ipairs(nodes) do
+      bound = math.max(bound, node[name] or bound)
+    end
+    bounds[name] = bound
+  end
+  for _, name in ipairs(UPPER_BOUNDS) do
+    local bound = math.huge
+    for _, node in ipairs(nodes) do
+      bound = math.min(bound, node[name] or bound)
+    end
+    bounds[name] = bound
+  end
+  return bounds
+end
+
 --- The values of one type that fit all nodes.
 ---@param self lumat.SchemaSet
 ---@param nodes lumat.SchemaNode[]
 ---@param type string
 ---@return lumat.Shape? shape unless a node rules the type out
 local function shape_of(self, nodes, type)
-  local shape = { type = type, is_integer = false } ---@type table
+  local is_integer = false
   self:spend(1 + #nodes)
   for _, node in ipairs(nodes) do
     if node.types and not node.types[type == "number" and "integer" or type] then
       return nil
     end
-    shape.is_integer = shape.is_integer or node.types ~= nil and not node.types.number
+    is_integer = is_integer or node.types ~= nil and not node.types.number
   end
-  for name, bound in pairs(LOWER_BOUNDS) do
-    for _, node in ipairs(nodes) do
-      bound = math.max(bound, node[name] or bound)
-    end
-    shape[name] = bound
-  end
-  for _, name in ipairs(UPPER_BOUNDS) do
-    shape[name] = math.huge
-    for _, node in ipairs(nodes) do
-      shape[name] = math.min(shape[name], node[name] or math.huge)
-    end
-  end
+  local shape = tightest_bounds(nodes) --[[@as lumat.Shape]]
+  shape.type, shape.is_integer = type, is_integer
   shape.literals = common_literals(self, nodes, type)
   if shape.literals and not next(shape.literals) then
     return nil
