@@ -127,7 +127,9 @@ Index Pool::cache_limit(Index bytes_to_come) const {
   if (!is_cpu_) return std::numeric_limits<Index>::max();
   const Index garbage = std::min(possible_garbage() + bytes_to_come, garbage_part(limit_));
   const bool has_exempt_block = exempt_ != nullptr && !exempt_->blocks.empty();
-  return limit_ - garbage + (has_exempt_block ? exempt_->block_bytes : 0);
+  const bool is_widened = widenings_ > 0 && !is_limit_chosen_;
+  const Index fall = is_widened ? use_.peak - use_.in_use - bytes_to_come : 0;
+  return limit_ - garbage + std::max(fall, has_exempt_block ? exempt_->block_bytes : 0);
 }
 
 // Starts with the size that has gone unused for longest.
@@ -152,6 +154,11 @@ void Pool::set_garbage_limit(Index bytes) {
   is_limit_chosen_ = true;
   exempt_ = nullptr;
   shrink_cache(cache_limit(0));
+}
+
+void Pool::widen_cache(bool is_widening) {
+  const std::lock_guard lock(mutex_);
+  widenings_ += is_widening ? 1 : -1;
 }
 
 void Pool::note_collection() {

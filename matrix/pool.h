@@ -36,6 +36,9 @@ class Pool final : public Allocator {
 
   // For the CPU: the most that garbage and cached blocks may hold together.
   void set_garbage_limit(Index bytes);
+  // Until it is undone, and unless the script has chosen the limit, the cache may also hold what
+  // the use has fallen by from its peak. A step of training needs all of that again in the next.
+  void widen_cache(bool is_widening);
   // Tells the pool that none of the blocks now in use is garbage.
   void note_collection();
 
@@ -68,6 +71,7 @@ class Pool final : public Allocator {
   Index releases_ = 0;
   Index lowest_use_ = 0;    // since the last collection
   Index deepest_fall_ = 0;  // of the use from its peak
+  int widenings_ = 0;
 
   // A loop whose results are too large for the cache would get fresh memory in every round. So
   // unless the script has chosen the limit, a size that is asked for again after it went back to

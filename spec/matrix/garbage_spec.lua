@@ -80,6 +80,26 @@ suite.on_cpu("garbage and the cache", function()
     assert.same({ 0, 320, 320, 0, 0 }, results)
   end)
 
+  it("hold all that a step releases while the cache is widened, if no limit was chosen", function()
+    local results = {
+      megabytes [[
+        local widen_cache = require("lumat.native").internal.widen_cache
+        local function step()
+          widen_cache(true)
+          lumat.scope(function() local all = {} for k = 1, 8 do all[k] = block(64) end end)
+          widen_cache(false)
+          print(held())
+        end
+        step()
+        block(64):free()
+        print(held())
+        lumat.set_garbage_limit(256 * MB)
+        step()
+      ]],
+    }
+    assert.same({ 512, 256, 256 }, results)
+  end)
+
   it("cause no more collections once a loop frees all that it makes", function()
     local collections = megabytes [[
       local function round() block(30):free() end

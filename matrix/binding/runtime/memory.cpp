@@ -30,6 +30,12 @@ int set_garbage_limit(Call& call) {
   return 0;
 }
 
+// widen_cache(is_widening). Once that is undone, the cache shrinks when a block is next released.
+int widen_cache(Call& call) {
+  Device::cpu().pool().widen_cache(call.argument(1, "is_widening").boolean());
+  return 0;
+}
+
 // swap_scope(scope or nil) returns the running coroutine's scope so far. It is not a Function,
 // since it must neither start a collection nor be recorded.
 int swap_scope(lua_State* lua) {
@@ -41,6 +47,7 @@ constexpr Function kMemory[] = {
     {"empty_cache", 0, empty_cache},
     {"set_garbage_limit", 1, set_garbage_limit},
 };
+constexpr Function kMemoryInternal[] = {{"widen_cache", 1, widen_cache}};
 
 }  // namespace
 
@@ -57,6 +64,7 @@ void Call::add_top_to_scope() const {
 
 void enter_memory(lua_State* lua) {
   enter_functions(lua, Table::module, kMemory);
+  enter_functions(lua, Table::internal, kMemoryInternal);
   lua_pushvalue(lua, 1);
   lua_pushcclosure(lua, swap_scope, 1);
   lua_setfield(lua, static_cast<int>(Table::internal), "swap_scope");

@@ -5,6 +5,7 @@ local check = require "lumat.check"
 local dtypes = require "lumat.dtypes"
 local encoder_tasks = require "lumat.models.tuning.encoder_tasks"
 local lora = require "lumat.nn.lora"
+local lumat = require "lumat"
 local members = require "lumat.nn.members"
 local state_file = require "lumat.models.tuning.state_file"
 
@@ -142,6 +143,7 @@ return function(model, examples, ...)
   local succeeded, problem = pcall(advance, run, opts)
   model.recompute = recompute
   model:eval()
+  lumat.empty_cache() -- the steps have widened it
   check.relay(succeeded, problem)
   run:restore_best()
   return run:result()

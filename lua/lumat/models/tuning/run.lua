@@ -1,6 +1,7 @@
 --- One run of models.tune. A step's batch and its random draws follow from the seed and the step's
 --- number alone, so a run can go on from any step.
 local check = require "lumat.check"
+local internal = require("lumat.native").internal
 local lumat = require "lumat"
 local members = require "lumat.nn.members"
 local nn = require "lumat.nn"
@@ -100,7 +101,9 @@ end
 function Run:drawing(stream, f, ...)
   local outer = lumat.random_state()
   lumat.set_random_state { seed = self.state.seed, draws = stream * DRAWS_IN_A_STREAM }
+  internal.widen_cache(true) -- fresh memory for each step's activations would cost a sixth more
   local succeeded, result = pcall(lumat.scope, f, ...)
+  internal.widen_cache(false)
   lumat.set_random_state(outer)
   return check.relay(succeeded, result)
 end
