@@ -12,8 +12,6 @@
 ---@field rowsort fun(a: lumat.Matrix, opts?: lumat.SortOptions): (values: lumat.Matrix, indices: lumat.Matrix)
 ---@field rowtopk fun(a: lumat.Matrix, k: integer): (values: lumat.Matrix, indices: lumat.Matrix)
 ---@field searchsorted fun(sorted_row: lumat.Matrix, a: lumat.Matrix): lumat.Matrix
----@field mul fun(a: lumat.Matrix, b: lumat.Matrix, alpha?: number, beta?: number, ta?: lumat.Transpose, tb?: lumat.Transpose): lumat.Matrix
----@field linear fun(x: lumat.Matrix, weight: lumat.Weight, bias?: lumat.Matrix): lumat.Matrix
 ---@field trans fun(a: lumat.Matrix): lumat.Matrix
 ---@field take_rows fun(a: lumat.Matrix, idx: lumat.Indices): lumat.Matrix
 ---@field take_cols fun(a: lumat.Matrix, idx: lumat.Indices): lumat.Matrix
@@ -85,6 +83,8 @@
 ---@field gelu_tanh_grad fun(grad: lumat.Input, input: lumat.Input): lumat.Matrix
 ---@field silu_grad fun(grad: lumat.Input, input: lumat.Input): lumat.Matrix
 ---@field log_grad fun(grad: lumat.Input, input: lumat.Input): lumat.Matrix
+---@field mul fun(a: lumat.Matrix, b: lumat.Matrix, alpha?: number, beta?: number, ta?: lumat.Transpose, tb?: lumat.Transpose): lumat.Matrix
+---@field linear fun(x: lumat.Matrix, weight: lumat.Weight, bias?: lumat.Matrix): lumat.Matrix
 ---@field normalize fun(x: lumat.Matrix, opts?: lumat.NormalizeOptions): (result: lumat.Matrix, stats: lumat.Stats)
 ---@field colstats fun(x: lumat.Matrix): lumat.Stats
 ---@field cross_entropy fun(logits: lumat.Matrix, labels: lumat.Indices): lumat.Matrix
@@ -114,8 +114,6 @@
 ---@field rowsort fun(a: lumat.Matrix, opts?: lumat.SortOptions): (values: lumat.Matrix, indices: lumat.Matrix)
 ---@field rowtopk fun(a: lumat.Matrix, k: integer): (values: lumat.Matrix, indices: lumat.Matrix)
 ---@field searchsorted fun(out: lumat.Matrix, sorted_row: lumat.Matrix, a: lumat.Matrix): lumat.Matrix
----@field mul fun(out: lumat.Matrix, a: lumat.Matrix, b: lumat.Matrix, alpha?: number, beta?: number, ta?: lumat.Transpose, tb?: lumat.Transpose): lumat.Matrix
----@field linear fun(out: lumat.Matrix, x: lumat.Matrix, weight: lumat.Weight, bias?: lumat.Matrix): lumat.Matrix
 ---@field trans fun(a: lumat.Matrix): lumat.Matrix
 ---@field trans fun(out: lumat.Matrix, a: lumat.Matrix): lumat.Matrix
 ---@field take_rows fun(a: lumat.Matrix, idx: lumat.Indices): lumat.Matrix
@@ -232,6 +230,8 @@
 ---@field gelu_tanh_grad fun(out: lumat.Matrix, grad: lumat.Matrix, input: lumat.Matrix): lumat.Matrix
 ---@field silu_grad fun(out: lumat.Matrix, grad: lumat.Matrix, input: lumat.Matrix): lumat.Matrix
 ---@field log_grad fun(out: lumat.Matrix, grad: lumat.Matrix, input: lumat.Matrix): lumat.Matrix
+---@field mul fun(out: lumat.Matrix, a: lumat.Matrix, b: lumat.Matrix, alpha?: number, beta?: number, ta?: lumat.Transpose, tb?: lumat.Transpose): lumat.Matrix
+---@field linear fun(out: lumat.Matrix, x: lumat.Matrix, weight: lumat.Weight, bias?: lumat.Matrix): lumat.Matrix
 ---@field normalize fun(x: lumat.Matrix, opts?: lumat.NormalizeOptions): (result: lumat.Matrix, stats: lumat.Stats)
 ---@field normalize fun(out: lumat.Matrix, x: lumat.Matrix, opts?: lumat.NormalizeOptions): (result: lumat.Matrix, stats: lumat.Stats)
 ---@field colstats fun(x: lumat.Matrix): lumat.Stats
