@@ -276,8 +276,8 @@ HWY_NOINLINE void multiply_serially(const Out<T>& out, const Factor<T>& a, const
         if (packs_bands) {
           const auto sums = pack_band(packed_band, band);
           band = {packed_band, band.rows, band.cols, 1, kBandHeight};
-          if (row_sums != nullptr && j == 0)
-            Epilogue<T>().at(0, k).store_row(sums.data(), row_sums + top, band.rows);
+          for (Index i = 0; row_sums != nullptr && j == 0 && i < band.rows; ++i)
+            row_sums[top + i] = k == 0 ? sums[i] : row_sums[top + i] + sums[i];
         }
         for (Index i = 0; i < band.rows; i += kTileHeight) {
           const Factor<T> rows = band.block(i, 0, kTileHeight, depth);

@@ -38,7 +38,7 @@ return {
         step.output, saved.opts, saved.random.seed, saved.random.draws
       local normalizers, source = saved.normalizers, common_source(step.needs)
       if source then
-        step.needs[1] = source
+        step.needs[1] = source --[[@as lumat.Step]]
         local of_all, of_bias =
           internal.attention_grad(grad, output, normalizers, q, k, v, opts, seed, draws, true)
         return of_all, nil, nil, nil, of_bias
