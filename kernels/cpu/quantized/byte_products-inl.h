@@ -88,6 +88,7 @@ struct DotBytes : WideSums {
       HWY_TARGET == HWY_AVX2 ? Extension::avx_vnni : Extension::avx512_vnni;
 
   HWY_INLINE static void add(Words& sums, Words weights, Words input) {
+    // NOLINTNEXTLINE(bugprone-branch-clone): the branches differ in their assembly
     LUMAT_ADD_UNSIGNED_BYTE_PRODUCTS(sums.raw.raw, weights.raw.raw, input.raw.raw);
   }
 };

@@ -129,7 +129,8 @@ HWY_NOINLINE void round_rows(RoundedGroup* out, In<float> x, Rounding how) {
                   padded[lane] + kGroup, 0);
         addresses[lane] = padded[lane];
       }
-      if ((col += kGroup) >= x.cols) col = 0, ++row;
+      col += kGroup;
+      if (col >= x.cols) col = 0, ++row;
     }
     round_groups<kFitsShortSums>(
         [&](Index lane) LUMAT_INLINE { return addresses[lane]; },

@@ -81,8 +81,8 @@ Tensor read_blocks(InputFile& file, Shape shape, BlockFormat format, const ReadO
   constexpr DType kWord = ops::QuantizedMatrix::kWordType;
   const Shape words{shape.rows, traits(format).row_bytes(shape.cols) / element_size(kWord)};
   const bool maps = options.map.value_or(!options.dtype);
-  const ops::QuantizedMatrix weight(read_or_map(file, words, stored_as(kWord), {kWord, maps}),
-                                    shape.cols, format);
+  ops::QuantizedMatrix weight(read_or_map(file, words, stored_as(kWord), {kWord, maps}), shape.cols,
+                              format);
   if (!options.dtype) return weight;
   const Matrix floats = ops::dequantize(weight);
   return ops::to(floats, floats.placement_as(*options.dtype));
