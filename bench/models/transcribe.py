@@ -56,9 +56,9 @@ def faster_whisper(folder: str) -> tuple[str, Transcriber]:
     from faster_whisper import WhisperModel, __version__
 
     with tempfile.TemporaryDirectory() as converted:
-        command = [sys.executable, "-m", "ctranslate2.converters.transformers", "--model", folder]
-        options = ["--force", "--output_dir", converted, "--copy_files", "tokenizer.json"]
-        subprocess.run(command + options, check=True, stdout=sys.stderr)
+        command = [sys.executable, "-Wignore", "-m", "ctranslate2.converters.transformers"]
+        command += ["--model", folder, "--force", "--output_dir", converted]
+        subprocess.run([*command, "--copy_files", "tokenizer.json"], check=True, stdout=sys.stderr)
         model = WhisperModel(converted, "cpu", compute_type="int8", cpu_threads=os.cpu_count())
 
     def text_of(samples: np.ndarray, language: str | None) -> str:

@@ -5,12 +5,12 @@ local snapshot = require "lumat.grad.snapshot"
 local lumat, internal = core.module, core.internal
 
 --- The slot of the matrix that was cut into q, k and v, if they are all its columns in that order.
----@param needs table<integer, lumat.Step>
+---@param needs table<integer, lumat.Slot>
 ---@return lumat.Slot?
 local function common_source(needs)
   local source, next_col = nil, 1
   for k = 1, 3 do
-    local part = needs[k]
+    local part = needs[k] --[[@as lumat.Step]]
     if not (part and part.rule and part.rule.view == core.matrix_methods.cols) then
       return nil
     end
@@ -38,7 +38,7 @@ return {
         step.output, saved.opts, saved.random.seed, saved.random.draws
       local normalizers, source = saved.normalizers, common_source(step.needs)
       if source then
-        step.needs[1] = source --[[@as lumat.Step]]
+        step.needs[1] = source
         local of_all, of_bias =
           internal.attention_grad(grad, output, normalizers, q, k, v, opts, seed, draws, true)
         return of_all, nil, nil, nil, of_bias
