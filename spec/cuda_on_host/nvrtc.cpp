@@ -21,7 +21,7 @@ struct HostProgram {
 
 namespace {
 
-constexpr int kArchitecture = 90;
+constexpr int kArchitecture = 75;  // that of the older card
 
 void write_file(const fs::path& path, const std::string& text) {
   fs::create_directories(path.parent_path());
