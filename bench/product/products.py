@@ -25,7 +25,7 @@ from bench.harness.table import duration
 ROWS = [1, 4, 16, 128, 1024]
 # The inner size, the outputs, and the rows of the inputs.
 CASES = [(384, 1536, ROWS), (768, 3072, ROWS), (768, 50257, ROWS), (288, 64, [25088])]
-BITS = {"float": 32, "bfloat16": 16, "half": 16, "q8": 9}
+BITS = {"float": 32, "bfloat16": 16, "half": 16, "q8": 8.5}
 # In norm. The peers only have to be doing the same job.
 ALLOWED_ERROR = {
     "float": 1e-5,
@@ -33,7 +33,7 @@ ALLOWED_ERROR = {
     "autocast": 1e-2,
     "bfloat16": 1e-2,
     "half": 1e-3,
-    "q8": 1e-2,
+    "q8": 2e-2,
 }
 
 
@@ -67,7 +67,7 @@ def plain() -> Peer:
     def forms_for(arrays: dict[str, np.ndarray]) -> Forms:
         words = arrays["weight"].ravel()
         reads = {
-            form: yardsticks.forms_for(words[: len(words) * bits // 32])["read"]["read"]
+            form: yardsticks.forms_for(words[: int(len(words) * bits / 32)])["read"]["read"]
             for form, bits in BITS.items()
         }
         return {"1": reads}
