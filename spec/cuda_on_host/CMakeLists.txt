@@ -8,10 +8,12 @@ target_link_libraries(cuda_on_host PRIVATE ${BOOST_CONTEXT_LIBRARY})
 target_compile_options(cuda_on_host PUBLIC -Wno-maybe-uninitialized)
 # Kernels read the same memory as elements and as packs, which nvcc allows.
 target_compile_options(cuda_on_host PUBLIC -fno-strict-aliasing)
+# At -O3, GCC 12 gives both branches of load_anywhere an aligned load.
+target_compile_options(cuda_on_host INTERFACE -O1)
 if(LUMAT_SANITIZE)
   # AddressSanitizer does not know the fibers' stacks. The scheduler is most of the run time, and
   # is not what is being tested.
-  target_compile_options(cuda_on_host INTERFACE -O1 --param=asan-stack=0)
+  target_compile_options(cuda_on_host INTERFACE --param=asan-stack=0)
   target_compile_options(cuda_on_host PRIVATE -O2 --param=asan-stack=0
                          --param=asan-instrument-reads=0 --param=asan-instrument-writes=0
                          -fno-sanitize=alignment,bounds)
@@ -20,6 +22,8 @@ endif()
 # Kernels that are compiled at run time go to the host compiler too. Without optimization and with
 # a precompiled header, one takes a fraction of a second.
 set(kernel_flags -std=c++20 -fPIC -ffp-contract=off -fno-exceptions -w -D__CUDACC_RTC__)
+# At -O3, GCC 12 gives both branches of load_anywhere an aligned load.
+target_compile_options(cuda_on_host INTERFACE -O1)
 if(LUMAT_SANITIZE)
   list(APPEND kernel_flags -fsanitize=address,alignment,bounds -fno-sanitize-recover=all
        --param=asan-stack=0 --param=asan-globals=0)
